@@ -1,0 +1,99 @@
+"""config.json: read into typed records, and changed without touching what the program does not know."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from outgrow import files, limits
+from outgrow.errors import OutgrowError
+from outgrow.events import Allowance
+from outgrow.paths import Home
+
+Verbosity = Literal["quiet", "normal", "verbose"]
+Preference = Annotated[tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=1)]
+
+_FLASH = ("gemini-2.5-flash", "gemini-3.5-flash-lite", "gemma-4-31b-it")
+_WRITTEN_AT_FIRST = ("system_prompt", "verbosity", "auto_extend", "interaction_count", "rules")
+_HINT = "Correct it, or delete the file to start from the defaults. It has not been changed."
+
+
+class Roles(Struct, frozen=True):
+    """Each role's models, in order of preference."""
+
+    orchestrator: Preference = ("gemma-4-26b-a4b-it", "gemma-4-31b-it")
+    coder: Preference = _FLASH
+    tester: Preference = _FLASH[1:]
+    reflector: Preference = _FLASH
+
+
+class Rule(Struct, frozen=True):
+    text: str
+    id: str = ""
+    origin: Literal["user", "learned"] = "user"
+    evidence: str = ""
+
+
+class McpServer(Struct, frozen=True):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Config(Struct, frozen=True):
+    system_prompt: str = "You are a helpful assistant that extends itself.\n{tool_list}"
+    # Any word, since people write "concise" or "Detailed": see `level`.
+    verbosity: str = "normal"
+    auto_extend: bool = True
+    interaction_count: Annotated[int, Meta(ge=0)] = 0
+    models: Roles = Roles()
+    budget: Allowance = Allowance()
+    tool_calling: Literal["tags", "native"] = "tags"
+    rules: tuple[Rule | str, ...] = ()
+    mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
+
+    @property
+    def level(self) -> Verbosity:
+        word = self.verbosity.strip().lower()
+        if word in ("quiet", "concise", "brief", "terse", "minimal", "low"):
+            return "quiet"
+        return "verbose" if word in ("verbose", "detailed", "high") else "normal"
+
+
+def load(home: Home) -> Config:
+    return _checked(home, _read(home))
+
+
+@contextmanager
+def editing(home: Home) -> Iterator[dict[str, Any]]:
+    """The file as it stands now, saved on leaving. Other instances wait meanwhile."""
+    with files.locked(home.lock("config")):
+        document = _read(home)
+        _checked(home, document)
+        yield document
+        _checked(home, document)
+        files.write_atomically(home.config, files.pretty_json(document))
+
+
+def _read(home: Home) -> Any:
+    try:
+        return json.loads(files.read_text(home.config, limits.CONFIG_SIZE))
+    except FileNotFoundError:
+        return {key: msgspec.to_builtins(getattr(Config(), key)) for key in _WRITTEN_AT_FIRST}
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise OutgrowError(f"{home.config}, {place}: {error.msg}.", _HINT) from None
+    except (RecursionError, ValueError):
+        raise OutgrowError(f"{home.config} holds a value that is too deep or too long.", _HINT) from None
+
+
+def _checked(home: Home, document: Any) -> Config:
+    try:
+        return msgspec.convert(document, Config)
+    except msgspec.ValidationError as error:
+        raise OutgrowError(f"{home.config}: {error}.", _HINT) from None

@@ -1,0 +1,129 @@
+"""What happens during a request. The terminal, `--json`, traces and resume all read this one stream."""
+
+import time
+from collections.abc import Callable
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from outgrow.errors import Status
+
+Role = Literal["orchestrator", "coder", "tester", "reflector"]
+
+
+class Allowance(Struct, frozen=True):
+    """What a request may spend, or has left."""
+
+    steps: int = 25
+    seconds: float = 300
+    tokens: int = 200_000
+    dollars: float = 1.0
+
+
+class CallSummary(Struct, frozen=True):
+    name: str
+    arguments: dict[str, Any]
+    ok: bool
+
+
+class Result(Struct, frozen=True, omit_defaults=True):
+    """How a request ended."""
+
+    status: Status
+    answer: str
+    steps: int
+    tokens: int
+    cost_usd: float
+    trace_id: str
+    calls: list[CallSummary]
+    reason: str = ""
+    routed: bool = False
+
+
+class Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=True):
+    """Saved chats hold these by class and field name, so neither may be renamed."""
+
+    at: float = field(default_factory=time.time)
+
+
+class RequestStarted(Event, frozen=True):
+    trace_id: str
+    request: str  # the user's own words
+    attached: str = ""  # what came with them: piped input and @files
+
+
+class ModelAsked(Event, frozen=True):
+    role: Role
+    model: str
+
+
+class Waiting(Event, frozen=True):
+    """A pause begins: for quota, or before a retry."""
+
+    seconds: float
+    reason: str
+
+
+class TextStreamed(Event, frozen=True):
+    text: str
+
+
+class TextRetracted(Event, frozen=True):
+    """The reply that was streaming broke off and will be asked for again."""
+
+
+class ModelReplied(Event, frozen=True):
+    role: Role
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+    latency: float
+    remaining: Allowance
+
+
+class Decided(Event, frozen=True):
+    """The orchestrator's step: `reply` as it enters the history, `thought` without its tags."""
+
+    thought: str
+    reply: str
+
+
+class CallStarted(Event, frozen=True):
+    action: str  # a tool's name, or CREATE_TOOL
+    arguments: dict[str, Any]
+
+
+class CallFinished(Event, frozen=True):
+    action: str
+    ok: bool
+    observation: str
+    latency: float
+    failure: str = ""  # its kind, where not ok
+
+
+class BuildProgressed(Event, frozen=True):
+    stage: Literal["coding", "checking", "testing", "failed", "admitted", "reused", "refused"]
+    summary: str
+    detail: str = ""  # code, tests or failures
+
+
+class Notice(Event, frozen=True):
+    text: str
+
+
+class RequestEnded(Event, frozen=True):
+    result: Result
+
+
+Saved = (
+    RequestStarted
+    | ModelReplied
+    | Decided
+    | CallStarted
+    | CallFinished
+    | BuildProgressed
+    | Notice
+    | RequestEnded
+)
+Emit = Callable[[Event], None]

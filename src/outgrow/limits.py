@@ -1,0 +1,62 @@
+"""Every limit on size, time and count. Sizes are bytes and times seconds unless the name says otherwise."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+# Requests and replies
+REQUEST_CHARS = 24_000  # a longer request is attached as a file
+ATTACHMENT_SIZE = 1024 * MIB  # piped input
+INLINE_CHARS = 4_000  # a longer result or attachment reaches the model as a path and its two ends
+PROMPT_TOKENS = 12_000  # per model request: under Gemma's 16,000 a minute, with room for a wrong estimate
+REPLY_TOKENS = 8_192
+REPLY_CHARS = 200_000  # for a server that ignores REPLY_TOKENS
+CALLS_PER_REPLY = 16
+ARGUMENT_DEPTH = 50
+REPEATS = 3  # the same call and result, or malformed replies, in a row
+INSTRUCTIONS_CHARS = 8_000  # AGENTS.md
+
+# The model service
+MODEL_ATTEMPTS = 3  # per model, on server errors and broken streams
+MODEL_STALL_TIME = 60
+QUOTA_PATIENCE = 10  # a longer wait moves on to the role's next model, if one is free
+RETIRED_MODEL_MEMORY = 24 * 3600
+
+# Files
+CONFIG_SIZE = 1 * MIB  # config.json and .env
+MANIFEST_SIZE = 64 * MIB
+EDITABLE_FILE_SIZE = 10 * MIB
+LISTED_FILES = 200
+SEARCH_MATCHES = 50
+SEARCH_TIME = 10
+WAIT_TIME = 300
+
+# Tools
+TOOL_SOURCE_SIZE = 256 * KIB
+TOOL_NAME_CHARS = 64
+TOOL_TIME = 10  # unless the tool states its own
+TOOL_TIME_MAX = 600
+TOOL_MEMORY = 2048 * MIB
+TOOL_OUTPUT = 16 * MIB
+TOOL_PROCESSES = 128
+TOOL_SCRATCH_SIZE = 512 * MIB  # /tmp
+COMMAND_TIME = 30  # unless run_bash is asked for more
+PAGE_SIZE = 5 * MIB  # fetch_url
+PROXY_HEAD_SIZE = 64 * KIB
+PROXY_CONNECTIONS = 64
+WARM_WORKERS = 8
+TOOLS_IN_PROMPT = 20
+TOOL_LIST_CHARS = 4_400  # learned tools in the prompt
+
+# Building tools
+BUILD_ROUNDS = 3
+TEST_TIME = 20  # one run of a tool's tests
+SAMPLE_CHARS = 2_000
+SAMPLES = 3
+
+# Reflection
+REFLECTION_TURNS = 5
+LEARNED_RULES = 20
+RULE_CHARS = 200
+REPLAYED_DECISIONS = 4
+ROUTE_EVIDENCE = 3  # recorded requests that a route must agree with
+REFLECTION_EXIT_TIME = 10

@@ -1,0 +1,61 @@
+"""What goes to a model and what comes back, the same for every provider."""
+
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+
+class Declaration(Struct, frozen=True):
+    """A tool, for native function calling."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema
+
+
+class NativeCall(Struct, frozen=True):
+    name: str
+    arguments: dict[str, Any]
+    id: str = ""
+    signature: str = ""  # Gemini's thought signature, which must go back unchanged
+    fault: str = ""  # why the arguments could not be read
+
+
+class Message(Struct, frozen=True):
+    role: Literal["user", "model"]
+    text: str
+    calls: tuple[NativeCall, ...] = ()
+    results: tuple[str, ...] = ()  # one for each call of the message before
+
+
+class Prompt(Struct, frozen=True):
+    """Messages alternate, and the first and the last are the user's."""
+
+    system: str
+    messages: list[Message]
+    tools: tuple[Declaration, ...] = ()
+
+
+class Reply(Struct, frozen=True):
+    """Never empty: it has text, calls or both."""
+
+    text: str
+    calls: tuple[NativeCall, ...] = ()
+    cut_short: bool = False  # it ran into the limit on output
+
+
+class Listener(Protocol):
+    """Hears a reply as it streams."""
+
+    def feed(self, text: str) -> bool:
+        """Take the next piece. False means that the rest is not wanted."""
+
+    def restart(self) -> None:
+        """Forget what was fed: the reply broke off and will be asked for again."""
+
+
+def estimate_tokens(text: str) -> int:
+    """On the high side for prose and code. A digit is a token of its own in Gemma's vocabulary."""
+    data = text.encode(errors="replace")
+    digits = len(data) - len(data.translate(None, b"0123456789"))
+    return (len(data) - digits) // 3 + digits + 1

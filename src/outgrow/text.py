@@ -1,0 +1,33 @@
+"""Making untrusted text safe to show and short enough to send."""
+
+import re
+
+# Control characters but tab and newline, the marks that reorder or hide text, and lone surrogates.
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """Spell out whatever a terminal would obey instead of print."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def encodable(text: str) -> str:
+    """Spell out lone surrogates, which undecodable file names and arguments leave behind."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def both_ends(text: str, limit: int) -> str:
+    """At most `limit` characters, with the cut in the middle and marked."""
+    if len(text) <= limit:
+        return text
+    half = max(1, (limit - 40) // 2)
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters cut …]\n{text[-half:]}"
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(text[: 4 * limit].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
