@@ -1,0 +1,1 @@
+"""The disposable guest. It holds no key, has no route of its own, and is trusted in nothing."""
