@@ -19,6 +19,7 @@ class NativeCall(Struct, frozen=True):
     id: str = ""
     signature: str = ""  # Gemini's thought signature, which must go back unchanged
     fault: str = ""  # why the arguments could not be read
+    model: str = ""  # who made the call: a signature is good for that model only
 
 
 class Message(Struct, frozen=True):

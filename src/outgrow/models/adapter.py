@@ -1,0 +1,121 @@
+"""What each provider's adapter is given, what it yields, and how it fails."""
+
+from collections.abc import Generator
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from outgrow import limits
+from outgrow.errors import OutgrowError
+from outgrow.models.messages import Declaration, NativeCall, Prompt
+
+Kind = Literal[
+    "passing",  # asking again may help
+    "cramped",  # thinking took up the whole output limit: ask again with more room
+    "busy",  # a short-term quota: ask again after `delay`
+    "gone",  # retired, or spent for the day: not worth asking for `delay`
+    "unfit",  # this model will not take this request; another may
+    "offline",  # no connection: ask again, then give up on the provider
+    "denied",  # none of this provider's models will answer
+    "blocked",  # the content was refused, which is not for a fallback to get around
+]
+OTHER_MODEL = "Choose another model with --model, or under models in config.json."
+
+
+class Failure(OutgrowError):
+    """An attempt that brought no reply. Its text may quote a server, so it is masked before it is shown."""
+
+    def __init__(self, kind: Kind, message: str, hint: str = "", delay: float = 0) -> None:
+        super().__init__(message, hint)
+        self.kind: Kind = kind
+        self.delay = delay
+
+
+class Endpoint(Struct, frozen=True):
+    """Where a provider is, and the variables that say so."""
+
+    provider: Literal["gemini", "openai", "ollama"]
+    url: str
+    url_name: str
+    key: str
+    key_name: str
+
+    @property
+    def title(self) -> str:
+        title = {"gemini": "the Gemini API", "openai": "the OpenAI API", "ollama": "Ollama"}[self.provider]
+        # A URL may hold a password.
+        return f"{title} at {self.url.rpartition('@')[2]}" if self.url else title
+
+    def refused(self) -> Failure:
+        problem = f"The key in {self.key_name} was refused" if self.key else f"{self.key_name} is asked for"
+        return Failure("denied", f"{problem} by {self.title}.", self.key_hint)
+
+    def unreachable(self, cause: BaseException) -> Failure:
+        if self.provider == "ollama":
+            hint = f"Start it with `ollama serve` (https://ollama.com/download), or correct {self.url_name}."
+        else:
+            hint = f"Check {self.url_name} and the network." if self.url else "Check the network."
+        return Failure("offline", f"Cannot reach {self.title}: {cause}", hint)
+
+    @property
+    def key_hint(self) -> str:
+        source = " from https://aistudio.google.com/apikey" if self.provider == "gemini" else ""
+        return f"Set {self.key_name} to a key{source}, in the environment or in outgrow's .env."
+
+
+class Request(Struct, frozen=True):
+    model: str  # without the provider's prefix
+    prompt: Prompt
+    prompt_tokens: int = 0  # an estimate
+    reply_tokens: int = limits.REPLY_TOKENS
+    seconds: float = limits.MODEL_STALL_TIME  # for the whole reply
+
+
+class Piece(Struct, frozen=True):
+    """One event of a stream. Counts are totals so far, and zero where the server gave none."""
+
+    text: str = ""
+    calls: tuple[NativeCall, ...] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
+    end: Literal["", "stop", "length"] = ""
+
+
+class Adapter(Protocol):
+    def stream(self, request: Request) -> Generator[Piece, None, None]:
+        """The reply, without thoughts. Raises Failure. Closing the generator hangs up."""
+
+    def check(self, model: str) -> None:
+        """Raise Failure unless the model can be used."""
+
+
+def broke_off(model: str, cause: object) -> Failure:
+    return Failure("passing", f"The reply from {model} broke off: {cause}", "Try again in a moment.")
+
+
+def stalled(model: str) -> Failure:
+    return broke_off(model, "the server fell silent")
+
+
+def blocked(model: str, reason: str) -> Failure:
+    return Failure(
+        "blocked",
+        f"The content filter of {model} blocked the request ({reason}).",
+        "Reword it, or type `clear` if the cause lies earlier in the chat.",
+    )
+
+
+def http_failure(endpoint: Endpoint, model: str, status: int, said: str) -> Failure:
+    """What a status means where the provider has nothing more particular to say."""
+    if status == 401:
+        return endpoint.refused()
+    message = f"{model} answered with error {status}: {said}"
+    if status in (408, 429) or status >= 500:
+        return Failure("passing", message, "Try again in a moment.")
+    return Failure("unfit", message, OTHER_MODEL)
+
+
+def function(tool: Declaration) -> dict[str, Any]:
+    """A declaration as OpenAI spells it, and Ollama too."""
+    described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": described}

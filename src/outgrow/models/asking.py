@@ -1,0 +1,158 @@
+"""One question, seen through to a reply: which model, when, and what to do when it fails."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from outgrow import limits
+from outgrow.budget import Budget
+from outgrow.errors import Halt, OutgrowError
+from outgrow.events import Emit, ModelAsked, ModelReplied, Notice, Role, Waiting
+from outgrow.keys import Keys
+from outgrow.models.adapter import Adapter, Failure, Request
+from outgrow.models.catalog import facts
+from outgrow.models.messages import Listener, Prompt, Reply
+from outgrow.models.pacing import LONGEST_WAIT, Pacer, Turn, Use
+from outgrow.models.providers import split
+from outgrow.models.reading import Reading
+from outgrow.text import one_line
+
+_RETRY_PAUSES = (0.25, 2.0)  # the first is short: most often an idle connection had been closed
+_QUOTA_WAITS = 5  # for each model, since the budget does not bound them
+_QUOTED_CHARS = 400
+
+
+@dataclass
+class Asking:
+    role: Role
+    prompt: Prompt
+    prompt_tokens: int
+    budget: Budget
+    emit: Emit
+    listener: Listener | None
+    background: bool
+    keys: Keys
+    pacer: Pacer
+    connect: Callable[[str], Adapter]
+    stand_ins: dict[Role, str]  # the model that last stood in for a busy one, so that it is said once
+
+    _models: list[str] = field(default_factory=list)  # those still in the running
+    _failures: list[Failure] = field(default_factory=list)  # why the others are not
+    _tries: Counter[tuple[str, bool]] = field(default_factory=Counter)
+    _reply_tokens: int = limits.REPLY_TOKENS
+    _input_tokens: int = 0
+    _output_tokens: int = 0
+    _dollars: float = 0
+
+    def run(self, models: Sequence[str]) -> Reply:
+        self._shortlist(models)
+        try:
+            model, reply, latency = self._persist()
+        finally:
+            if self._input_tokens:  # attempts that failed half-way are paid for too
+                self.budget.charge(self._input_tokens + self._output_tokens, self._dollars)
+        spent = self._input_tokens, self._output_tokens, self._dollars
+        self.emit(ModelReplied(self.role, model, *spent, round(latency, 3), self.budget.remaining))
+        return reply
+
+    def _shortlist(self, models: Sequence[str]) -> None:
+        if self.budget.remaining.dollars <= 0:
+            models = [model for model in models if not facts(model).input_price]
+            if not models:
+                reason = f"The {self.role} has no free model. Raise --max-dollars, or budget.dollars."
+                raise Halt("budget_exhausted", reason)
+        # With nothing else left, ask anyway: the user may have begun to pay since.
+        self._models = self.pacer.present(models) or list(models)
+        for model in list(self._models):
+            known = facts(model)
+            if known.paced and self.prompt_tokens > known.tokens_a_minute:
+                message = f"About {self.prompt_tokens:,} tokens is more than {model} takes in a minute."
+                self._give_up(model, Failure("unfit", message, "Send less, or choose a Gemini model."))
+
+    def _persist(self) -> tuple[str, Reply, float]:
+        while self._models:
+            self.budget.check("seconds")
+            turn = self.pacer.take_turn(self._models, self.prompt_tokens, self.background)
+            if turn.wait:
+                self._pause(turn.wait, f"the per-minute quota of {turn.model}", for_quota=True)
+                continue
+            self._announce(turn.model)
+            try:
+                return turn.model, *self._attempt(turn)
+            except Failure as failure:
+                self.budget.check("seconds")
+                self._recover(turn.model, failure)
+        raise explained(self._failures, self.keys)
+
+    def _announce(self, model: str) -> None:
+        first = self._models[0]
+        if model != first and model != self.stand_ins.get(self.role):
+            self.stand_ins[self.role] = model
+            self.emit(Notice(f"Using {model} whenever {first} is at its per-minute quota."))
+        self.emit(ModelAsked(self.role, model))
+
+    def _attempt(self, turn: Turn) -> tuple[Reply, float]:
+        reading = Reading(turn.model, self.prompt_tokens)
+        try:
+            adapter = self.connect(turn.model)
+            began, seconds = time.monotonic(), max(0.01, self.budget.remaining.seconds)
+            request = Request(
+                split(turn.model)[1], self.prompt, self.prompt_tokens, self._reply_tokens, seconds
+            )
+            return reading.read(adapter.stream(request), self.budget, self.listener), time.monotonic() - began
+        finally:
+            self.pacer.settle(turn, Use(reading.began, reading.input_tokens) if reading.began else None)
+            if reading.began:
+                self._input_tokens += reading.input_tokens
+                self._output_tokens += reading.output_tokens
+                self._dollars += facts(turn.model).cost(reading.input_tokens, reading.output_tokens)
+
+    def _recover(self, model: str, failure: Failure) -> None:
+        self._tries[model, failure.kind == "busy"] += 1
+        tries = self._tries[model, failure.kind == "busy"]
+        match failure.kind:
+            case "busy" if tries <= _QUOTA_WAITS and failure.delay <= LONGEST_WAIT:
+                self.pacer.note_busy(model, failure.delay)
+            case "cramped" if tries < limits.MODEL_ATTEMPTS:
+                self._reply_tokens = min(2 * self._reply_tokens, 4 * limits.REPLY_TOKENS)
+            case "passing" | "offline" if tries < limits.MODEL_ATTEMPTS:
+                pause = _RETRY_PAUSES[min(tries, len(_RETRY_PAUSES)) - 1]
+                self._pause(pause, f"a retry. {explained([failure], self.keys).message}", for_quota=False)
+            case "blocked":
+                raise explained([failure], self.keys) from None
+            case _:
+                if failure.kind == "gone":
+                    self.pacer.note_gone(model, failure.delay)
+                self._give_up(model, failure)
+
+    def _give_up(self, model: str, failure: Failure) -> None:
+        self._failures.append(failure)
+        self._reply_tokens = limits.REPLY_TOKENS
+        self._models = [other for other in self._models if other != model]
+        if failure.kind in ("offline", "denied"):
+            self._models = [other for other in self._models if split(other)[0] != split(model)[0]]
+        if self._models:
+            self.emit(Notice(f"{explained([failure], self.keys).message} Using {self._models[0]} instead."))
+
+    def _pause(self, seconds: float, reason: str, *, for_quota: bool) -> None:
+        self.emit(Waiting(seconds, reason))
+        if for_quota and not self.background:
+            with self.budget.paused():
+                time.sleep(seconds)
+            return
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:  # in slices: another thread may cut the budget
+            self.budget.check("seconds")
+            time.sleep(min(left, 0.1))
+
+
+def explained(failures: Sequence[Failure], keys: Keys) -> OutgrowError:
+    """Every cause and every remedy once, with no key in them."""
+
+    def sentences(texts: Iterable[str]) -> str:
+        lines = (one_line(keys.mask(text), _QUOTED_CHARS) for text in texts)
+        return " ".join(dict.fromkeys(line if line[-1] in ".!?…" else f"{line}." for line in lines))
+
+    hints = (hint for failure in failures for hint in failure.hint.replace(". ", ".\n").splitlines())
+    return OutgrowError(sentences(failure.message for failure in failures), sentences(hints))

@@ -1,0 +1,160 @@
+"""The one door to every model."""
+
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, cast
+
+from msgspec.structs import replace
+
+from outgrow.budget import Budget
+from outgrow.config import Roles
+from outgrow.errors import OutgrowError
+from outgrow.events import Emit, Role
+from outgrow.keys import Keys
+from outgrow.models import providers
+from outgrow.models.adapter import Adapter, Endpoint, Failure
+from outgrow.models.asking import Asking, explained
+from outgrow.models.catalog import facts
+from outgrow.models.messages import Declaration, Listener, Message, Prompt, Reply, estimate_tokens
+from outgrow.models.pacing import Pacer
+from outgrow.paths import Home
+from outgrow.text import encodable
+
+if TYPE_CHECKING:
+    from outgrow.models import gemini, ollama
+
+
+class Models:
+    """Safe to share between threads. `roles` may be replaced between requests."""
+
+    def __init__(self, home: Home, keys: Keys, roles: Roles) -> None:
+        self.roles = roles
+        self._home = home
+        self._keys = keys
+        self._connections: dict[Endpoint, providers.Connection] = {}
+        self._connecting = threading.Lock()
+        self._stand_ins: dict[Role, str] = {}
+
+    def ask(
+        self,
+        role: Role,
+        prompt: Prompt,
+        budget: Budget,
+        emit: Emit,
+        listener: Listener | None = None,
+        *,
+        background: bool = False,
+    ) -> Reply:
+        """A whole reply from the first of the role's models that gives one, charged as one step.
+
+        A background request leaves half of each per-minute quota to the user, and its waits count as
+        budget time: to abandon it, set its budget's allowance to zero seconds.
+        """
+        budget.check()
+        prompt, tokens = _outgoing(prompt, self._keys)
+        asking = Asking(
+            role=role,
+            prompt=prompt,
+            prompt_tokens=tokens,
+            budget=budget,
+            emit=emit,
+            listener=listener,
+            background=background,
+            keys=self._keys,
+            pacer=self._pacer(),
+            connect=lambda model: self._connect(self._endpoint(model)).adapter(),
+            stand_ins=self._stand_ins,
+        )
+        return asking.run(getattr(self.roles, role))
+
+    def warm(self) -> None:
+        """Begin to load the orchestrator's SDK. Sends nothing, and leaves any fault for `ask` to report."""
+        with suppress(Failure):
+            self._connect(self._endpoint(self.roles.orchestrator[0]))
+
+    def missing_key(self) -> bool:
+        endpoint = self._endpoint(self.roles.orchestrator[0])
+        return endpoint.provider == "gemini" and not providers.is_key(endpoint.key)
+
+    def check(self, model: str) -> None:
+        """Raise unless this model answers. One that does is no longer remembered as gone."""
+        with self._explaining():
+            self._connect(self._endpoint(model)).adapter().check(providers.split(model)[1])
+        self._pacer().note_gone(model, 0)
+
+    def check_key(self, key: str) -> None:
+        """Raise unless the Gemini API accepts this key. Spends no quota."""
+        endpoint = replace(providers.endpoint_of("gemini", self._keys), key=key, key_name="GEMINI_API_KEY")
+        with self._explaining():
+            try:
+                cast("gemini.Adapter", self._connect(endpoint).adapter()).check_key()
+            except Failure as failure:
+                if key:  # it is not saved yet, so nothing else knows to mask it
+                    failure.message = failure.message.replace(key, "[GEMINI_API_KEY]")
+                raise
+
+    def quota_left(self) -> str:
+        """For the status line; empty where the orchestrator's model is not paced."""
+        model = self.roles.orchestrator[0]
+        with suppress(OutgrowError):  # a home that cannot be written is for a request to report
+            if facts(model).paced:
+                return f"{self._pacer().tokens_left(model) / 1000:.1f}k tokens left this minute"
+        return ""
+
+    def pull(self, model: str, progress: Callable[[str, int, int], None]) -> None:
+        """Have Ollama download a model. `progress` gets the status, the bytes done and their total."""
+        with self._explaining():
+            adapter: Adapter = self._connect(providers.endpoint_of("ollama", self._keys)).adapter()
+            cast("ollama.Adapter", adapter).pull(model.removeprefix("ollama:"), progress)
+
+    def _endpoint(self, model: str) -> Endpoint:
+        return providers.endpoint_of(providers.split(model)[0], self._keys)
+
+    def _connect(self, endpoint: Endpoint) -> providers.Connection:
+        with self._connecting:
+            if endpoint not in self._connections:
+                providers.validate(endpoint)
+                self._connections[endpoint] = providers.Connection(endpoint)
+            return self._connections[endpoint]
+
+    def _pacer(self) -> Pacer:
+        # Another key has other quotas and other retired models.
+        endpoint = providers.endpoint_of("gemini", self._keys)
+        account = zlib.crc32(ascii((endpoint.url, endpoint.key)).encode())
+        return Pacer(self._home.state / f"quota-{account:08x}.json")
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure as failure:
+            raise explained([failure], self._keys) from None
+
+
+def _outgoing(prompt: Prompt, keys: Keys) -> tuple[Prompt, int]:
+    """The prompt with every secret masked, and an estimate of its tokens."""
+    texts: list[str] = []
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, str):
+            texts.append(keys.mask(value if value.isascii() else encodable(value)))
+            return texts[-1]
+        if isinstance(value, dict):
+            return {clean(key): clean(item) for key, item in value.items()}
+        return [clean(item) for item in value] if isinstance(value, list | tuple) else value
+
+    messages = [
+        Message(
+            message.role,
+            clean(message.text),
+            tuple(replace(call, arguments=clean(call.arguments)) for call in message.calls),
+            tuple(map(clean, message.results)),
+        )
+        for message in prompt.messages
+    ]
+    tools = tuple(
+        Declaration(*clean((tool.name, tool.description, tool.parameters))) for tool in prompt.tools
+    )
+    return Prompt(clean(prompt.system), messages, tools), estimate_tokens(" ".join(texts))

@@ -1,0 +1,122 @@
+"""Each model's last minute of use, and what the server said of it, shared by every process in a home."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from outgrow import files, limits
+from outgrow.models.catalog import facts
+
+MINUTE = 60
+LONGEST_WAIT = 2 * MINUTE  # a server that asks for more is not waited for
+_BACKGROUND_SHARE = 0.5
+
+
+class Use(Struct, frozen=True, array_like=True):
+    at: float
+    tokens: int
+
+
+class Turn(Struct, frozen=True):
+    """The model to ask: now, or else after `wait`, when a turn has to be taken anew."""
+
+    model: str
+    wait: float
+    use: Use
+
+
+class _Record(Struct, omit_defaults=True):
+    uses: list[Use] = []
+    busy_until: float = 0
+    gone_until: float = 0
+
+
+class Pacer:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def present(self, models: Sequence[str]) -> list[str]:
+        """Those not known to be retired or spent for the day."""
+        with self._records() as (records, now):
+            return [model for model in models if records[model].gone_until <= now]
+
+    def take_turn(self, models: Sequence[str], tokens: int, background: bool) -> Turn:
+        """The first model that is free soon enough, else the soonest. A free one's quota is reserved."""
+        with self._records() as (records, now):
+            waits = {model: _wait(model, records[model], tokens, background, now) for model in models}
+            model = min(waits, key=lambda model: max(waits[model], limits.QUOTA_PATIENCE))
+            turn = Turn(model, waits[model], Use(now, tokens))
+            if not turn.wait and facts(model).tokens_a_minute:
+                records[model].uses.append(turn.use)
+            return turn
+
+    def settle(self, turn: Turn, actual: Use | None) -> None:
+        """Replace a reservation by what the server counted, if it took the request at all."""
+        if facts(turn.model).tokens_a_minute:
+            with self._records() as (records, _):
+                uses = records[turn.model].uses
+                if turn.use in uses:
+                    uses.remove(turn.use)
+                if actual:
+                    uses.append(actual)
+                    uses.sort(key=lambda use: use.at)
+
+    def note_busy(self, model: str, seconds: float) -> None:
+        with self._records() as (records, now):
+            records[model].busy_until = now + seconds
+
+    def note_gone(self, model: str, seconds: float) -> None:
+        with self._records() as (records, now):
+            records[model].gone_until = now + seconds
+
+    def tokens_left(self, model: str) -> int:
+        with self._records() as (records, now):
+            record = records[model]
+            if max(record.busy_until, record.gone_until) > now:
+                return 0
+            return max(0, facts(model).tokens_a_minute - sum(use.tokens for use in record.uses))
+
+    @contextmanager
+    def _records(self) -> Iterator[tuple[dict[str, _Record], float]]:
+        # Rewritten in place, which is far cheaper than replacing it: losing it costs one 429.
+        with files.locked(self._path), files.writing(self._path), self._path.open("r+b") as file:
+            stored, now = file.read(), time.time()
+            try:
+                records = defaultdict(_Record, msgspec.json.decode(stored, type=dict[str, _Record]))
+            except ValueError:
+                records = defaultdict(_Record)
+            for record in records.values():  # what lies too far ahead was written by a wrong clock
+                record.uses = [use for use in record.uses if 0 <= now - use.at < MINUTE]
+                if record.busy_until > now + LONGEST_WAIT:
+                    record.busy_until = 0
+            yield records, now
+            current = {
+                model: record
+                for model, record in records.items()
+                if record.uses or max(record.busy_until, record.gone_until) > now
+            }
+            if (changed := msgspec.json.encode(current)) != stored:
+                file.seek(0)
+                file.write(changed)
+                file.truncate()
+
+
+def _wait(model: str, record: _Record, tokens: int, background: bool, now: float) -> float:
+    """How long until enough of the last minute's uses have aged out."""
+    known = facts(model)
+    free_at = max(now, record.busy_until)
+    # A paid key's limits are unknown, so the user's own requests go ahead until the server objects.
+    if background or known.paced:
+        share = _BACKGROUND_SHARE if background else 1
+        tokens += sum(use.tokens for use in record.uses)
+        requests = len(record.uses) + 1 if background else 0
+        for use in record.uses:
+            if tokens <= share * known.tokens_a_minute and requests <= share * known.requests_a_minute:
+                break
+            tokens, requests, free_at = tokens - use.tokens, requests - 1, max(free_at, use.at + MINUTE)
+    return free_at - now
