@@ -12,7 +12,7 @@ _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 
 
 def normalise(host: str) -> str:
-    """The one spelling under which a host is asked about and granted. Raises ValueError for any other text."""
+    """The one spelling under which a host is asked about and granted. Other text raises ValueError."""
     if address := _address(host[1:-1] if host.startswith("[") and host.endswith("]") else host):
         return str(address)
     name = host[: 4 * _LONGEST_NAME].encode("idna").decode().lower().removesuffix(".")

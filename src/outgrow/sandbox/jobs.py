@@ -32,6 +32,7 @@ class Outcome(Struct, frozen=True):
     printed: str = ""  # both ends of stdout and stderr
     traceback: str = ""  # the tool's own frames
     needs: tuple[str, ...] = ()  # when denied, what would allow it, as `--allow` spells it
+    discarded: tuple[str, ...] = ()  # files that it left in the private /tmp or HOME, which are not kept
 
 
 class Verdict(Struct, frozen=True):

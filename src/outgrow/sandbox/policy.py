@@ -65,17 +65,27 @@ def within(path: str, folders: Iterable[str]) -> bool:
 
 
 class Policy:
-    """The rules, for the sandbox's mounts and the built-in file tools alike. Paths are absolute and resolved."""
+    """The rules, for the mounts and the built-in file tools alike. Paths are absolute and resolved."""
 
     def __init__(self, home: Home, workspace: Path) -> None:
         self.home = home
-        self.workspace = workspace
+        self._workspace = workspace
+
+    @cached_property
+    def workspace(self) -> Path:
+        return self._workspace.resolve()
 
     def hidden(self, path: Path | str) -> bool:
         path = str(path)
-        # A workspace that lies in a folder named .env was chosen by the user; one in ~/.ssh is still hidden.
-        below = path.removeprefix(f"{self.workspace}/") if path != str(self.workspace) else ""
-        return within(path, self.hidden_places) or any(map(is_secret_name, below.split("/")))
+        if within(path, self.hidden_places):
+            return True
+        names = path.split("/")
+        # The one look at the disk: `python -m venv .env` makes a folder that holds no secret.
+        return any(
+            is_secret_name(name) and not os.path.isfile("/".join([*names[: depth + 1], "pyvenv.cfg"]))
+            for depth, name in enumerate(names)
+            if name.startswith(".")
+        )
 
     def protected(self, path: Path | str) -> bool:
         """Read-only even with the grant to write. What is hidden is protected too."""

@@ -91,16 +91,18 @@ class Proxy:
             try:
                 request = messages.read_request(from_client)
             except ValueError as error:
-                return _decline(client, 400, f"Bad request: {error}")
+                _decline(client, 400, f"Bad request: {error}")
+                return
             try:
                 server, from_server = self._open(request, held)
             except _Refused as refusal:
                 self.refused[request.host] = str(refusal)
-                return _decline(client, 403, str(refusal))
+                _decline(client, 403, str(refusal))
             except (OSError, ValueError) as error:
                 self.unreachable[request.host] = f"Cannot reach {request.host}: {error}"
-                return _decline(client, 502, self.unreachable[request.host])
-            _relay(request, client, from_client, server, from_server)
+                _decline(client, 502, self.unreachable[request.host])
+            else:
+                _relay(request, client, from_client, server, from_server)
 
     def _open(self, request: Request, held: ExitStack) -> tuple[socket.socket, BufferedIOBase]:
         """A connection that is ready for the request's body, or for the tunnel's bytes."""

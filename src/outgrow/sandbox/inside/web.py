@@ -1,0 +1,72 @@
+"""The `http` fixture: replies that a test sets, in place of the network."""
+
+import http.client
+import importlib.util
+import io
+import json
+import urllib.error
+import urllib.parse
+import urllib.request
+from typing import Any
+
+import pytest
+
+
+class Web:
+    """`http(url_prefix, body, status=200)` sets a reply; `http.requests` lists the URLs asked for."""
+
+    def __init__(self, monkeypatch: pytest.MonkeyPatch) -> None:
+        self.requests: list[str] = []
+        self._replies: dict[str, tuple[int, str, bytes]] = {}
+        monkeypatch.setattr(urllib.request.AbstractHTTPHandler, "do_open", self._urllib)
+        if importlib.util.find_spec("requests"):
+            monkeypatch.setattr("requests.adapters.HTTPAdapter.send", self._requests)
+        if importlib.util.find_spec("httpx"):
+            monkeypatch.setattr("httpx.HTTPTransport.handle_request", self._httpx)
+            monkeypatch.setattr("httpx.AsyncHTTPTransport.handle_async_request", self._async_httpx)
+
+    def __call__(self, url_prefix: str, body: object, status: int = 200) -> None:
+        if isinstance(body, bytes):
+            kind, content = "application/octet-stream", body
+        elif isinstance(body, str):
+            subtype = "html" if body.lstrip().lower().startswith(("<!doctype html", "<html")) else "plain"
+            kind, content = f"text/{subtype}; charset=utf-8", body.encode()
+        else:
+            kind, content = "application/json", json.dumps(body).encode()
+        self._replies[urllib.parse.unquote(url_prefix)] = status, kind, content
+
+    def _reply(self, url: str, error: type[Exception]) -> tuple[int, str, bytes]:
+        self.requests.append(url)
+        prefixes = [prefix for prefix in self._replies if urllib.parse.unquote(url).startswith(prefix)]
+        if not prefixes:
+            raise error(f"Tests have no network, and no reply is set for {url}")
+        return self._replies[max(prefixes, key=len)]
+
+    def _urllib(self, connect: Any, request: urllib.request.Request, **_: object) -> Any:
+        connect("localhost").putrequest("GET", request.selector)  # refuses what the real thing would
+        status, kind, content = self._reply(request.full_url, urllib.error.URLError)
+        head = f"HTTP/1.1 {status} {http.client.responses.get(status, '')}\r\nContent-Type: {kind}\r\n"
+        wire: Any = _Wire(f"{head}Content-Length: {len(content)}\r\n\r\n".encode() + content)
+        response: Any = http.client.HTTPResponse(wire, method=request.get_method())
+        response.begin()
+        response.url, response.msg = request.full_url, response.reason
+        return response
+
+    def _requests(self, request: Any, **_: object) -> Any:
+        requests, urllib3 = importlib.import_module("requests"), importlib.import_module("urllib3")
+        status, kind, content = self._reply(request.url, requests.ConnectionError)
+        raw = urllib3.HTTPResponse(io.BytesIO(content), {"Content-Type": kind}, status, preload_content=False)
+        return requests.adapters.HTTPAdapter().build_response(request, raw)
+
+    def _httpx(self, request: Any) -> Any:
+        httpx = importlib.import_module("httpx")
+        status, kind, content = self._reply(str(request.url), httpx.ConnectError)
+        return httpx.Response(status, headers={"Content-Type": kind}, content=content)
+
+    async def _async_httpx(self, request: Any) -> Any:
+        return self._httpx(request)
+
+
+class _Wire(io.BytesIO):
+    def makefile(self, mode: str) -> "_Wire":
+        return self

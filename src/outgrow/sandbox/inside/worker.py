@@ -1,0 +1,220 @@
+"""Process 1 of a sandbox: forks a child for each call, holds it to the limits, and clears up after it.
+
+It never reads a job, so it holds nothing that a later call could find. Where it cannot make the
+sandbox as it was, it exits, and the agent starts another.
+"""
+
+import gc
+import importlib
+import json
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+import time
+from typing import Any
+
+from . import call, kernel
+
+_TICK = 0.01  # seconds between looks at what a call is using
+_INODE_SIZE = 1024
+_PAGE = resource.getpagesize()
+_RLIMITS = range(16)
+
+
+class Worker:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._control = socket.socket(fileno=settings["control"])
+        self._dialler = socket.socket(fileno=settings["dialler"])
+        self._limits: dict[str, int] = settings["limits"]
+        self._links: dict[str, str] = settings["links"]
+        self._preload: list[str] = settings["preload"]
+        self._scratch = {folder: _mount_points(folder) for folder in settings["scratch"]}
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener.setblocking(False)
+        self._child_ended, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._condition = self._look()
+
+    def serve(self) -> None:
+        port = self._listener.getsockname()[1]
+        for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
+            os.environ[name] = f"http://127.0.0.1:{port}"
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only the signals that it handles
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
+        socket.send_fds(self._control, [b"ready"], [self._listener.fileno()])
+        while True:
+            self._reset()
+            while self._preload and not select.select([self._control], [], [], 0)[0]:
+                importlib.import_module(self._preload.pop())
+                gc.freeze()  # or a child's collector would copy every page
+            order, descriptors, *_ = socket.recv_fds(self._control, 16, 2)
+            if not order or self._look() != self._condition:
+                return
+            if order == b"run":
+                self._control.send(b"started")
+                self._control.send(json.dumps(self._run(*descriptors)).encode())
+
+    def _run(self, channel: int, output: int) -> dict[str, Any]:
+        child = os.fork()
+        if not child:
+            call.main(channel, output, self._limits)
+        os.close(channel)
+        os.close(output)
+        try:
+            status, limit = self._supervise(child)
+        finally:
+            _end_all()
+        _drop_waiting(self._listener)
+        return {"status": status, "limit": limit, "discarded": self._left_behind()}
+
+    def _supervise(self, child: int) -> tuple[int, str]:
+        sources: list[socket.socket | int] = [self._control, self._dialler, self._child_ended]
+        due = time.monotonic() + _TICK
+        while True:
+            ready = select.select(sources, [], [], _TICK)[0]
+            if self._control in ready:
+                order = self._control.recv(16)
+                if not order:
+                    raise SystemExit
+                _signal_all(signal.SIGSTOP if order == b"pause" else signal.SIGCONT)
+            if self._dialler in ready:
+                self._lend_socket()
+            if self._child_ended in ready:
+                os.read(self._child_ended, 4096)
+                while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                    if ended[0] == child:
+                        return os.waitstatus_to_exitcode(ended[1]), self._exceeded()
+            if time.monotonic() >= due:
+                if limit := self._exceeded():
+                    return 0, limit
+                due = time.monotonic() + _TICK
+
+    def _lend_socket(self) -> None:
+        """A socket of this network, with which the proxy can reach a server that the call started."""
+        family = socket.AF_INET6 if self._dialler.recv(1) == b"6" else socket.AF_INET
+        try:
+            with socket.socket(family) as lent:
+                socket.send_fds(self._dialler, [b"."], [lent.fileno()])
+        except OSError:
+            self._dialler.send(b".")
+
+    def _exceeded(self) -> str:
+        """Resource limits bind one process, and some do not bind root: count the whole call."""
+        processes = [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+        if len(processes) > self._limits["processes"]:
+            return "processes"
+        memory = self._limits["memory"]
+        if sum(map(_resident, processes)) > memory and sum(map(_share, processes)) > memory:
+            return "memory"
+        return "scratch" if sum(map(_used, self._scratch)) > self._limits["scratch"] else ""
+
+    def _look(self) -> object:
+        """What a call could change about this process, and the mounts, which a rename outside can undo."""
+        return (
+            _read("/proc/self/mountinfo"),
+            [resource.getrlimit(limit) for limit in _RLIMITS],
+            (os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0), os.sched_getscheduler(0)),
+            [(os.stat(folder).st_mode, os.listxattr(folder)) for folder in self._scratch],
+        )
+
+    def _added(self) -> list[str]:
+        return [
+            f"{folder}/{name}"
+            for folder, kept in self._scratch.items()
+            if os.access(folder, os.R_OK)
+            for name in os.listdir(folder)
+            if name not in kept
+        ]
+
+    def _left_behind(self) -> list[str]:
+        files = (path for path in self._added() if os.path.isfile(path) and path not in self._links)
+        return sorted(path for path in files if "/." not in path)[:10]
+
+    def _reset(self) -> None:
+        for path in self._added():
+            _remove(path)
+        for link, target in self._links.items():
+            os.makedirs(os.path.dirname(link), exist_ok=True)
+            os.symlink(target, link)
+
+
+def _mount_points(folder: str) -> set[str]:
+    """Never cleared: the user's files are behind them. No call can move them or add to them."""
+    return {name for name in os.listdir(folder) if os.path.ismount(f"{folder}/{name}")}
+
+
+def _signal_all(number: int) -> None:
+    try:
+        os.kill(-1, number)
+    except ProcessLookupError:
+        return
+
+
+def _end_all() -> None:
+    _signal_all(signal.SIGKILL)
+    try:
+        while True:
+            os.waitpid(-1, 0x40000000)  # __WALL: children made by a bare clone too
+    except ChildProcessError:
+        return
+
+
+def _drop_waiting(listener: socket.socket) -> None:
+    """Or they would be served under the next call's grants."""
+    while select.select([listener], [], [], 0)[0]:
+        listener.accept()[0].close()
+
+
+def _remove(path: str) -> None:
+    try:
+        os.unlink(path)
+    except IsADirectoryError:
+        os.chmod(path, 0o700)
+        for name in os.listdir(path):
+            _remove(f"{path}/{name}")
+        os.rmdir(path)
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
+def _resident(process: str) -> int:
+    try:
+        return int(_read(f"/proc/{process}/statm").split()[1]) * _PAGE
+    except OSError:
+        return 0
+
+
+def _share(process: str) -> int:
+    """Slower than `_resident`, but counts once the pages that forked processes have in common."""
+    try:
+        return int(_read(f"/proc/{process}/smaps_rollup").split(b"Pss:")[1].split()[0]) * 1024
+    except (OSError, IndexError):
+        return _resident(process)
+
+
+def _used(folder: str) -> int:
+    usage = os.statvfs(folder)
+    return (usage.f_blocks - usage.f_bfree) * usage.f_frsize + (usage.f_files - usage.f_ffree) * _INODE_SIZE
+
+
+def main() -> None:
+    settings = json.loads(sys.argv.pop())
+    if os.getpid() != 1:  # anywhere else, signalling every process would end the user's session
+        raise SystemExit("The worker runs only as process 1 of a sandbox.")
+    if os.getuid() == 0:
+        kernel.give_up_root()
+    kernel.set_dumpable(False)
+    kernel.die_with_parent()
+    sys.path.pop(0)
+    if settings["pytest"]:
+        sys.path.append(settings["pytest"])
+        importlib.import_module(f"{__package__}.proving").rehearse()
+        sys.path.pop()
+    Worker(settings).serve()
+    os._exit(0)

@@ -1,0 +1,67 @@
+"""A sandbox's file system as a value, and bubblewrap's words for it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from outgrow.sandbox.policy import within
+
+# "empty" masks a folder and "closed" a file; "scratch" is private, and cleared after every call.
+Mode = Literal["read", "write", "empty", "closed", "scratch"]
+
+HOME = "/sandbox/home"
+CODE = "/sandbox/code"
+PYTEST = "/sandbox/pytest"
+INSIDE = os.path.join(os.path.dirname(__file__), "inside")
+
+
+class Layout(Struct, frozen=True):
+    """Two jobs with equal layouts can share a worker."""
+
+    arguments: tuple[str, ...]
+    mounts: tuple[tuple[str, Mode], ...]  # outermost first
+    home: str
+    shortcuts: tuple[tuple[str, str], ...]  # links in the private home
+    watched: tuple[str, ...]  # protected, but missing or a link, so not mounted
+    pytest: bool
+
+    def mode(self, path: str) -> Mode | None:
+        return next((mode for folder, mode in reversed(self.mounts) if within(path, [folder])), None)
+
+
+def build(
+    mounts: Mapping[str, Mode],
+    links: Mapping[str, str],
+    directory: str,
+    *,
+    home: str = HOME,
+    shortcuts: Mapping[str, str] = {},
+    watched: Iterable[str] = (),
+    pytest: Iterable[str] = (),
+) -> Layout:
+    modes: dict[str, Mode] = {"/tmp": "scratch", "/dev/shm": "scratch", HOME: "scratch", **mounts}
+    sources = {f"{CODE}/inside": INSIDE} | {f"{PYTEST}/{os.path.basename(path)}": path for path in pytest}
+    modes |= dict.fromkeys(sources, "read")
+    links = {path: real for path, real in links.items() if not within(os.path.dirname(path), links)}
+    if modes["/tmp"] == "scratch":
+        # The folders that lead to a mount in /tmp are not scratch: a write there is refused, not lost.
+        for path in [*modes, *links]:
+            if path.startswith("/tmp/") and path.count("/") > 2:
+                modes.setdefault("/".join(path.split("/")[:3]), "empty")
+    ordered = tuple(sorted(modes.items(), key=lambda mount: mount[0].split("/")))
+    arguments = ["--proc", "/proc", "--dev", "/dev"]
+    for path, mode in ordered:
+        if mode in ("empty", "scratch"):
+            arguments += ["--tmpfs", path]
+        else:
+            source = os.devnull if mode == "closed" else sources.get(path, path)
+            arguments += ["--bind" if mode == "write" else "--ro-bind", source, path]
+    for path, real in links.items():
+        arguments += ["--symlink", real, path]
+    for path in ("/proc", "/dev", "/", *(path for path, mode in ordered if mode == "empty")):
+        arguments += ["--remount-ro", path]
+    temporary = "/tmp" if modes["/tmp"] == "scratch" else "/dev/shm"
+    arguments += ["--setenv", "HOME", home, "--setenv", "TMPDIR", temporary, "--chdir", directory]
+    return Layout(tuple(arguments), ordered, home, tuple(shortcuts.items()), tuple(watched), len(sources) > 1)

@@ -1,0 +1,170 @@
+"""Says what became of a call: its result, or which wall it met and what would open it."""
+
+import errno
+import json
+import os
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from outgrow import limits, text
+from outgrow.sandbox.call import Call
+from outgrow.sandbox.jobs import Outcome
+from outgrow.sandbox.layout import HOME, Layout
+from outgrow.sandbox.policy import Policy, within
+
+
+class Result(Struct, tag_field="kind", tag="result"):
+    text: str
+    json: bool = False
+
+
+class Failure(Struct, tag_field="kind", tag="failure"):
+    text: str
+    traceback: str
+    errno: int
+    paths: list[str]
+    writing: bool
+    memory: bool
+    network: bool
+
+
+class Collected(Struct, tag_field="kind", tag="collected"):
+    names: list[str]
+
+
+class Judged(Struct, tag_field="kind", tag="verdict"):
+    name: str
+    problem: str
+
+
+Record = Result | Failure | Collected | Judged
+
+_LIMITS = {
+    "memory": f"{limits.TOOL_MEMORY // limits.MIB:,} MiB of memory",
+    "output": f"{limits.TOOL_OUTPUT // limits.MIB:,} MiB of output",
+    "processes": f"{limits.TOOL_PROCESSES:,} processes",
+    "scratch": f"{limits.TOOL_SCRATCH_SIZE // limits.MIB:,} MiB of temporary files",
+}
+_NO_ROUTE = (errno.ENETUNREACH, socket.EAI_AGAIN, socket.EAI_NONAME)
+_FILE_ERRORS = (errno.ENOENT, errno.EROFS, errno.EACCES, errno.EPERM, errno.EBUSY, errno.EXDEV)
+_SLOW_ANSWER = 1  # seconds
+
+
+def records(call: Call) -> Iterator[Record]:
+    for line in call.reported.split(b"\n")[:-1]:
+        with suppress(ValueError, RecursionError, msgspec.ValidationError):
+            yield msgspec.convert(json.loads(line), Record)
+
+
+def explain(call: Call, layout: Layout, policy: Policy, set_aside: list[str]) -> Outcome:
+    ending = next((record for record in records(call) if isinstance(record, Result | Failure)), None)
+    outcome = _denial(call, set_aside) or _stop(call, ending)
+    if outcome is None and isinstance(ending, Failure):
+        outcome = _failure(ending, call, layout, policy)
+    if outcome is None and isinstance(ending, Result):
+        outcome = Outcome(ending.text, value=_value(ending))
+    assert outcome
+    return replace(
+        outcome,
+        text=text.encodable(outcome.text),
+        printed=text.both_ends(call.printed.decode(errors="replace"), limits.INLINE_CHARS),
+        traceback=text.encodable(ending.traceback) if isinstance(ending, Failure) else "",
+        discarded=tuple(text.encodable(path.replace(HOME, "~")) for path in call.discarded),
+    )
+
+
+def _value(result: Result) -> object:
+    try:
+        return msgspec.json.decode(result.text) if result.json else None
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return None
+
+
+def _denial(call: Call, set_aside: list[str]) -> Outcome | None:
+    """Refusals that are known out here, and count even if the tool made nothing of them."""
+    if set_aside:
+        places = ", ".join(set_aside)
+        return Outcome(f"{places}: protected, and no grant allows writing it. It was set aside.", "denied")
+    if hosts := [host for host, allowed in call.answers.items() if not allowed]:
+        return _needing(f"Reaching {', '.join(hosts)}", *(f"network:{host}" for host in hosts))
+    if call.proxy and (
+        reasons := [why for host, why in call.proxy.refused.copy().items() if host in call.answers]
+    ):
+        return Outcome(f"{'. '.join(reasons)}.", "denied")
+    return None
+
+
+def _stop(call: Call, ending: Record | None) -> Outcome | None:
+    if call.limit:
+        return _limit(_LIMITS.get(call.limit) or f"{call.timeout:g} s of time")
+    if ending and call.status is not None:
+        return None
+    if call.status is None:
+        return Outcome("The sandbox ended while the tool was running.", "crashed")
+    if call.status < 0:
+        return Outcome(
+            f"The tool was ended by signal {-call.status} ({signal.strsignal(-call.status)}).", "crashed"
+        )
+    return Outcome(f"The tool exited with status {call.status} and no result.", "crashed")
+
+
+def _failure(failure: Failure, call: Call, layout: Layout, policy: Policy) -> Outcome:
+    said = text.both_ends(failure.text, limits.INLINE_CHARS)
+    if failure.memory or failure.errno == errno.ENOMEM:
+        return _limit(_LIMITS["memory"])
+    if failure.errno in _FILE_ERRORS:
+        for path in reversed(failure.paths):
+            with suppress(ValueError):  # not a path at all
+                if refusal := _refusal(path, failure, call, layout, policy):
+                    return replace(refusal, text=f"{said}\n{refusal.text}")
+    if not call.job.write and os.strerror(errno.EROFS) in failure.text + call.printed.decode(
+        errors="replace"
+    ):
+        refusal = _needing("Writing in the workspace", "write")  # it was a child process that was refused
+        return replace(refusal, text=f"{said}\n{refusal.text}")
+    if failure.errno in _NO_ROUTE:
+        advice = "No grant allows a direct connection: use an HTTP client that honours HTTPS_PROXY."
+        return Outcome(f"{said}\n{advice}", "denied")
+    if failure.errno == errno.EAFNOSUPPORT:
+        return Outcome(f"{said}\nNo grant allows this kind of socket.", "denied")
+    if failure.network or (call.proxy and call.proxy.unreachable):
+        if call.paused > _SLOW_ANSWER:
+            said += "\nThe tool may have timed out while the user was being asked: call it again."
+        return Outcome(said, "network")
+    return Outcome(said, "missing" if failure.errno in (errno.ENOENT, errno.EACCES) else "raised")
+
+
+def _refusal(path: str, failure: Failure, call: Call, layout: Layout, policy: Policy) -> Outcome | None:
+    if within(path, [HOME]):
+        path = str(Path.home()) + path.removeprefix(HOME)
+    real = os.path.realpath(path or "/proc")
+    mode, workspace = layout.mode(real), [str(policy.workspace)]
+    writing = failure.writing or failure.errno in (errno.EROFS, errno.EBUSY, errno.EXDEV)
+    if mode in ("closed", "empty", None) and (mode == "closed" or policy.hidden(real)):
+        return Outcome(f"{path} is hidden from tools, and no grant uncovers it.", "denied")
+    if writing and not within(real, workspace) and mode != "write" and mode != "scratch":
+        return Outcome(f"{real} is outside the workspace, and no grant allows writing there.", "denied")
+    if writing and within(real, workspace) and policy.protected(real):
+        return Outcome(f"{real} is protected, and no grant allows writing it.", "denied")
+    if writing and within(real, workspace) and not call.job.write:
+        return _needing("Writing in the workspace", "write")
+    unseen = mode in ("empty", "scratch", None) and not within(real, ["/proc", "/dev"])
+    if unseen and failure.errno == errno.ENOENT and os.path.exists(real):
+        wanted = real if within(path, workspace) else os.path.normpath(path)
+        return _needing(f"Reading {wanted}, outside the workspace,", f"read:{wanted}")
+    return None
+
+
+def _needing(what: str, *grants: str) -> Outcome:
+    return Outcome(f"{what} was not granted. It needs --allow {','.join(grants)}", "denied", needs=grants)
+
+
+def _limit(amount: str) -> Outcome:
+    return Outcome(f"The tool was stopped at the limit of {amount}.", "limit")

@@ -1,0 +1,99 @@
+"""A tool's packages: wheels from the index, pinned, in a folder named for the pins."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from outgrow import files, text
+from outgrow.errors import OutgrowError
+from outgrow.keys import MODEL_KEYS
+from outgrow.paths import Home
+
+_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
+_VERSION = r"(?:[=!~<>]=|[<>]) *[0-9][A-Za-z0-9.*+!]*"
+_REQUIREMENT = re.compile(
+    rf"({_NAME}) *(?:\[ *{_NAME}(?: *, *{_NAME})* *\] *)?(?:{_VERSION}(?: *, *{_VERSION})*)?"
+)
+_ARCHIVE = re.compile(
+    r"\.(whl|zip|tar|gz|tgz|bz2|tbz|xz|txz|lz|tlz|lzma|zst)\b", re.IGNORECASE
+)  # uv reads a path
+_LONGEST = 200
+_PATIENCE = 600
+
+
+def is_plain(requirement: str) -> bool:
+    """A name with optional extras and versions: no URL, path, marker or option."""
+    plain = len(requirement) <= _LONGEST and _REQUIREMENT.fullmatch(requirement.strip())
+    return bool(plain) and not _ARCHIVE.search(requirement)
+
+
+def install(home: Home, requirements: Sequence[str]) -> tuple[str, ...]:
+    """Install these and all that they need, and return the exact pins."""
+    if not requirements:
+        return ()
+    resolved = _uv(requirements, "compile", "-", "--no-header", "--no-annotate")
+    pins = tuple(sorted(line.strip() for line in resolved.splitlines() if line.strip()))
+    folder(home, pins)
+    return pins
+
+
+def folder(home: Home, pins: Sequence[str]) -> Path:
+    """Where these pins are installed for this Python, installing them first if need be."""
+    identity = "\n".join([str(sys.implementation.cache_tag), os.uname().machine, *sorted(pins)])
+    target = home.state / "packages" / hashlib.sha256(identity.encode()).hexdigest()[:20]
+    if target.is_dir():
+        return target
+    with files.locked(home.lock("packages")), files.writing(target):
+        if not target.is_dir():
+            draft = target.with_name("draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            if pins:
+                # Copied, not linked: a project's environment that shares uv's cache is writable.
+                options = ("--no-deps", "--link-mode=copy", "--compile-bytecode", f"--target={draft}")
+                _uv(pins, "install", "-r", "-", *options)
+            draft.rename(target)
+    return target
+
+
+def _uv(requirements: Sequence[str], *arguments: str) -> str:
+    from uv import find_uv_bin
+
+    for requirement in requirements:
+        if not is_plain(requirement):
+            raise OutgrowError(
+                f"{text.one_line(requirement, _LONGEST)!r} is not a plain package name.",
+                "Name packages as in requests or pandas[excel]>=2: no URLs, paths or options.",
+            )
+    command = [find_uv_bin(), "pip", *arguments, "--only-binary=:all:", f"--python={sys.executable}"]
+    environment = {name: value for name, value in os.environ.items() if name not in MODEL_KEYS}
+    problem = f"it took more than {_PATIENCE} s"
+    # An empty project stops uv's search for settings, so only the user's and the system's apply.
+    with tempfile.TemporaryDirectory() as empty:
+        Path(empty, "uv.toml").touch()
+        try:
+            done = subprocess.run(
+                [*command, "--quiet", "--color=never"],
+                input="\n".join(requirements),
+                capture_output=True,
+                text=True,
+                cwd=empty,
+                env=environment,
+                timeout=_PATIENCE,
+                check=False,
+            )
+            if done.returncode == 0:
+                return done.stdout
+            problem = text.one_line(done.stderr, 600)
+        except subprocess.TimeoutExpired:
+            pass
+    raise OutgrowError(
+        f"Cannot install {', '.join(requirements)}: {problem}",
+        "Check the names and the network. Only packages that have wheels can be installed.",
+    )

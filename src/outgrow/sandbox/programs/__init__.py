@@ -1,0 +1,10 @@
+"""Built-in tools that run in the sandbox like any other. They are read as text, and use only the library."""
+
+from functools import cache
+from pathlib import Path
+
+
+@cache
+def program(name: str) -> str:
+    """The source of run_bash, fetch_url or ping."""
+    return Path(__file__).with_name(f"{name}.py").read_text("utf-8")

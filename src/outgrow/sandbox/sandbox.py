@@ -1,0 +1,87 @@
+"""The sandbox as the rest of the program sees it. Its machinery loads at first use."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from outgrow.errors import OutgrowError
+from outgrow.paths import Home
+from outgrow.sandbox.jobs import Job, Outcome, TestReport
+from outgrow.sandbox.policy import Policy
+
+if TYPE_CHECKING:
+    from outgrow.sandbox.runner import Runner
+
+
+def _refuse(host: str) -> bool:
+    return False
+
+
+class Sandbox:
+    """Any thread may use it, and several at once."""
+
+    def __init__(self, home: Home, workspace: Path, attachments: Path) -> None:
+        self.policy = Policy(home, workspace)
+        self._attachments = attachments
+        self._lock = threading.Lock()
+        self._started: Runner | None = None
+        self._warming: dict[str, threading.Thread] = {}
+
+    def run(self, job: Job, may_reach: Callable[[str], bool] = _refuse) -> Outcome:
+        """`may_reach` is called on this thread, once a host, while the tool and its clock stand still."""
+        return self._runner("tools").run(job, may_reach)
+
+    def test(
+        self, source: str, tests: str, *, files: Mapping[str, bytes] = {}, packages: Path | None = None
+    ) -> TestReport:
+        """Run a pytest file against a tool, in a scratch workspace that holds only `files`."""
+        for name in files:
+            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+                return TestReport(error=f"The sample file {name!r} must have a path inside the workspace.")
+        return self._runner("tests").test(source, tests, files, packages)
+
+    def check(self) -> None:
+        """Raise OutgrowError, with the remedy, unless tools can run here."""
+        outcome = self.run(Job(source="tool_func = str"))
+        if outcome.failure:
+            raise OutgrowError(f"The sandbox does not work: {outcome.text}")
+
+    def warm(self) -> None:
+        self._in_background("tools", lambda: self._runner().warm())
+
+    def warm_tests(self) -> None:
+        self._in_background("tests", lambda: self._runner().warm_tests())
+
+    def close(self) -> None:
+        """End the workers. A later call starts afresh."""
+        if self._warming:
+            self._runner().close()
+            for thread in list(self._warming.values()):
+                thread.join()
+        with self._lock:
+            runner, self._started, self._warming = self._started, None, {}
+        if runner:
+            runner.close()
+
+    def _runner(self, after: str = "") -> "Runner":
+        if thread := self._warming.get(after):
+            thread.join()
+        with self._lock:
+            if not self._started:
+                from outgrow.sandbox.runner import Runner
+
+                self._started = Runner(self.policy, self._attachments)
+            return self._started
+
+    def _in_background(self, name: str, work: Callable[[], None]) -> None:
+        def quietly() -> None:
+            with suppress(OutgrowError, OSError):  # the call that needs the worker will meet the same error
+                work()
+
+        with self._lock:
+            if name not in self._warming:
+                thread = threading.Thread(target=quietly, name=f"warm {name}", daemon=True)
+                thread.start()
+                self._warming[name] = thread

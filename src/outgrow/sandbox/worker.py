@@ -1,0 +1,169 @@
+"""The agent's end of one bubblewrap sandbox, and the pool that keeps some warm."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from outgrow import limits
+from outgrow.sandbox import remedies, seccomp, system
+from outgrow.sandbox.layout import CODE, PYTEST, Layout
+
+_PATIENCE = 30  # seconds for a worker to start, or to clear up
+_BOOT = f"import sys; sys.path.insert(0, {CODE!r}); from inside.worker import main; main()"
+# Imported while the worker is idle, last first, so that a call finds them loaded.
+_PRELOAD = [
+    "html.parser",
+    "urllib.request",
+    "csv",
+    "datetime",
+    "traceback",
+    "pathlib",
+    "subprocess",
+    "importlib.util",
+]
+_LIMITS = {
+    "memory": limits.TOOL_MEMORY,
+    "processes": limits.TOOL_PROCESSES,
+    "scratch": limits.TOOL_SCRATCH_SIZE,
+}
+
+
+class Gone(Exception):
+    """The worker ended before it took the job, which therefore has not run. The text is its last words."""
+
+
+class Worker:
+    """Not started with --die-with-parent, which follows a thread: it exits when `control` closes."""
+
+    def __init__(self, bubblewrap: str, layout: Layout) -> None:
+        self.layout = layout
+        self.listener: socket.socket | None = None
+        self.calls = 0
+        self._dialling = threading.Lock()
+        self.control, their_control = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._dialler, their_dialler = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self.control.settimeout(_PATIENCE)
+        self._dialler.settimeout(_PATIENCE)
+        settings = {
+            "control": their_control.fileno(),
+            "dialler": their_dialler.fileno(),
+            "limits": _LIMITS,
+            "scratch": [path for path, mode in layout.mounts if mode == "scratch"],
+            "links": dict(layout.shortcuts),
+            "preload": [] if layout.pytest else _PRELOAD,
+            "pytest": PYTEST if layout.pytest else "",
+        }
+        with their_control, their_dialler, ExitStack() as held:
+            rules, rules_in = os.pipe()
+            held.callback(os.close, rules)
+            with open(rules_in, "wb") as stream:
+                stream.write(seccomp.program())
+            self._process = subprocess.Popen(
+                [
+                    *(bubblewrap, *_isolation(), "--seccomp", str(rules), *layout.arguments),
+                    *(system.PYTHON, "-I", "-S", "-B", "-X", "utf8", "-c", _BOOT, json.dumps(settings)),
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=(their_control.fileno(), their_dialler.fileno(), rules),
+                env=system.environment(),
+                start_new_session=True,  # Ctrl-C is for the agent to handle
+            )
+
+    def start(self, channel: int, output: int) -> None:
+        """Have a child forked that reads its job from `channel`."""
+        with suppress(OSError, IndexError):
+            if not self.listener:
+                self.listener = socket.socket(fileno=_receive(self.control))
+                self.listener.setblocking(False)
+            socket.send_fds(self.control, [b"run"], [channel, output])
+            if self.control.recv(16):
+                self.calls += 1
+                return
+        raise Gone(self.close())
+
+    def own_server(self, host: str, port: int) -> socket.socket | None:
+        """A connection to a server that the call itself has started, if one listens on that port."""
+        for address in ("127.0.0.1", "::1") if host == "localhost" else (host,):
+            with self._dialling, suppress(IndexError):
+                self._dialler.send(b"6" if ":" in address else b"4")
+                connection = socket.socket(fileno=_receive(self._dialler))
+                connection.settimeout(_PATIENCE)
+                if connection.connect_ex((address, port)) == 0:
+                    return connection
+                connection.close()
+        return None
+
+    def close(self) -> str:
+        """Returns once every process in the sandbox has ended, with what the worker printed."""
+        for end in (self.control, self._dialler, self.listener):
+            if end:
+                with suppress(OSError):
+                    end.shutdown(socket.SHUT_RDWR)
+                end.close()
+        if self._process.returncode is not None:
+            return ""
+        try:
+            return self._process.communicate(timeout=5)[0].decode(errors="replace").strip()
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            return self._process.communicate()[0].decode(errors="replace").strip()
+
+
+class Pool:
+    """Idle workers, least recently used first. One that is taken belongs to its taker alone."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = str(workspace)
+        self._idle: list[Worker] = []
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def take(self, layout: Layout) -> Worker:
+        with self._lock:
+            for worker in reversed(self._idle):
+                if worker.layout == layout:
+                    self._idle.remove(worker)
+                    return worker
+        bubblewrap = shutil.which("bwrap", path=os.pathsep.join(system.search_path(self._workspace)))
+        if not bubblewrap:
+            raise remedies.not_installed()
+        try:
+            return Worker(bubblewrap, layout)
+        except OSError as error:
+            raise remedies.not_started(str(error)) from None
+
+    def give(self, worker: Worker) -> None:
+        with self._lock:
+            self._idle.append(worker)
+        self._trim()
+
+    def close(self) -> None:
+        self._closed = True
+        self._trim()
+
+    def _trim(self) -> None:
+        with self._lock:
+            excess = max(0, len(self._idle) - (0 if self._closed else limits.WARM_WORKERS))
+            evicted, self._idle = self._idle[:excess], self._idle[excess:]
+        for worker in evicted:
+            worker.close()
+
+
+def _isolation() -> list[str]:
+    arguments = ["--unshare-all", "--unshare-user", "--as-pid-1", "--new-session", "--cap-drop", "ALL"]
+    if os.getuid() == 0:  # for `give_up_root`, which drops them before any job is read
+        arguments += ["--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP"]
+    return arguments
+
+
+def _receive(source: socket.socket) -> int:
+    descriptor = socket.recv_fds(source, 16, 1)[1][0]
+    os.set_inheritable(descriptor, False)
+    return descriptor
