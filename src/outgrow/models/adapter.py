@@ -19,6 +19,7 @@ Kind = Literal[
     "denied",  # none of this provider's models will answer
     "blocked",  # the content was refused, which is not for a fallback to get around
 ]
+GARBLED = (ValueError, TypeError, AttributeError, RecursionError)  # how the SDKs trip over a strange reply
 OTHER_MODEL = "Choose another model with --model, or under models in config.json."
 
 

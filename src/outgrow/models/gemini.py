@@ -32,7 +32,7 @@ class Adapter:
             api_key=endpoint.key,
             http_options=types.HttpOptions(
                 api_version="v1beta",
-                base_url=endpoint.url or None,
+                base_url=str(httpx2.URL(endpoint.url)) or None,
                 # Otherwise our limit on a silence becomes the server's limit on the whole reply.
                 headers={"X-Server-Timeout": "600"},
                 httpx_client=transport.http_client(tls),
@@ -75,7 +75,7 @@ class Adapter:
             raise adapter.stalled(model) from None
         except httpx2.HTTPError as error:
             raise adapter.broke_off(model, error) from None
-        except (ValueError, TypeError, AttributeError):  # how the SDK trips over JSON of another shape
+        except adapter.GARBLED:
             raise adapter.broke_off(model, "it is not in the Gemini API's format") from None
 
 

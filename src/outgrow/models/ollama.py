@@ -85,7 +85,7 @@ class Adapter:
             raise adapter.stalled(model) from None
         except httpx.HTTPError as error:
             raise adapter.broke_off(model, error) from None
-        except (ValueError, AttributeError):  # how the SDK trips over JSON of another shape
+        except adapter.GARBLED:
             raise adapter.broke_off(model, "it is not in Ollama's format") from None
 
 

@@ -120,7 +120,7 @@ class Adapter:
             raise adapter.broke_off(model, cause or error) from None
         except (openai.APIError, httpx2.HTTPError) as error:
             raise adapter.broke_off(model, error) from None
-        except ValueError:
+        except adapter.GARBLED:
             raise adapter.broke_off(model, "it is not in OpenAI's format") from None
 
     def _refusal(self, model: str, error: openai.APIStatusError) -> Failure:

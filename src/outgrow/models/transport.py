@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 
 import httpx2
@@ -41,12 +42,16 @@ class _Bounded(httpx2.SyncByteStream):
         self._stream = stream
 
     def __iter__(self) -> Iterator[bytes]:
-        size = 0
+        size, chunks = 0, iter(self._stream)
         try:
-            for data in self._stream:
+            for data in chunks:
                 size += len(data)
                 if size > _RESPONSE_SIZE or time.monotonic() > _deadline.get():
                     raise httpx2.ReadError("it does not end")
+                if data.endswith(b"data: [DONE]\n\n"):
+                    # openai stops reading here, and only a response read to its end frees its connection.
+                    with suppress(httpx2.TransportError):
+                        next(chunks, None)
                 yield data
         finally:
             self.close()  # google-genai never closes a response that is given up half-way
