@@ -7,6 +7,7 @@ users:
     ssh_authorized_keys:
       - $client_public
 ssh_pwauth: false
+manage_etc_hosts: localhost # it has no DNS, and sudo looks its name up
 
 # The host makes the guest's SSH key, so it knows whom to expect from the first connection.
 ssh_keys:

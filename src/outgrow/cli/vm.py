@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from outgrow.vm.guest import Guest
     from outgrow.vm.learned import Learned
 
-_PASSES_ON = {"ignore_unknown_options": True, "allow_interspersed_args": False}
 _ANSWERS: dict[str, Answer] = {"once": "once", "session": "chat", "always": "always", "no": "no"}
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 _INSIDE_THE_DESKTOP = """\
@@ -91,23 +90,22 @@ def up(iso: str | None, dry_run: bool, **options: Any) -> None:
     _say("The guest is ready: outgrow vm chat")
 
 
-@vm.command(context_settings=_PASSES_ON)
+@vm.command(context_settings={"ignore_unknown_options": True})
 @_session_options
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def chat(allow: Sequence[str], folder: str, arguments: Sequence[str]) -> None:
     """Chat in the guest. ARGUMENTS, such as --continue, go to its outgrow."""
     from outgrow.keys import Keys
     from outgrow.library import needs
-    from outgrow.vm import tunnel
+    from outgrow.models import providers
 
     record.ready()
-    if not tunnel.model_key(Keys(home := Home())):
-        raise OutgrowError("There is no key to relay.", f"Set GEMINI_API_KEY here, or put it in {home.env}.")
+    providers.validate(providers.endpoint_of("gemini", Keys(Home())))
     allowed = needs.parse(",".join(allow))
     _attend(["outgrow", *(["--allow", ",".join(allowed)] if allowed else []), *arguments], allowed, folder)
 
 
-@vm.command(context_settings=_PASSES_ON)
+@vm.command(context_settings={"allow_interspersed_args": False})
 @_session_options
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def shell(allow: Sequence[str], folder: str, command: Sequence[str]) -> None:
@@ -261,15 +259,18 @@ def _wake(guest: "Guest") -> None:
 def _attend(command: Sequence[str], allowed: Sequence[str], folder: str) -> None:
     from outgrow.keys import Keys
     from outgrow.library import needs
+    from outgrow.models import providers
     from outgrow.vm.session import Session
+    from outgrow.vm.tunnel import Gemini
 
     def refused(host: str) -> None:
         _say(f"The guest was refused {host}. To let it through: --allow network:{host}")
 
+    endpoint = providers.endpoint_of("gemini", Keys(Home()))
     with _guest() as guest:
         session = Session(guest, needs.values("network", allowed), _ask_about, refused)
         _wake(guest)
-        sys.exit(session.run(command, folder, Keys(Home())))
+        sys.exit(session.run(command, folder, Gemini(endpoint.key, endpoint.url)))
 
 
 def _ask_about(host: str) -> Answer:

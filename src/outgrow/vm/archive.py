@@ -40,7 +40,7 @@ def content(file: IO[bytes], member: Member) -> Iterator[bytes]:
 
 def _walk(file: IO[bytes]) -> Iterator[Member]:
     end, offset, long_name = file.seek(0, os.SEEK_END), 0, ""
-    for _ in range(2 * limits.COPIED_FILES):  # a long name has a header of its own
+    for _ in range(2 * limits.COPIED_FILES + 1):  # a long name has a header of its own
         file.seek(offset)
         if (block := file.read(_BLOCK)) == bytes(_BLOCK):
             return

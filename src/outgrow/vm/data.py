@@ -1,10 +1,14 @@
 """The files of `vm/`, which a checkout keeps at its top and a wheel inside this package."""
 
 import tomllib
+from pathlib import Path
 
 import msgspec
 
 from outgrow import paths
+
+NAMES = ("images.toml", "user-data.yaml")
+PACKAGED = Path("vm/files")
 
 
 class Release(msgspec.Struct, frozen=True):
@@ -20,8 +24,8 @@ class Catalogue(msgspec.Struct, frozen=True):
 
 
 def read(name: str) -> str:
-    checkout = paths.checkout()
-    return ((checkout / "vm" if checkout else paths.PACKAGE / "vm/files") / name).read_text("utf-8")
+    packaged = paths.PACKAGE / PACKAGED
+    return ((packaged if packaged.is_dir() else paths.PACKAGE.parents[1] / "vm") / name).read_text("utf-8")
 
 
 def catalogue() -> Catalogue:

@@ -14,6 +14,7 @@ class Guest:
     def __init__(self, saved: record.Record, machine: domain.Domain, say: Say) -> None:
         self.domain = machine
         self.ssh = Ssh(saved)
+        self._ready = saved.ready
         self._say = say
 
     def wake(self) -> bool:
@@ -27,7 +28,10 @@ class Guest:
                 stamp = self.set_clock(then=f"cat {install.STAMP} 2>/dev/null || true")
                 break
             except OutgrowError as error:  # QEMU accepts the connection long before sshd does
-                if self.domain.state() != "running" or time.monotonic() - started > limits.BOOT_TIME:
+                # Only at first boot may sshd show a key of its own before it gets ours.
+                impostor = self._ready and "Host key verification failed" in str(error)
+                late = time.monotonic() - started > limits.BOOT_TIME
+                if impostor or late or self.domain.state() != "running":
                     raise OutgrowError(
                         f"The guest does not answer. {error}",
                         f"\nIts console is in {record.folder() / record.CONSOLE}.",

@@ -12,7 +12,7 @@ from pathlib import Path
 from outgrow import text
 from outgrow.errors import OutgrowError
 from outgrow.limits import MIB
-from outgrow.vm import limits
+from outgrow.vm import limits, record
 from outgrow.vm.record import Sizes, Wish
 
 Say = Callable[[str], None]
@@ -37,6 +37,13 @@ def problems(*, desktop: bool = False) -> list[OutgrowError]:
         found.append(OutgrowError(f"The guest needs an x86_64 host, not {platform.machine()}."))
     if os.geteuid() == 0 and not desktop:
         found.append(OutgrowError("The guest is not for root to run.", "Run this as your ordinary user."))
+    if set(str(record.folder())) & set("&<>'\"") and not desktop:
+        found.append(
+            OutgrowError(
+                f"virt-install garbles the quotes or signs in {record.folder()}.",
+                "Set XDG_DATA_HOME to a folder with a plainer path.",
+            )
+        )
     needs = (*_NEEDS, _VIEWER) if desktop else _NEEDS
     if missing := [need for need in needs if not any(map(_installed, need[0].split()))]:
         names = ", ".join(need[0].split()[0] for need in missing)

@@ -6,7 +6,6 @@ The host gathers them, with its own package index and cache, so a checkout and a
 import hashlib
 import platform
 import re
-import shutil
 import sys
 import tarfile
 import tempfile
@@ -15,7 +14,7 @@ from pathlib import Path
 
 from outgrow import paths
 from outgrow.errors import OutgrowError
-from outgrow.vm import host, record
+from outgrow.vm import data, host, record
 from outgrow.vm.ssh import HOME, Ssh
 
 PREFIX = "/opt/outgrow"
@@ -24,8 +23,8 @@ STAMP = f"{PREFIX}/fingerprint"
 
 def fingerprint() -> str:
     digest = hashlib.sha256()
-    for name in _own_files():
-        digest.update(b"%s\0%s\0" % (bytes(name), (paths.PACKAGE / name).read_bytes()))
+    for name, content in sorted(_own_files().items()):
+        digest.update(b"%s\0%s\0" % (bytes(name), content))
     return digest.hexdigest()
 
 
@@ -61,9 +60,9 @@ def install(ssh: Ssh) -> None:
 
 
 def copy_outgrow(stage: Path) -> None:
-    for name in _own_files():
+    for name, content in _own_files().items():
         (stage / "outgrow" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(paths.PACKAGE / name, stage / "outgrow" / name)
+        (stage / "outgrow" / name).write_bytes(content)
     own = metadata.distribution("outgrow")
     information = stage / f"outgrow-{own.version}.dist-info"
     information.mkdir()
@@ -96,12 +95,12 @@ def _gather_libraries(stage: Path, python: str) -> None:
     )
 
 
-def _own_files() -> list[Path]:
-    """Without the guest's own recipe, which only a wheel has here and a guest has no use for."""
+def _own_files() -> dict[Path, bytes]:
+    """The package as a wheel lays it out."""
     names = (path.relative_to(paths.PACKAGE) for path in paths.PACKAGE.rglob("*") if path.is_file())
-    return sorted(
-        name
+    code = {
+        name: (paths.PACKAGE / name).read_bytes()
         for name in names
-        if not name.is_relative_to("vm/files")
-        and not any(part.startswith((".", "__pycache__")) for part in name.parts)
-    )
+        if not any(part.startswith((".", "__pycache__")) for part in name.parts)
+    }
+    return code | {data.PACKAGED / name: data.read(name).encode() for name in data.NAMES}

@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 
-from outgrow.keys import Keys
 from outgrow.questions import Answer
 from outgrow.vm import tunnel
 from outgrow.vm.gate import Gate
@@ -27,8 +26,8 @@ class Session:
         self._pump = Pump() if os.isatty(0) and os.isatty(1) else None
         self._gate = Gate(allowed, self._decide)
 
-    def run(self, command: Sequence[str], folder: str, keys: Keys) -> int:
-        with tunnel.opened(self._gate.may_reach, keys) as way:
+    def run(self, command: Sequence[str], folder: str, gemini: tunnel.Gemini) -> int:
+        with tunnel.opened(self._gate.may_reach, gemini) as way:
             way.environment |= {
                 name: os.environ[name] for name in ("COLORTERM", "NO_COLOR") if name in os.environ
             }

@@ -7,12 +7,17 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from outgrow.keys import Keys
 from outgrow.sandbox.proxy import Proxy
 
 STAND_IN_KEY = "relayed-by-the-host"
 _GUEST_PORTS = range(20000, 32000)  # drawn anew, so that several sessions can be open at once
+
+
+class Gemini(NamedTuple):
+    key: str
+    url: str  # "" for Google's own
 
 
 class Tunnel:
@@ -34,7 +39,7 @@ class Tunnel:
 
 
 @contextmanager
-def opened(may_reach: Callable[[str], bool], keys: Keys | None = None) -> Iterator[Tunnel]:
+def opened(may_reach: Callable[[str], bool], gemini: Gemini | None = None) -> Iterator[Tunnel]:
     with ExitStack() as held:
         # Sockets in a private folder, not ports: the host's other users do not get to spend the key.
         # Not under $TMPDIR, which may be longer than a socket's path can be.
@@ -49,14 +54,10 @@ def opened(may_reach: Callable[[str], bool], keys: Keys | None = None) -> Iterat
         held.callback(proxy.close)
         tunnel.environment |= {"http_proxy": url, "https_proxy": url, "no_proxy": "localhost,127.0.0.1"}
 
-        if keys:
+        if gemini:
             from outgrow.vm import relay
 
             path, url = tunnel.forward("relay")
-            held.enter_context(relay.serving(path, model_key(keys), keys.get("GOOGLE_GEMINI_BASE_URL")))
+            held.enter_context(relay.serving(path, gemini.key, gemini.url))
             tunnel.environment |= {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": STAND_IN_KEY}
         yield tunnel
-
-
-def model_key(keys: Keys) -> str:
-    return keys.get("GEMINI_API_KEY") or keys.get("GOOGLE_API_KEY")
