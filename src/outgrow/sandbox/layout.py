@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from outgrow.sandbox.policy import within
+from outgrow.sandbox.places import within
 
 # "empty" masks a folder and "closed" a file; "scratch" is private, and cleared after every call.
 Mode = Literal["read", "write", "empty", "closed", "scratch"]
@@ -44,7 +44,6 @@ def build(
     modes: dict[str, Mode] = {"/tmp": "scratch", "/dev/shm": "scratch", HOME: "scratch", **mounts}
     sources = {f"{CODE}/inside": INSIDE} | {f"{PYTEST}/{os.path.basename(path)}": path for path in pytest}
     modes |= dict.fromkeys(sources, "read")
-    links = {path: real for path, real in links.items() if not within(os.path.dirname(path), links)}
     if modes["/tmp"] == "scratch":
         # The folders that lead to a mount in /tmp are not scratch: a write there is refused, not lost.
         for path in [*modes, *links]:

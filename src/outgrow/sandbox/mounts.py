@@ -1,22 +1,31 @@
 """Turns a job's grants and the policy into the file system that its sandbox sees."""
 
 import os
+import stat
 import threading
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from outgrow import files
 from outgrow.errors import OutgrowError
-from outgrow.sandbox import system
+from outgrow.sandbox import guards, system
 from outgrow.sandbox.jobs import Job
 from outgrow.sandbox.layout import HOME, Layout, Mode, build
-from outgrow.sandbox.policy import GIT_CONTROLS, Policy, is_secret_name, within
+from outgrow.sandbox.places import NEVER_SHOWN, entries, links_to, outermost, parent, resolve, spread, within
+from outgrow.sandbox.policy import Policy, is_secret_name
 from outgrow.sandbox.survey import Survey
 
-_NEVER_SHOWN = ("/proc", "/dev", "/sandbox")
-_NOT_PART_OF_ROOT = (*_NEVER_SHOWN, "/sys", "/run", "/tmp")
-_MOST_MOUNTS = 2_000  # bubblewrap takes 9,000 arguments
+_MOST_MOUNTS = 1_500  # bubblewrap takes 9,000 arguments, and a mask up to four
+_CACHED = 64
+
+
+class _View(Struct, frozen=True):
+    roots: tuple[str, ...]
+    links: tuple[tuple[str, str], ...]
+    hidden: tuple[str, ...]  # the places in the roots to mask, should they exist
 
 
 class Planner:
@@ -28,40 +37,58 @@ class Planner:
         self._attachments = os.path.realpath(attachments)
         self._survey = Survey(policy)
         self._lock = threading.Lock()
-        self._bases: dict[str, list[str]] = {}
-        self._layouts: dict[object, Layout] = {}
-        self._views: dict[object, tuple[list[str], dict[str, str], list[str]]] = {}
+        self._view = lru_cache(_CACHED)(self._work_out_view)
+        self._layout = lru_cache(_CACHED)(self._work_out_layout)
 
     def layout(self, job: Job) -> Layout:
+        if self._is_off_limits:
+            raise OutgrowError(f"Tools may not see {self._workspace}.", "Start outgrow in another folder.")
         with self._lock:
             own = self._own_folders(job)
             granted = self._granted(job.read)
-            searched = _spread([self._workspace, *granted.values()])
-            finds = self._survey.finds(searched)
-            finds = [(kind, path) for kind, path in finds if within(path, searched)]
-            bases = (part for kind, path in finds if kind == "environment" for part in self._base(path))
-            view = (*granted.items(), *dict.fromkeys(bases))
-            if view not in self._views:
-                self._views[view] = self._view(
-                    searched, granted, [part for part in view if isinstance(part, str)]
-                )
-            roots, links, hidden = self._views[view]
-            secrets = [*hidden, *(path for kind, path in finds if kind == "secret")]
-            mounts = self._masks(secrets, roots)
+            searched = spread([self._workspace, *granted.values()])
+            finds = self._survey.search(searched)
+            view = self._view(tuple(searched), tuple(granted.items()), tuple(finds["environment"]))
+            # A link cannot be mounted over, so what it leads to is hidden instead.
+            links = list(filter(os.path.islink, finds["secret"]))
+            targets = [real for real in resolve(links).values() if within(real, searched)]
+            mounts = self._masks([*view.hidden, *finds["secret"], *targets])
             watched: list[str] = []
-            if job.write and not self._policy.protected(self._workspace):
-                watched = self._guard(mounts, [path for kind, path in finds if kind == "repository"])
-            key = (view, *(mounts | own).items(), *watched)
-            if key not in self._layouts:
-                if len(self._layouts) > 64:
-                    self._layouts.clear()
-                self._layouts[key] = self._build(dict.fromkeys(roots, "read") | mounts | own, links, watched)
-            return self._layouts[key]
+            if job.write and self._protected is not None:
+                protected = [*self._protected, *links, *targets, *guards.git_controls(finds["repository"])]
+                mounts, watched = guards.open_workspace(self._workspace, protected, mounts)
+            return self._layout(view, tuple((mounts | own).items()), tuple(watched))
 
     def close(self) -> None:
         self._survey.cancelled = True
         with self._lock:
             self._survey.close()
+
+    @cached_property
+    def _is_off_limits(self) -> bool:
+        return self._policy.hidden(self._workspace) or within(self._workspace, NEVER_SHOWN)
+
+    @cached_property
+    def _protected(self) -> list[str] | None:
+        """The protected places in the workspace, or None where all of it is one."""
+        policy = self._policy
+        if policy.protected(self._workspace):
+            return None
+        places = policy.protected_places | policy.hidden_places
+        # The agent may make these while a call runs, and that must not be taken for the call's doing.
+        _make(str(folder) for folder in (policy.home.tools, policy.home.chats) if self._holds(str(folder)))
+        return outermost(filter(self._holds, places))
+
+    @cached_property
+    def _system(self) -> tuple[dict[str, str], list[str]]:
+        """What every job may read, and the secret files at the top of it."""
+        toolchains = self._showable(system.toolchains(self._workspace))
+        found = (path for folder in toolchains.values() for path in entries(folder))
+        secrets = [path for path in found if is_secret_name(os.path.basename(path))]
+        return resolve(system.essentials()) | toolchains, secrets
+
+    def _holds(self, path: str) -> bool:
+        return within(path, [self._workspace])
 
     def _own_folders(self, job: Job) -> dict[str, Mode]:
         """Bound over the masks: they lie in the home's state, which is hidden."""
@@ -70,139 +97,64 @@ class Planner:
             folders[os.path.realpath(job.packages)] = "read"
         if job.state:
             folders[os.path.realpath(job.state)] = "write"
-        for folder in folders:
-            with files.writing(Path(folder, "file")):
-                pass
+        _make(folders)
         return folders
 
     def _granted(self, read: Iterable[Path]) -> dict[str, str]:
-        """Each path with where it leads. One in the workspace adds nothing: a tool could redirect it."""
-        named = (os.path.abspath(os.path.join(self._workspace, path.expanduser())) for path in read)
-        resolved = resolve(path for path in named if not within(path, [self._workspace]))
+        """A path in the workspace adds nothing: a tool could have pointed it anywhere."""
+        named = (os.path.normpath(os.path.join(self._workspace, os.path.expanduser(path))) for path in read)
+        return self._showable(path for path in named if not self._holds(path))
+
+    def _showable(self, paths: Iterable[str]) -> dict[str, str]:
         hidden = self._policy.hidden
-        return {path: real for path, real in resolved.items() if not hidden(path) and not hidden(real)}
+        return {path: real for path, real in resolve(paths).items() if not hidden(path) and not hidden(real)}
 
-    def _base(self, environment: str) -> list[str]:
-        if not self._bases.get(environment):
-            self._bases[environment] = system.base_of(environment)
-        return self._bases[environment]
-
-    @cached_property
-    def _system(self) -> tuple[dict[str, str], list[str]]:
-        if self._policy.hidden(self._workspace) or within(self._workspace, _NEVER_SHOWN):
-            raise OutgrowError(f"Tools may not see {self._workspace}.", "Start outgrow in another folder.")
-        toolchains = resolve(system.toolchains(self._workspace))
-        toolchains = {path: real for path, real in toolchains.items() if not self._policy.hidden(real)}
-        entries = (f"{folder}/{name}" for folder in toolchains.values() for name in _names(folder))
-        secrets = [path for path in entries if is_secret_name(os.path.basename(path))]
-        return resolve(system.essentials()) | toolchains, secrets
-
-    def _view(
-        self, searched: list[str], granted: dict[str, str], bases: list[str]
-    ) -> tuple[list[str], dict[str, str], list[str]]:
-        """The folders to show, the links that lead to them, and the places in them to hide."""
-        shown, secrets = self._system
-        named = (
-            shown
-            | granted
-            | {path: real for path, real in resolve(bases).items() if not self._policy.hidden(real)}
-        )
-        roots = outermost([*searched, *(real for real in named.values() if real != "/")])
-        links = {path: real for path, real in named.items() if path != real and not within(path, roots)}
-        return roots, links, [*secrets, *(path for path in self._policy.hidden_places if within(path, roots))]
-
-    def _masks(self, secrets: list[str], roots: list[str]) -> dict[str, Mode]:
-        # A link cannot be mounted over, so what it leads to is hidden instead.
-        present = {
-            os.path.realpath(path) if os.path.islink(path) else path
-            for path in secrets
-            if os.path.exists(path)
-        }
-        masked = outermost(
-            path for path in present if within(path, roots) and not within(self._workspace, [path])
-        )
+    def _masks(self, secrets: Iterable[str]) -> dict[str, Mode]:
+        present = (path for path in map(_reachable_part, secrets) if path)
+        masked = outermost(path for path in present if not within(self._workspace, [path]))
         return {path: "empty" if os.path.isdir(path) else "closed" for path in masked}
 
-    @cached_property
-    def _places(self) -> list[str]:
-        home = self._policy.home
-        for folder in (home.tools, home.chats):  # the agent may make these while a call runs
-            with files.writing(folder / "file"):
-                pass
-        places = (*self._policy.protected_places, *self._policy.hidden_places)
-        return outermost(path for path in places if within(path, [self._workspace]))
+    def _work_out_view(
+        self, searched: tuple[str, ...], granted: tuple[tuple[str, str], ...], environments: tuple[str, ...]
+    ) -> _View:
+        shown, secrets = self._system
+        bases = self._showable(part for environment in environments for part in system.base_of(environment))
+        named = shown | bases | dict(granted)
+        roots = outermost({*searched, *named.values()} - {"/"})
+        hidden = sorted(path for path in self._policy.hidden_places if within(path, roots))
+        return _View(tuple(roots), tuple(links_to(named, roots).items()), (*secrets, *hidden))
 
-    def _guard(self, mounts: dict[str, Mode], repositories: list[str]) -> list[str]:
-        """Open the workspace for writing but for what is protected. Returns what no mount can protect."""
-        places = self._places[:]
-        for folder in dict.fromkeys(repositories):
-            is_folder = os.path.isdir(folder) and not os.path.islink(folder)
-            if not within(folder, self._places) and within(folder, [self._workspace]):
-                places += [f"{folder}/{name}" for name in GIT_CONTROLS] if is_folder else [folder]
-        places = [place for place in places if place in mounts or not within(place, mounts)]
-        watched = [place for place in places if os.path.islink(place) or not os.path.exists(place)]
-        targets = [os.path.realpath(place) for place in watched if os.path.exists(place)]
-        writable = [
-            root
-            for root in _spread([self._workspace])
-            if self._workspace != "/" or not within(root, (*system.FOLDERS, "/etc"))
-        ]
-        for place in (*places, *targets):
-            if within(place, writable) and place not in watched and not within(place, mounts):
-                mounts[place] = "read"
-        closed = list(mounts)
-        for place in places:
-            # A mount point cannot be renamed, which would move a protected file out from under its name.
-            folder = place.rpartition("/.git/")[0] if "/.git/" in place else self._workspace
-            while len(place := os.path.dirname(place)) > len(folder):
-                if within(place, writable) and os.path.isdir(place) and not within(place, closed):
-                    mounts[place] = "write"
-        mounts.update(dict.fromkeys(writable, "write"))
-        return watched
-
-    def _build(self, mounts: dict[str, Mode], links: dict[str, str], watched: list[str]) -> Layout:
-        if len(mounts) > _MOST_MOUNTS:
+    def _work_out_layout(
+        self, view: _View, over: tuple[tuple[str, Mode], ...], watched: tuple[str, ...]
+    ) -> Layout:
+        if len(over) > _MOST_MOUNTS:
             raise OutgrowError(
                 f"{self._workspace} holds more than {_MOST_MOUNTS:,} things to hide or protect.",
                 "Start outgrow in a smaller folder.",
             )
-        user = os.path.realpath(Path.home())
-        shown = outermost(path for path, mode in mounts.items() if mode in ("read", "write"))
-        if within(user, shown):
+        mounts: dict[str, Mode] = dict.fromkeys(view.roots, "read")
+        mounts.update(over)
+        links, user = dict(view.links), os.path.realpath(Path.home())
+        if within(user, view.roots):
             return build(mounts, links, self._workspace, home=user, watched=watched)
         # The private home leads to whatever of the real one is visible, so that ~/notes and ~/.rustup work.
-        shortcuts = {
-            HOME + path.removeprefix(user): path
-            for path in outermost([*shown, *links])
-            if within(path, [user])
-        }
+        visible = (path for path in outermost([*view.roots, *links]) if within(path, [user]))
+        shortcuts = {f"{HOME}/{os.path.relpath(path, user)}": path for path in visible}
         return build(mounts, links, self._workspace, shortcuts=shortcuts, watched=watched)
 
 
-def resolve(paths: Iterable[str]) -> dict[str, str]:
-    """Those that exist and may be shown, each with its real path."""
-    found = {path: os.path.realpath(path) for path in paths if os.path.exists(path)}
-    return {path: real for path, real in found.items() if not within(real, _NEVER_SHOWN)}
-
-
-def outermost(paths: Iterable[str]) -> list[str]:
-    kept: list[str] = []
-    for path in sorted(paths, key=lambda path: path.split("/")):
-        if not within(path, kept[-1:]):
-            kept.append(path)
-    return kept
-
-
-def _spread(folders: list[str]) -> list[str]:
-    """The root is shown folder by folder, since the sandbox needs a /proc, /dev and /tmp of its own."""
-    if "/" not in folders:
-        return outermost(folders)
-    entries = (path for name in _names("/") if not os.path.islink(path := f"/{name}"))
-    return outermost([*(path for path in entries if path not in _NOT_PART_OF_ROOT), *(set(folders) - {"/"})])
-
-
-def _names(folder: str) -> list[str]:
+def _reachable_part(path: str) -> str:
+    """The path to mask, if any: a folder that was made unsearchable could be opened again during the call."""
     try:
-        return os.listdir(folder)
+        return "" if stat.S_ISLNK(os.lstat(path).st_mode) else path
+    except PermissionError:
+        return _reachable_part(parent(path))
     except OSError:
-        return []
+        return ""
+
+
+def _make(folders: Iterable[str]) -> None:
+    for folder in folders:
+        if not os.path.isdir(folder):
+            with files.writing(Path(folder)):
+                os.makedirs(folder, exist_ok=True)

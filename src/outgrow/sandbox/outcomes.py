@@ -17,7 +17,8 @@ from outgrow import limits, text
 from outgrow.sandbox.call import Call
 from outgrow.sandbox.jobs import Outcome
 from outgrow.sandbox.layout import HOME, Layout
-from outgrow.sandbox.policy import Policy, within
+from outgrow.sandbox.places import within
+from outgrow.sandbox.policy import Policy
 
 
 class Result(Struct, tag_field="kind", tag="result"):
@@ -46,12 +47,6 @@ class Judged(Struct, tag_field="kind", tag="verdict"):
 
 Record = Result | Failure | Collected | Judged
 
-_LIMITS = {
-    "memory": f"{limits.TOOL_MEMORY // limits.MIB:,} MiB of memory",
-    "output": f"{limits.TOOL_OUTPUT // limits.MIB:,} MiB of output",
-    "processes": f"{limits.TOOL_PROCESSES:,} processes",
-    "scratch": f"{limits.TOOL_SCRATCH_SIZE // limits.MIB:,} MiB of temporary files",
-}
 _NO_ROUTE = (errno.ENETUNREACH, socket.EAI_AGAIN, socket.EAI_NONAME)
 _FILE_ERRORS = (errno.ENOENT, errno.EROFS, errno.EACCES, errno.EPERM, errno.EBUSY, errno.EXDEV)
 _SLOW_ANSWER = 1  # seconds
@@ -74,10 +69,18 @@ def explain(call: Call, layout: Layout, policy: Policy, set_aside: list[str]) ->
     return replace(
         outcome,
         text=text.encodable(outcome.text),
-        printed=text.both_ends(call.printed.decode(errors="replace"), limits.INLINE_CHARS),
+        printed=_shortened(call.printed.decode(errors="replace"), call),
         traceback=text.encodable(ending.traceback) if isinstance(ending, Failure) else "",
         discarded=tuple(text.encodable(path.replace(HOME, "~")) for path in call.discarded),
     )
+
+
+def _shortened(said: str, call: Call) -> str:
+    """Secrets are masked first: half of one would not be recognised afterwards."""
+    if len(said) > limits.INLINE_CHARS:
+        for name, value in call.job.secrets.items():
+            said = said.replace(value, f"[{name}]") if value else said
+    return text.both_ends(said, limits.INLINE_CHARS)
 
 
 def _value(result: Result) -> object:
@@ -103,7 +106,7 @@ def _denial(call: Call, set_aside: list[str]) -> Outcome | None:
 
 def _stop(call: Call, ending: Record | None) -> Outcome | None:
     if call.limit:
-        return _limit(_LIMITS.get(call.limit) or f"{call.timeout:g} s of time")
+        return _limit(call.limit, call)
     if ending and call.status is not None:
         return None
     if call.status is None:
@@ -116,9 +119,11 @@ def _stop(call: Call, ending: Record | None) -> Outcome | None:
 
 
 def _failure(failure: Failure, call: Call, layout: Layout, policy: Policy) -> Outcome:
-    said = text.both_ends(failure.text, limits.INLINE_CHARS)
+    said = _shortened(failure.text, call)
     if failure.memory or failure.errno == errno.ENOMEM:
-        return _limit(_LIMITS["memory"])
+        return _limit("memory", call)
+    if "can't start new thread" in failure.text:
+        return _limit("threads", call)
     if failure.errno in _FILE_ERRORS:
         for path in reversed(failure.paths):
             with suppress(ValueError):  # not a path at all
@@ -166,5 +171,14 @@ def _needing(what: str, *grants: str) -> Outcome:
     return Outcome(f"{what} was not granted. It needs --allow {','.join(grants)}", "denied", needs=grants)
 
 
-def _limit(amount: str) -> Outcome:
-    return Outcome(f"The tool was stopped at the limit of {amount}.", "limit")
+def _limit(name: str, call: Call) -> Outcome:
+    memory = f"{limits.TOOL_MEMORY // limits.MIB:,} MiB of memory"
+    amounts = {
+        "time": f"{call.timeout:g} s of time",
+        "memory": memory,
+        "threads": f"the threads that fit in {memory}",
+        "output": f"{limits.TOOL_OUTPUT // limits.MIB:,} MiB of output",
+        "processes": f"{limits.TOOL_PROCESSES:,} processes",
+        "scratch": f"{limits.TOOL_SCRATCH_SIZE // limits.MIB:,} MiB of temporary files",
+    }
+    return Outcome(f"The tool was stopped at the limit of {amounts[name]}.", "limit")

@@ -4,12 +4,12 @@ import os
 import re
 import site
 import sys
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from outgrow import paths
 from outgrow.paths import Home
+from outgrow.sandbox.places import within
 
 # Hidden by name at any depth, like `.env` and `.env.*`.
 _SECRET_NAMES = frozenset(
@@ -37,7 +37,7 @@ _START_UP = """
     .profile .bashrc .bashrc.d .bash_profile .bash_login .bash_logout .bash_aliases .bash_completion .inputrc
     .zshenv .zprofile .zshrc .zlogin .zlogout .oh-my-zsh .cshrc .tcshrc .kshrc .login .pam_environment
     .xprofile .xinitrc .xsession .xsessionrc .gitconfig .vimrc .vim .emacs .emacs.d .tmux.conf .pip
-    .config .local/bin .local/lib bin .cargo/env .cargo/bin .cache/uv
+    .config .local/bin .local/lib bin .cargo/env .cargo/bin .rustup .pyenv .nvm .asdf .sdkman .cache/uv
 """
 _DATA_START_UP = "applications systemd dbus-1 bash-completion fish nvim"
 _CHECKOUT_CODE = """
@@ -56,12 +56,6 @@ def is_secret_name(name: str) -> bool:
     if name.startswith(".env."):
         return _SAMPLE_WORDS.isdisjoint(name.split("."))
     return name == ".env" or name in _SECRET_NAMES
-
-
-def within(path: str, folders: Iterable[str]) -> bool:
-    """Whether the path is one of the folders, or lies in one."""
-    path += "/"
-    return any(path.startswith(folder + "/") or folder == "/" for folder in folders)
 
 
 class Policy:
@@ -93,11 +87,11 @@ class Policy:
         return within(path, self.protected_places) or bool(_GIT_CONTROL.search(path)) or self.hidden(path)
 
     @cached_property
-    def hidden_places(self) -> tuple[str, ...]:
+    def hidden_places(self) -> frozenset[str]:
         """Hidden by where they are, whether or not they exist."""
-        homes = (self.home, Home(paths.data_folder()), Home(paths.checkout() or self.home.root))
         return _both_ways(
-            *(place for home in homes for place in (home.env, home.chats, home.state)),
+            *(place for home in self._homes() for place in (home.env, home.chats, home.state)),
+            *filter(os.path.islink, [self.workspace / ".env"]),
             *_under(Path.home(), " ".join(_SECRET_NAMES) + _CREDENTIALS),
             *_under(_config_folder(), _CONFIG_CREDENTIALS),
             *_under(paths.data_folder().parent, _DATA_CREDENTIALS),
@@ -105,20 +99,23 @@ class Policy:
         )
 
     @cached_property
-    def protected_places(self) -> tuple[str, ...]:
+    def protected_places(self) -> frozenset[str]:
         checkout = paths.checkout()
-        homes = (self.home, Home(paths.data_folder()), Home(checkout or self.home.root))
         environment = (sys.prefix, sys.base_prefix, site.getusersitepackages())
         return _both_ways(
             paths.PACKAGE,
             # Where Python is the system's, /usr/src/app is still a workspace like any other.
             *(place for prefix in environment for place in _installation(Path(prefix))),
             *(_under(checkout, _CHECKOUT_CODE) if checkout else ()),
-            *(place for home in homes for place in (home.config, home.orchestration, home.tools)),
+            *(place for home in self._homes() for place in (home.config, home.orchestration, home.tools)),
             *(place for place in _under(Path.home(), _START_UP) if not self._is_project_in(place)),
-            *_under(_config_folder(), "fish git systemd autostart environment.d"),
+            *_under(_config_folder(), "fish git systemd autostart environment.d uv pip"),
             *_under(paths.data_folder().parent, _DATA_START_UP),
         )
+
+    def _homes(self) -> list[Home]:
+        """This one and the default ones: the guest's SSH keys are in the data folder's state."""
+        return [self.home, *(Home(root) for root in (paths.data_folder(), paths.checkout()) if root)]
 
     def _is_project_in(self, place: Path) -> bool:
         """Whoever starts the agent in ~/.config/nvim or ~/bin means to work there."""
@@ -137,10 +134,8 @@ def _under(folder: Path, names: str) -> list[Path]:
     return [folder / name for name in names.split()]
 
 
-def _both_ways(*places: Path) -> tuple[str, ...]:
+def _both_ways(*places: Path) -> frozenset[str]:
     """Each place where it stands and, if it is a link, where it leads."""
     folders = {parent: os.path.realpath(parent) for parent in {place.parent for place in places}}
     standing = {f"{folders[place.parent].rstrip('/')}/{place.name}" for place in places}
-    return tuple(
-        sorted(standing | {os.path.realpath(place) for place in standing if Path(place).is_symlink()})
-    )
+    return frozenset(standing | set(map(os.path.realpath, filter(os.path.islink, standing))))

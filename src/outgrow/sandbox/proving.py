@@ -13,12 +13,12 @@ from outgrow.sandbox import outcomes, system
 from outgrow.sandbox.call import Call
 from outgrow.sandbox.jobs import Job, Outcome, TestReport, Verdict
 from outgrow.sandbox.layout import Layout, Mode, build
-from outgrow.sandbox.mounts import outermost, resolve
-from outgrow.sandbox.policy import Policy, within
+from outgrow.sandbox.places import links_to, outermost, resolve, within
+from outgrow.sandbox.policy import Policy
 
 _WORKSPACE, _STATE, _PROOF = "/sandbox/workspace", "/sandbox/state", "/sandbox/proof"
 _PYTEST_NEEDS = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py")
-_ONE_TEST_TIME = limits.TEST_TIME / 5
+_SHARE_OF_ONE_TEST = 0.2  # of the time for the whole run
 
 
 def layout(policy: Policy, packages: Path | None) -> Layout:
@@ -34,15 +34,14 @@ def layout(policy: Policy, packages: Path | None) -> Layout:
     mounts |= dict.fromkeys((_WORKSPACE, _STATE, _PROOF), "scratch")
     if packages:
         mounts[os.path.realpath(packages)] = "read"
-    links = {path: real for path, real in shown.items() if path != real and not within(path, roots)}
-    return build(mounts, links, _WORKSPACE, pytest=_pytest())
+    return build(mounts, links_to(shown, roots), _WORKSPACE, pytest=_pytest())
 
 
 def job(source: str, tests: str, files: Mapping[str, bytes], packages: Path | None) -> Job:
     return Job(
         source="from inside.proving import prove",
         function="prove",
-        args=(source, tests, dict(files), _ONE_TEST_TIME),
+        args=(source, tests, dict(files), limits.TEST_TIME * _SHARE_OF_ONE_TEST),
         timeout=limits.TEST_TIME,
         secrets={"TOOL_STATE": _STATE},
         packages=packages,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from outgrow.sandbox import outcomes, proving, remedies
 from outgrow.sandbox.call import Call
-from outgrow.sandbox.intrusions import Watch
+from outgrow.sandbox.guards import Watch
 from outgrow.sandbox.jobs import Job, Outcome, TestReport
 from outgrow.sandbox.layout import Layout
 from outgrow.sandbox.mounts import Planner

@@ -5,20 +5,21 @@ per call but takes the kernel some milliseconds to take down, so a small workspa
 """
 
 import os
-import struct
+import stat
 import time
 from collections import deque
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal, NamedTuple
 
+from outgrow.errors import OutgrowError
+from outgrow.sandbox.inotify import Watcher
+from outgrow.sandbox.places import parent, within
 from outgrow.sandbox.policy import Policy, is_secret_name
 
 Kind = Literal["secret", "repository", "environment"]
 
 _POLLED = 200
 _CLOCK_TICK = 20_000_000  # nanoseconds in which a second change may leave the change time as it was
-_NOTABLE = ("pyvenv.cfg", "HEAD")
+_NOTABLE = ("pyvenv.cfg", "config", "commondir")
 _GIT_BULK = ("objects", "refs", "logs", "lfs")
 
 
@@ -30,30 +31,42 @@ class _Folder(NamedTuple):
 class Survey:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._skipped = frozenset(policy.hidden_places)
+        self._skipped = policy.hidden_places
+        self._is_root = os.getuid() == 0
+        self._roots: set[str] = set()
         self._folders: dict[str, _Folder] = {}
         self._finds: dict[str, list[tuple[Kind, str]]] = {}
         self._stamps: dict[str, object] = {}
-        self._watcher: _Watcher | None = None
+        self._watcher: Watcher | None = None
         self._pending: deque[str] = deque()
         self.cancelled = False
 
-    def finds(self, roots: list[str]) -> list[tuple[Kind, str]]:
-        """What is in these folders now, and in any that were asked about before."""
+    def search(self, roots: list[str]) -> dict[Kind, list[str]]:
+        """What is in these folders now. Only the first search of a folder reads all of it."""
+        self._roots.update(roots)
         self._pending += (root for root in roots if root not in self._folders)
         self._pending += [folder for folder, stamp in self._stamps.items() if _stamp(folder) != stamp]
         if self._watcher:
-            self._pending += self._watcher.changed() & self._folders.keys()
+            self._pending += self._watcher.changed()
         while self._pending:
             if self.cancelled:
-                raise InterruptedError
-            self._visit(self._pending[0])
+                raise OutgrowError("The sandbox was closed.")
+            if self._is_wanted(self._pending[0]):
+                self._visit(self._pending[0])
             self._pending.popleft()  # only now, so that Ctrl-C leaves no folder unseen
-        return [find for finds in self._finds.values() for find in finds]
+        found: dict[Kind, list[str]] = {"secret": [], "repository": [], "environment": []}
+        for kind, path in sorted({find for finds in self._finds.values() for find in finds}):
+            if within(path, roots):
+                found[kind].append(path)
+        return found
 
     def close(self) -> None:
         if self._watcher:
             self._watcher.close()
+
+    def _is_wanted(self, folder: str) -> bool:
+        above = self._folders.get(parent(folder))
+        return folder in self._roots or (above is not None and folder in above.children)
 
     def _visit(self, folder: str) -> None:
         self._keep_an_eye_on(folder)
@@ -62,15 +75,15 @@ class Survey:
         for child, _ in before.items() - now.children.items():
             self._forget(child)
         self._pending += (child for child in now.children if child not in self._folders)
-        self._folders[folder] = now
         if now.finds:
             self._finds[folder] = now.finds
         else:
             self._finds.pop(folder, None)
+        self._folders[folder] = now
 
     def _keep_an_eye_on(self, folder: str) -> None:
         if folder not in self._stamps and len(self._stamps) >= _POLLED:
-            self._watcher = self._watcher or _Watcher()
+            self._watcher = self._watcher or Watcher()
             if self._watcher.watch(folder):
                 return
         stamp = _stamp(folder)
@@ -89,6 +102,8 @@ class Survey:
         found = _Folder({}, [])
         in_git = "/.git/" in folder + "/"
         try:
+            if self._is_root and _is_another_users(folder):
+                raise PermissionError
             with os.scandir(folder) as entries:
                 for entry in entries:
                     name = entry.name
@@ -98,10 +113,10 @@ class Survey:
                             continue
                         if name == ".git":
                             found.finds.append(("repository", entry.path))
-                        elif name == "HEAD" and in_git:
-                            found.finds.append(("repository", folder))
                         elif name == "pyvenv.cfg":
                             found.finds.append(("environment", folder))
+                        elif name in _NOTABLE and in_git:
+                            found.finds.append(("repository", folder))
                     if entry.is_file(follow_symlinks=False) or entry.is_symlink():
                         continue
                     if not entry.is_dir():  # a pipe, socket or device leads outside even when read-only
@@ -115,64 +130,15 @@ class Survey:
         return found
 
 
+def _is_another_users(folder: str) -> bool:
+    """Root can search such a folder from out here, but not mount anything in it from a user namespace."""
+    status = os.lstat(folder)
+    return status.st_uid != 0 and not status.st_mode & stat.S_IXOTH and stat.S_ISDIR(status.st_mode)
+
+
 def _stamp(folder: str) -> tuple[int, int] | None:
     try:
         status = os.lstat(folder)
     except OSError:
         return None
     return status.st_ino, status.st_ctime_ns
-
-
-class _Watcher:
-    _EVENTS = (
-        0x40 | 0x80 | 0x100 | 0x200 | 0x400 | 0x800
-    )  # an entry, or the folder, is moved, made or deleted
-    _FOLDERS_ONLY = 0x01000000 | 0x02000000
-    _HEADER = struct.Struct("iIII")
-
-    def __init__(self) -> None:
-        import ctypes
-
-        self._libc = ctypes.CDLL(None)
-        self._descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        self._folders: dict[int, str] = {}
-        # Leave most of the user's allowance to their editor.
-        self._room = (
-            int(Path("/proc/sys/fs/inotify/max_user_watches").read_text()) // 2
-            if self._descriptor >= 0
-            else 0
-        )
-
-    def watch(self, folder: str) -> bool:
-        if len(self._folders) >= self._room:
-            return False
-        mask = self._EVENTS | self._FOLDERS_ONLY
-        watch: int = self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), mask)
-        if watch >= 0:
-            self._folders[watch] = folder
-        return watch >= 0
-
-    def changed(self) -> set[str]:
-        watches = set(self._events())
-        return {
-            folder
-            for watch in (self._folders if -1 in watches else watches)
-            if (folder := self._folders.get(watch))
-        }
-
-    def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-        self._descriptor, self._room = -1, 0
-
-    def _events(self) -> Iterator[int]:
-        """The watch that each came from; -1 says that some were lost."""
-        while self._descriptor >= 0:
-            try:
-                events, offset = os.read(self._descriptor, 65536), 0
-            except BlockingIOError:
-                return
-            while offset < len(events):
-                watch, _, _, size = self._HEADER.unpack_from(events, offset)
-                offset += self._HEADER.size + size
-                yield watch

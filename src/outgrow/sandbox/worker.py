@@ -6,13 +6,14 @@ import shutil
 import socket
 import subprocess
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from outgrow import limits
-from outgrow.sandbox import remedies, seccomp, system
+from outgrow.sandbox import remedies, system
 from outgrow.sandbox.layout import CODE, PYTEST, Layout
 
+USE_LANDLOCK = True  # without it, as on an older kernel, a call can open no Unix socket at all
 _PATIENCE = 30  # seconds for a worker to start, or to clear up
 _BOOT = f"import sys; sys.path.insert(0, {CODE!r}); from inside.worker import main; main()"
 # Imported while the worker is idle, last first, so that a call finds them loaded.
@@ -26,11 +27,6 @@ _PRELOAD = [
     "subprocess",
     "importlib.util",
 ]
-_LIMITS = {
-    "memory": limits.TOOL_MEMORY,
-    "processes": limits.TOOL_PROCESSES,
-    "scratch": limits.TOOL_SCRATCH_SIZE,
-}
 
 
 class Gone(Exception):
@@ -52,26 +48,27 @@ class Worker:
         settings = {
             "control": their_control.fileno(),
             "dialler": their_dialler.fileno(),
-            "limits": _LIMITS,
+            "limits": {
+                "memory": limits.TOOL_MEMORY,
+                "processes": limits.TOOL_PROCESSES,
+                "scratch": limits.TOOL_SCRATCH_SIZE,
+            },
+            "landlock": USE_LANDLOCK,
             "scratch": [path for path, mode in layout.mounts if mode == "scratch"],
             "links": dict(layout.shortcuts),
             "preload": [] if layout.pytest else _PRELOAD,
             "pytest": PYTEST if layout.pytest else "",
         }
-        with their_control, their_dialler, ExitStack() as held:
-            rules, rules_in = os.pipe()
-            held.callback(os.close, rules)
-            with open(rules_in, "wb") as stream:
-                stream.write(seccomp.program())
+        with their_control, their_dialler:
             self._process = subprocess.Popen(
                 [
-                    *(bubblewrap, *_isolation(), "--seccomp", str(rules), *layout.arguments),
+                    *(bubblewrap, *_isolation(), *layout.arguments),
                     *(system.PYTHON, "-I", "-S", "-B", "-X", "utf8", "-c", _BOOT, json.dumps(settings)),
                 ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=(their_control.fileno(), their_dialler.fileno(), rules),
+                pass_fds=(their_control.fileno(), their_dialler.fileno()),
                 env=system.environment(),
                 start_new_session=True,  # Ctrl-C is for the agent to handle
             )

@@ -15,10 +15,12 @@ from . import kernel
 
 FILE = "/sandbox/tool.py"
 _CHANNEL = 3
+_RESERVE = 32 << 20  # of memory, with which to report that there is none
 _NETWORK_ERRORS = frozenset(
     {"URLError", "HTTPException", "SSLError", "ConnectionError", "TimeoutError", "gaierror"}  # the library's
     | {"RequestException", "HTTPError", "ClientError"}  # requests, httpx and urllib3, aiohttp
 )
+_MISTAKES = frozenset({"InvalidURL", "MissingSchema", "JSONDecodeError"})  # filed among those by the clients
 _written = [""]  # the last path opened for writing: "no such file" does not say which was meant
 
 
@@ -75,17 +77,17 @@ def _settle(channel: int, output: int, limits: dict[str, int]) -> None:
     os.closerange(_CHANNEL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     kernel.set_dumpable(True)
     # Not RLIMIT_AS: Node, Go and the JVM reserve far more than they use.
-    _lower(resource.RLIMIT_DATA, limits["memory"])
+    _lower(resource.RLIMIT_DATA, limits["memory"], reserve=_RESERVE)
     _lower(resource.RLIMIT_NPROC, 8 * limits["processes"])  # it counts threads too
     _lower(resource.RLIMIT_CORE, 1)  # unlike 0, this also stops a dump that is piped to a collector
     sys.set_int_max_str_digits(0)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
 
 
-def _lower(limit: int, value: int) -> None:
-    hard = resource.getrlimit(limit)[1]
-    value = value if hard == resource.RLIM_INFINITY else min(value, hard)
-    resource.setrlimit(limit, (value, value))
+def _lower(limit: int, value: int, reserve: int = 0) -> None:
+    most = resource.getrlimit(limit)[1]
+    most = value + reserve if most == resource.RLIM_INFINITY else min(value + reserve, most)
+    resource.setrlimit(limit, (min(value, most), most))
 
 
 def _note_writes(event: str, args: tuple[Any, ...]) -> None:
@@ -101,6 +103,12 @@ def _call(job: dict[str, Any]) -> object:
     spec.has_location = True
     module: ModuleType = module_from_spec(spec)
     sys.modules["tool"] = module
+    if "multiprocessing" in job["source"] or "ProcessPool" in job["source"]:
+        import multiprocessing
+
+        # Only a forked process has the tool's module. The tool may still choose for itself.
+        context: Any = multiprocessing.context._default_context
+        context._default_context = multiprocessing.get_context("fork")
     sys.addaudithook(_note_writes)
     loader.exec_module(module)
     value = getattr(module, job["function"])(*job["args"], **job["kwargs"])
@@ -129,9 +137,9 @@ def _result(value: object) -> dict[str, Any]:
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
+    _lower(resource.RLIMIT_DATA, resource.getrlimit(resource.RLIMIT_DATA)[1])
     import traceback
 
-    traceback.clear_frames(error.__traceback__)  # they may hold all the memory there is
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == FILE]
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
@@ -149,7 +157,7 @@ def _failure(error: BaseException) -> dict[str, Any]:
         else [],
         "writing": bool(path) and _absolute(path) == _absolute(_written[0]),
         "memory": "MemoryError" in types,
-        "network": not _NETWORK_ERRORS.isdisjoint(types),
+        "network": bool(types & _NETWORK_ERRORS and not types & _MISTAKES),
     }
 
 

@@ -16,11 +16,9 @@ import sys
 import time
 from typing import Any
 
-from . import call, kernel
+from . import call, kernel, seccomp, usage
 
 _TICK = 0.01  # seconds between looks at what a call is using
-_INODE_SIZE = 1024
-_PAGE = resource.getpagesize()
 _RLIMITS = range(16)
 
 
@@ -86,9 +84,11 @@ class Worker:
                 os.read(self._child_ended, 4096)
                 while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                     if ended[0] == child:
-                        return os.waitstatus_to_exitcode(ended[1]), self._exceeded()
+                        return os.waitstatus_to_exitcode(ended[1]), usage.exceeded(
+                            self._limits, self._scratch
+                        )
             if time.monotonic() >= due:
-                if limit := self._exceeded():
+                if limit := usage.exceeded(self._limits, self._scratch):
                     return 0, limit
                 due = time.monotonic() + _TICK
 
@@ -101,23 +101,16 @@ class Worker:
         except OSError:
             self._dialler.send(b".")
 
-    def _exceeded(self) -> str:
-        """Resource limits bind one process, and some do not bind root: count the whole call."""
-        processes = [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
-        if len(processes) > self._limits["processes"]:
-            return "processes"
-        memory = self._limits["memory"]
-        if sum(map(_resident, processes)) > memory and sum(map(_share, processes)) > memory:
-            return "memory"
-        return "scratch" if sum(map(_used, self._scratch)) > self._limits["scratch"] else ""
-
     def _look(self) -> object:
         """What a call could change about this process, and the mounts, which a rename outside can undo."""
         return (
-            _read("/proc/self/mountinfo"),
+            usage.read("/proc/self/mountinfo"),
             [resource.getrlimit(limit) for limit in _RLIMITS],
             (os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0), os.sched_getscheduler(0)),
-            [(os.stat(folder).st_mode, os.listxattr(folder)) for folder in self._scratch],
+            [
+                (os.stat(path).st_mode, os.listxattr(path))
+                for path in (*self._scratch, "/dev/pts", "/dev/ptmx")
+            ],
         )
 
     def _added(self) -> list[str]:
@@ -139,6 +132,8 @@ class Worker:
         for link, target in self._links.items():
             os.makedirs(os.path.dirname(link), exist_ok=True)
             os.symlink(target, link)
+        for folder in self._scratch:
+            os.utime(folder)
 
 
 def _mount_points(folder: str) -> set[str]:
@@ -178,31 +173,6 @@ def _remove(path: str) -> None:
         os.rmdir(path)
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read()
-
-
-def _resident(process: str) -> int:
-    try:
-        return int(_read(f"/proc/{process}/statm").split()[1]) * _PAGE
-    except OSError:
-        return 0
-
-
-def _share(process: str) -> int:
-    """Slower than `_resident`, but counts once the pages that forked processes have in common."""
-    try:
-        return int(_read(f"/proc/{process}/smaps_rollup").split(b"Pss:")[1].split()[0]) * 1024
-    except (OSError, IndexError):
-        return _resident(process)
-
-
-def _used(folder: str) -> int:
-    usage = os.statvfs(folder)
-    return (usage.f_blocks - usage.f_bfree) * usage.f_frsize + (usage.f_files - usage.f_ffree) * _INODE_SIZE
-
-
 def main() -> None:
     settings = json.loads(sys.argv.pop())
     if os.getpid() != 1:  # anywhere else, signalling every process would end the user's session
@@ -211,6 +181,8 @@ def main() -> None:
         kernel.give_up_root()
     kernel.set_dumpable(False)
     kernel.die_with_parent()
+    fenced = settings["landlock"] and kernel.fence_unix_sockets()
+    kernel.filter_system_calls(seccomp.program(os.uname().machine, unix_sockets=fenced))
     sys.path.pop(0)
     if settings["pytest"]:
         sys.path.append(settings["pytest"])

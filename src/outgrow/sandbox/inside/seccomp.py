@@ -1,15 +1,12 @@
 """A system call filter for what namespaces leave open.
 
-A read-only mount does not stop a connection to a Unix socket in it, vsock and the kernel's keyrings
-are not namespaced, and System V objects would outlast the call that made them.
+vsock and the kernel's keyrings are not namespaced, System V objects would outlast the call that made
+them, and a read-only mount does not stop a connection to a Unix socket in it.
 """
 
 import errno
-import os
 import socket
 import struct
-
-from outgrow.errors import OutgrowError
 
 # Each call's number on x86-64, and on the architectures that share the generic table.
 _SOCKET, _SOCKETPAIR, _CLONE, _UNSHARE = (41, 198), (53, 199), (56, 220), (272, 97)
@@ -38,14 +35,14 @@ _X32, _NEW_USER, _TYPE_MASK = 0x40000000, 0x10000000, 0xF
 Program = list[bytes]
 
 
-def program() -> bytes:
-    machine = os.uname().machine
+def program(machine: str, *, unix_sockets: bool) -> bytes:
     if machine not in _MACHINES:
-        raise OutgrowError(f"The sandbox does not support {machine}.", f"Use one of {', '.join(_MACHINES)}.")
+        raise SystemExit(f"it supports {', '.join(_MACHINES)}, and this is {machine}")
     architecture, column = _MACHINES[machine]
     absent = [_refuse(errno.ENOSYS)]
-    families = _only(socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
-    pairs = _only(socket.SOCK_STREAM, socket.SOCK_SEQPACKET)  # a datagram socket can send to any path
+    families = _only(socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK, *[socket.AF_UNIX] * unix_sockets)
+    # One of a pair of datagram sockets can still send to any path.
+    pairs = _only(socket.SOCK_STREAM, socket.SOCK_SEQPACKET, *[socket.SOCK_DGRAM] * unix_sockets)
     no_new_user = [
         _op(_LOAD, _FIRST_ARGUMENT),
         *_when(_IF_ANY_BIT, _NEW_USER, [_refuse(errno.EPERM)]),

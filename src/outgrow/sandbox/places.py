@@ -1,0 +1,53 @@
+"""Absolute paths as plain strings: every call plans with them, and pathlib would double its cost."""
+
+import os
+from collections.abc import Container, Iterable
+
+NEVER_SHOWN = ("/proc", "/dev", "/sandbox")
+_NOT_PART_OF_ROOT = (*NEVER_SHOWN, "/sys", "/run", "/tmp")
+
+
+def within(path: str, folders: Container[str]) -> bool:
+    """Whether the path is one of the folders, or lies in one."""
+    while path:
+        if path in folders:
+            return True
+        path = parent(path)
+    return "/" in folders
+
+
+def parent(path: str) -> str:
+    """Empty for what lies in the root."""
+    return path.rpartition("/")[0]
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    folders = set(paths)
+    return sorted(path for path in folders if path == "/" or not within(parent(path), folders))
+
+
+def spread(folders: Iterable[str]) -> list[str]:
+    """The root is shown folder by folder, since a sandbox needs a /proc, /dev and /tmp of its own."""
+    found = set(folders)
+    if "/" in found:
+        found |= {path for path in entries("/") if path not in _NOT_PART_OF_ROOT and not os.path.islink(path)}
+    return outermost(found - {"/"})
+
+
+def resolve(paths: Iterable[str]) -> dict[str, str]:
+    """Those that exist and may be shown, each with its real path."""
+    found = {path: os.path.realpath(path) for path in paths if os.path.exists(path)}
+    return {path: real for path, real in found.items() if not within(real, NEVER_SHOWN)}
+
+
+def links_to(resolved: dict[str, str], roots: Container[str]) -> dict[str, str]:
+    """The links to add, so that each path leads where it does outside."""
+    links = {path: real for path, real in resolved.items() if path != real and not within(path, roots)}
+    return {path: links[path] for path in outermost(links)}
+
+
+def entries(folder: str) -> list[str]:
+    try:
+        return [os.path.join(folder, name) for name in os.listdir(folder)]
+    except OSError:
+        return []

@@ -1,0 +1,79 @@
+import gzip
+import re
+
+import pytest
+
+from outgrow import limits
+from outgrow.sandbox import Job
+from outgrow.sandbox.programs import fetch_url, program, run_bash
+
+
+@pytest.fixture
+def call(sandbox):
+    return lambda name, *args: sandbox.run(Job(source=program(name), args=args), lambda host: True)
+
+
+def test_the_programs_keep_to_the_stated_limits():
+    assert (run_bash.SHOWN_CHARS, run_bash.MOST_OUTPUT) == (limits.INLINE_CHARS, limits.TOOL_OUTPUT)
+    assert (*run_bash.tool_func.__defaults__, run_bash.tool_timeout) == (
+        limits.COMMAND_TIME,
+        limits.TOOL_TIME_MAX,
+    )
+    assert fetch_url.PAGE_SIZE == limits.PAGE_SIZE
+
+
+def test_a_failing_command_is_a_normal_result(call):
+    outcome = call("run_bash", "echo out; echo err >&2; printf '\\xff'; exit 3")
+    assert (outcome.failure, outcome.text) == ("", "exit code 3\nout\nerr\n\ufffd")
+
+
+def test_long_output_keeps_both_ends(bash):
+    text = bash("seq 100000")
+    assert len(text) <= limits.INLINE_CHARS
+    assert re.fullmatch(r"exit code 0\n1\n2\n.*characters cut.*\n100000", text, re.DOTALL)
+
+
+def test_a_command_returns_although_a_server_keeps_the_pipe_open(bash):
+    assert bash("sleep 60 & echo started") == "exit code 0\nstarted"
+
+
+def test_a_timeout_keeps_the_output_so_far(bash):
+    assert bash("echo begun; sleep 60", 0.5) == "timed out after 0.5 s\nbegun"
+
+
+def test_endless_output_is_stopped(bash):
+    assert bash("yes").startswith("stopped at the limit of 16 MiB of output\ny\n")
+
+
+def test_a_page_becomes_readable_text(call, web):
+    page = """<meta charset="latin-1"><title>Café</title><style>p {}</style><script>alert("<p>")</script>
+        <h1>Menu</h1><p>Tea &amp;
+        <b>cake</b></p><ul><li><a href="/more">More</a><li>Less</ul><pre>  a\n    b</pre>"""
+    headers = {"Content-Type": "text/html", "Content-Encoding": "gzip"}
+    web.page("/caf%C3%A9%20menu", gzip.compress(page.encode("latin-1")), headers=headers)
+    lines = call("fetch_url", f"{web.url}/café menu").text.splitlines()
+    expected = ["Café", "# Menu", "Tea & cake", f"- More ({web.url}/more)", "- Less", "  a", "    b"]
+    assert list(filter(None, lines)) == expected
+
+
+def test_other_content_is_passed_on_named_or_cut(call, web):
+    assert call("fetch_url", web.page("/data", {"a": "<b>"})).text == '{"a": "<b>"}'
+    assert (
+        "image/png"
+        in call("fetch_url", web.page("/image", b"\0", headers={"Content-Type": "image/png"})).text
+    )
+    assert call("fetch_url", web.page("/big", "x" * 6 * limits.MIB)).text.endswith(
+        "x\n[cut at the limit of 5 MiB]"
+    )
+    assert call("fetch_url", f"{web.url}/absent").failure == "network"
+
+
+@pytest.mark.parametrize("url", ["file:///etc/passwd", "ftp://files.test/", "data:,x", ""])
+def test_only_the_web_is_fetched(call, url):
+    assert "Only http and https" in call("fetch_url", url).text
+
+
+def test_ping_says_what_it_timed(call, web):
+    for arguments in (("127.0.0.1", web.port), (web.url,)):
+        assert re.search(r"TCP connection in [\d.]+ ms \(through the proxy", call("ping", *arguments).text)
+    assert call("ping", "unknown.test").failure == "network"
