@@ -113,7 +113,8 @@ from outgrow import budget, config, events, keys, paths
 from outgrow.models import Models, messages
 home = paths.Home()
 prompt = messages.Prompt("", [messages.Message("user", {tokens(9000)!r})])
-Models(home, keys.Keys(home), config.Roles()).ask("orchestrator", prompt, budget.Budget(events.Allowance()), id)
+models = Models(home, keys.Keys(home), config.Roles())
+models.ask("orchestrator", prompt, budget.Budget(events.Allowance()), id)
 """
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | {"OUTGROW_HOME": str(home.root)}, check=True

@@ -21,7 +21,7 @@ def closed_url():
 
 
 @pytest.mark.parametrize("key", ["", "your_api_key_here", "YOUR-KEY", "<key>", "AIza...", "xxxxxxxx"])
-def test_no_key_or_a_placeholder_is_one_message_and_no_request(server, asker, monkeypatch, key):
+def test_no_key_or_a_placeholder_is_one_message_and_no_request(server, asker, home, monkeypatch, key):
     monkeypatch.setenv("GEMINI_API_KEY", key)
     user = asker()
 
@@ -30,6 +30,7 @@ def test_no_key_or_a_placeholder_is_one_message_and_no_request(server, asker, mo
 
     assert error.message == f"GEMINI_API_KEY {'holds a placeholder, not a key' if key else 'is not set'}."
     assert "aistudio.google.com" in error.hint
+    assert str(home.env) in error.hint
     assert (user.models.missing_key(), user.seen(Notice), server.requests) == (True, [], [])
     assert not asker(LOCAL_MODEL).models.missing_key()
 

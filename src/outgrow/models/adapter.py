@@ -1,6 +1,7 @@
 """What each provider's adapter is given, what it yields, and how it fails."""
 
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -40,6 +41,7 @@ class Endpoint(Struct, frozen=True):
     url_name: str
     key: str
     key_name: str
+    env_file: Path
 
     @property
     def title(self) -> str:
@@ -61,7 +63,7 @@ class Endpoint(Struct, frozen=True):
     @property
     def key_hint(self) -> str:
         source = " from https://aistudio.google.com/apikey" if self.provider == "gemini" else ""
-        return f"Set {self.key_name} to a key{source}, in the environment or in outgrow's .env."
+        return f"Set {self.key_name} to a key{source}, in the environment or in {self.env_file}."
 
 
 class Request(Struct, frozen=True):

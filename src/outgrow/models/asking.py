@@ -75,7 +75,7 @@ class Asking:
             self.budget.check("seconds")
             turn = self.pacer.take_turn(self._models, self.prompt_tokens, self.background)
             if turn.wait:
-                self._pause(turn.wait, f"the per-minute quota of {turn.model}", for_quota=True)
+                self._pause(turn.wait, f"{turn.model} is at its per-minute quota.", for_quota=True)
                 continue
             self._announce(turn.model)
             try:
@@ -118,7 +118,7 @@ class Asking:
                 self._reply_tokens = min(2 * self._reply_tokens, 4 * limits.REPLY_TOKENS)
             case "passing" | "offline" if tries < limits.MODEL_ATTEMPTS:
                 pause = _RETRY_PAUSES[min(tries, len(_RETRY_PAUSES)) - 1]
-                self._pause(pause, f"a retry. {explained([failure], self.keys).message}", for_quota=False)
+                self._pause(pause, explained([failure], self.keys).message, for_quota=False)
             case "blocked":
                 raise explained([failure], self.keys) from None
             case _:

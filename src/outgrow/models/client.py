@@ -64,7 +64,7 @@ class Models:
             background=background,
             keys=self._keys,
             pacer=self._pacer(),
-            connect=lambda model: self._connect(self._endpoint(model)).adapter(),
+            connect=self._adapter,
             stand_ins=self._stand_ins,
         )
         return asking.run(getattr(self.roles, role))
@@ -72,21 +72,21 @@ class Models:
     def warm(self) -> None:
         """Begin to load the orchestrator's SDK. Sends nothing, and leaves any fault for `ask` to report."""
         with suppress(Failure):
-            self._connect(self._endpoint(self.roles.orchestrator[0]))
+            self._connect(self._endpoint(providers.split(self.roles.orchestrator[0])[0]))
 
     def missing_key(self) -> bool:
-        endpoint = self._endpoint(self.roles.orchestrator[0])
+        endpoint = self._endpoint(providers.split(self.roles.orchestrator[0])[0])
         return endpoint.provider == "gemini" and not providers.is_key(endpoint.key)
 
     def check(self, model: str) -> None:
         """Raise unless this model answers. One that does is no longer remembered as gone."""
         with self._explaining():
-            self._connect(self._endpoint(model)).adapter().check(providers.split(model)[1])
+            self._adapter(model).check(providers.split(model)[1])
         self._pacer().note_gone(model, 0)
 
     def check_key(self, key: str) -> None:
         """Raise unless the Gemini API accepts this key. Spends no quota."""
-        endpoint = replace(providers.endpoint_of("gemini", self._keys), key=key, key_name="GEMINI_API_KEY")
+        endpoint = replace(self._endpoint("gemini"), key=key, key_name="GEMINI_API_KEY")
         with self._explaining():
             try:
                 cast("gemini.Adapter", self._connect(endpoint).adapter()).check_key()
@@ -106,11 +106,14 @@ class Models:
     def pull(self, model: str, progress: Callable[[str, int, int], None]) -> None:
         """Have Ollama download a model. `progress` gets the status, the bytes done and their total."""
         with self._explaining():
-            adapter: Adapter = self._connect(providers.endpoint_of("ollama", self._keys)).adapter()
+            adapter = self._connect(self._endpoint("ollama")).adapter()
             cast("ollama.Adapter", adapter).pull(model.removeprefix("ollama:"), progress)
 
-    def _endpoint(self, model: str) -> Endpoint:
-        return providers.endpoint_of(providers.split(model)[0], self._keys)
+    def _endpoint(self, provider: str) -> Endpoint:
+        return providers.endpoint_of(provider, self._keys, self._home.env)
+
+    def _adapter(self, model: str) -> Adapter:
+        return self._connect(self._endpoint(providers.split(model)[0])).adapter()
 
     def _connect(self, endpoint: Endpoint) -> providers.Connection:
         with self._connecting:
@@ -121,7 +124,7 @@ class Models:
 
     def _pacer(self) -> Pacer:
         # Another key has other quotas and other retired models.
-        endpoint = providers.endpoint_of("gemini", self._keys)
+        endpoint = self._endpoint("gemini")
         account = zlib.crc32(ascii((endpoint.url, endpoint.key)).encode())
         return Pacer(self._home.state / f"quota-{account:08x}.json")
 

@@ -4,7 +4,10 @@ import atexit
 import gc
 import importlib
 import re
+import sys
 import threading
+from pathlib import Path
+from types import ModuleType
 
 from outgrow.keys import Keys
 from outgrow.models.adapter import Adapter, Endpoint, Failure
@@ -19,17 +22,17 @@ def split(model: str) -> tuple[str, str]:
     return (provider, name) if provider in ("ollama", "openai") else ("gemini", model)
 
 
-def endpoint_of(provider: str, keys: Keys) -> Endpoint:
+def endpoint_of(provider: str, keys: Keys, env_file: Path) -> Endpoint:
     if provider == "ollama":
         url, key = "OLLAMA_HOST", "OLLAMA_API_KEY"
-        return Endpoint("ollama", keys.get(url), url, keys.get(key), key)
+        return Endpoint("ollama", keys.get(url), url, keys.get(key), key, env_file)
     if provider == "openai":
         url, key = "OPENAI_BASE_URL", "OPENAI_API_KEY"
-        return Endpoint("openai", keys.get(url), url, keys.get(key), key)
+        return Endpoint("openai", keys.get(url), url, keys.get(key), key, env_file)
     url, key = "GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY"
     if not is_key(keys.get(key)) and is_key(keys.get("GOOGLE_API_KEY")):
         key = "GOOGLE_API_KEY"
-    return Endpoint("gemini", keys.get(url), url, keys.get(key), key)
+    return Endpoint("gemini", keys.get(url), url, keys.get(key), key, env_file)
 
 
 def is_key(value: str) -> bool:
@@ -69,16 +72,11 @@ class Connection(threading.Thread):
         self.start()
 
     def run(self) -> None:
-        collecting = gc.isenabled()
-        gc.disable()  # an import makes many objects and no garbage
         try:
-            module = importlib.import_module(f"outgrow.models.{self._endpoint.provider}")
-            self._outcome = module.Adapter(self._endpoint)
+            self._outcome = _load(f"outgrow.models.{self._endpoint.provider}").Adapter(self._endpoint)
         except Exception as error:
             self._outcome = error
         finally:
-            if collecting:
-                gc.enable()
             self._ready.set()
             atexit.unregister(self._ready.wait)
 
@@ -91,3 +89,19 @@ class Connection(threading.Thread):
                 f"Check {self._endpoint.url_name} and the proxy variables.",
             )
         return self._outcome
+
+
+def _load(name: str) -> ModuleType:
+    """Import an adapter and its SDK, without what the SDK would waste."""
+    if name in sys.modules:
+        return importlib.import_module(name)
+    # httpx imports rich and pygments for its own command line, and does without when that fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()  # an SDK's objects last as long as the process: no collection need ever walk them
+        if collecting:
+            gc.enable()
