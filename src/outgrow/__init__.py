@@ -1,1 +1,19 @@
 """A terminal agent that writes the tools it lacks, proves them, and confines them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from outgrow.app import Agent
+    from outgrow.errors import Halt, OutgrowError
+    from outgrow.events import Result
+
+__all__ = ["Agent", "Halt", "OutgrowError", "Result"]
+_HOMES = {"Agent": "app", "Halt": "errors", "OutgrowError": "errors", "Result": "events"}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `outgrow --help` does not pay for the whole program.
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f"outgrow.{_HOMES[name]}"), name)

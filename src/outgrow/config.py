@@ -69,6 +69,12 @@ def load(home: Home) -> Config:
     return _checked(home, _read(home))
 
 
+def count_request(home: Home) -> Config:
+    with editing(home) as document:
+        document["interaction_count"] = document.get("interaction_count", 0) + 1
+    return _checked(home, document)
+
+
 @contextmanager
 def editing(home: Home) -> Iterator[dict[str, Any]]:
     """The file as it stands now, saved on leaving. Other instances wait meanwhile."""

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from outgrow.errors import Status
 
 Role = Literal["orchestrator", "coder", "tester", "reflector"]
+CREATE = "CREATE_TOOL"  # the action that asks for a new tool
 
 
 class Allowance(Struct, frozen=True):
@@ -18,6 +19,17 @@ class Allowance(Struct, frozen=True):
     seconds: float = 300
     tokens: int = 200_000
     dollars: float = 1.0
+
+
+class NativeCall(Struct, frozen=True):
+    """A call made by native function calling rather than by a tag."""
+
+    name: str
+    arguments: dict[str, Any]
+    id: str = ""
+    signature: str = ""  # Gemini's thought signature, which must go back unchanged
+    fault: str = ""  # why the arguments could not be read
+    model: str = ""  # who made the call: a signature is good for that model only
 
 
 class CallSummary(Struct, frozen=True):
@@ -87,10 +99,12 @@ class Decided(Event, frozen=True):
 
     thought: str
     reply: str
+    problem: str = ""  # what the model is told about a tag that could not be read
+    native: tuple[NativeCall, ...] = ()
 
 
 class CallStarted(Event, frozen=True):
-    action: str  # a tool's name, or CREATE_TOOL
+    action: str  # a tool's name, or CREATE
     arguments: dict[str, Any]
 
 

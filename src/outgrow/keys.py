@@ -7,6 +7,7 @@ from outgrow import files, limits
 from outgrow.paths import Home
 
 MODEL_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY", "OLLAMA_API_KEY")
+_ADDRESSES = {"GOOGLE_GEMINI_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST"}
 _SHORTEST_MASKED = 8  # masking "dummy" or "1" everywhere would garble results and protect nothing
 
 
@@ -17,7 +18,7 @@ class Keys:
         self._home = home
         self._stored = self._read()
         self._masked: dict[str, str] = {}
-        for name in MODEL_KEYS:
+        for name in {*MODEL_KEYS, *self._stored} - _ADDRESSES:
             self._mask_values_of(name, _SHORTEST_MASKED)
 
     def get(self, name: str) -> str:

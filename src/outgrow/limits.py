@@ -4,10 +4,13 @@ KIB = 1024
 MIB = 1024 * KIB
 
 # Requests and replies
-REQUEST_CHARS = 24_000  # a longer request is attached as a file
+REQUEST_TOKENS = 4_000  # a longer request is attached as a file
 ATTACHMENT_SIZE = 1024 * MIB  # piped input
 INLINE_CHARS = 4_000  # a longer result or attachment reaches the model as a path and its two ends
 PROMPT_TOKENS = 12_000  # per model request: under Gemma's 16,000 a minute, with room for a wrong estimate
+HISTORY_TOKENS = 3_000  # of those, for earlier turns
+RECENT_TURNS = 16
+STANDING_INSTRUCTIONS = 12  # kept from the turns before those
 REPLY_TOKENS = 8_192
 REPLY_CHARS = 200_000  # for a server that ignores REPLY_TOKENS
 CALLS_PER_REPLY = 16
@@ -29,6 +32,7 @@ LISTED_FILES = 200
 SEARCH_MATCHES = 50
 SEARCH_TIME = 10
 WAIT_TIME = 300
+UNDONE_REQUESTS = 20  # how far back `outgrow undo` can go
 
 # Tools
 TOOL_SOURCE_SIZE = 256 * KIB
@@ -44,8 +48,13 @@ PAGE_SIZE = 5 * MIB  # fetch_url
 PROXY_HEAD_SIZE = 64 * KIB
 PROXY_CONNECTIONS = 64
 WARM_WORKERS = 8
-TOOLS_IN_PROMPT = 20
-TOOL_LIST_CHARS = 4_400  # learned tools in the prompt
+MCP_TIME = 60  # to start a server, or for one call
+MCP_TOOLS = 1_000  # from one server
+TOOLS_IN_PROMPT = 30
+TOOLS_FOUND = 10  # by search_tools
+DESCRIPTION_CHARS = 140  # of each, there
+LEARNED_WORDS = 120  # from the requests that a tool has served
+TOOL_LIST_SIZE = 4_400  # learned tools in the prompt
 
 # Building tools
 BUILD_ROUNDS = 3
@@ -57,6 +66,10 @@ SAMPLES = 3
 REFLECTION_TURNS = 5
 LEARNED_RULES = 20
 RULE_CHARS = 200
+EDITS = 5  # to the rules, in one reflection
+REFLECTED_TURNS = 15
+RECORDED_CHANGES = 500
 REPLAYED_DECISIONS = 4
+HOOK_TIME = 1
 ROUTE_EVIDENCE = 3  # recorded requests that a route must agree with
-REFLECTION_EXIT_TIME = 10
+REFLECTION_EXIT_TIME = 20

@@ -2,8 +2,8 @@
 
 import re
 
-# Control characters but tab and newline, the marks that reorder or hide text, and lone surrogates.
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters but tabs and line ends, the marks that reorder or hide text, and lone surrogates.
+_INVISIBLE = re.compile("(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def visible(text: str) -> str:
@@ -31,3 +31,14 @@ def one_line(text: str, limit: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def diff(old: str, new: str, name: str) -> str:
+    import difflib
+
+    before, after = (text.replace("\r\n", "\n").split("\n") for text in (old, new))
+    if before[-1] == after[-1] == "":  # otherwise a last line end has come or gone, and that should show
+        del before[-1], after[-1]
+    return "\n".join(
+        difflib.unified_diff(before if old else [], after, f"a/{name}", f"b/{name}", lineterm="")
+    )

@@ -1,0 +1,10 @@
+"""The chat, and every other command: the same as `outgrow`."""
+
+import sys
+
+if __name__ == "__main__":
+    # Tools may be allowed to write in this folder, so nothing is imported from it.
+    sys.path[0] += "/src"
+    from outgrow.cli import main
+
+    main()

@@ -1,0 +1,131 @@
+"""Saved chats: one file each, one event a line, appended as it happens and readable only by the user."""
+
+import fcntl
+import mmap
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+
+from outgrow import files
+from outgrow.errors import OutgrowError
+from outgrow.events import Event, RequestStarted, Saved
+from outgrow.paths import Home
+from outgrow.turns import Turn, turns_of
+
+_SAVED = get_args(Saved)
+_REQUEST_LINE = b'{"event":"RequestStarted"'  # quotes inside strings are escaped, so only an event matches
+
+
+class Chat:
+    """Its file appears with its first event. A trace id is the chat's id, a dot and the request's number."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.stem
+        self._descriptor: int | None = None
+
+    def events(self) -> Iterator[Event]:
+        with suppress(FileNotFoundError), self.path.open("rb") as lines:
+            yield from _decoded(lines)
+
+    def requests_backwards(self) -> Iterator[list[Event]]:
+        """The events of each request, newest first, reading no more of the file than is asked for."""
+        with (
+            suppress(FileNotFoundError, ValueError),  # an empty file cannot be mapped
+            self.path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+        ):
+            end = len(content)
+            while (start := content.rfind(_REQUEST_LINE, 0, end)) >= 0:
+                events = list(_decoded(content[start:end].splitlines()))
+                if events and isinstance(events[0], RequestStarted):
+                    yield events
+                end = start
+
+    def overview(self) -> tuple[int, str]:
+        """How many requests it holds, and the first of them."""
+        first = next(self.events(), None)
+        last = next(turns_of(next(self.requests_backwards(), [])), None)
+        length = int(last.start.trace_id.rpartition(".")[2]) if last else 0
+        return length, first.request if isinstance(first, RequestStarted) else ""
+
+    def claim(self) -> int:
+        """Open it for appending, for this instance alone."""
+        if self._descriptor is None:
+            with files.writing(self.path):
+                descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, files.PRIVATE)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(descriptor)
+                message = f"The chat {self.id} is open in another instance."
+                raise OutgrowError(message, "Leave it there first, or start a new chat.") from None
+            self._descriptor = descriptor
+        return self._descriptor
+
+    def save(self, event: Event) -> None:
+        if not isinstance(event, _SAVED):
+            return
+        descriptor, line = self.claim(), msgspec.json.encode(event) + b"\n"
+        with files.writing(self.path):
+            if isinstance(event, RequestStarted) and (size := os.fstat(descriptor).st_size):
+                torn = os.pread(descriptor, 1, size - 1) != b"\n"
+                line = b"\n" + line if torn else line
+            while line:
+                line = line[os.write(descriptor, line) :]
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+class Chats:
+    def __init__(self, home: Home) -> None:
+        self._folder = home.chats
+
+    def new(self) -> Chat:
+        return Chat(self._folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}.jsonl")
+
+    def all(self) -> list[Chat]:
+        """The last used first."""
+        paths = sorted(self._folder.glob("*.jsonl"), key=lambda path: -path.stat().st_mtime_ns)
+        return [Chat(path) for path in paths]
+
+    def find(self, wanted: str = "") -> Chat:
+        """The chat whose id starts or ends so; with no id, the last used."""
+        found = [chat for chat in self.all() if chat.id.startswith(wanted) or chat.id.endswith(wanted)]
+        if len(found) == 1 or (found and not wanted):
+            return found[0]
+        if not wanted:
+            raise OutgrowError("There is no saved chat yet.", "Start one with `outgrow`.")
+        problem = "More than one chat" if found else "No chat"
+        raise OutgrowError(f"{problem} has the id {wanted!r}.", "`outgrow chats list` shows them.")
+
+    def trace(self, trace_id: str = "") -> list[Event]:
+        """One request's events: by default the last request, of the last chat."""
+        chat_id, _, number = trace_id.partition(".")
+        for events in self.find(chat_id).requests_backwards():
+            if not number or next(turns_of(events)).start.trace_id.endswith(f".{number}"):
+                return events
+        raise OutgrowError(
+            f"There is no trace {trace_id!r}.", "`outgrow chats show` gives each request's id."
+        )
+
+    def recent_turns(self) -> Iterator[Turn]:
+        """Across chats, newest first."""
+        for chat in self.all():
+            for events in chat.requests_backwards():
+                yield from turns_of(events)
+
+
+def _decoded(lines: Iterable[bytes]) -> Iterator[Event]:
+    decode = msgspec.json.Decoder(Saved).decode
+    for line in lines:
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a line torn by a crash
+            yield decode(line)

@@ -1,0 +1,79 @@
+"""Starts the chat, and gives it the command line as slash commands."""
+
+import re
+import shlex
+import sys
+
+import click
+from click.shell_completion import ShellComplete
+
+from outgrow import config
+from outgrow.cli.main import attempt, outgrow
+from outgrow.cli.session import Session
+from outgrow.errors import OutgrowError
+from outgrow.terminal.chat import Chat, greet
+
+_SHARED = ("tools", "build", "rules", "reflect", "undo", "chats", "trace", "doctor")
+_OWN = {
+    "ask": "Put a request, or the last one again, to the model and not to a route.",
+    "clear": "Start a new chat.",
+    "help": "Show this.",
+    "quit": "Leave. So does Ctrl-D.",
+}
+_KEYS = """
+Alt-Enter or a closing \\ starts a new line. Tab completes commands, tools and @file.
+Ctrl-R searches history. Ctrl-C stops a reply or a tool. /trace --full shows the last request in detail."""
+
+
+class _SlashCommands:
+    def __init__(self, context: click.Context, session: Session) -> None:
+        self._context = context
+        self._session = session
+
+    def knows(self, line: str) -> bool:
+        """A request may start with a path, such as /etc/hosts."""
+        return bool(re.match(r"/[a-z]+$", line)) or line.partition(" ")[0] in (f"/{name}" for name in _SHARED)
+
+    def run(self, line: str) -> None:
+        name, _, rest = line[1:].partition(" ")
+        if name == "help":
+            commands = {name: outgrow.get_command(self._context, name) for name in _SHARED}
+            described = {
+                name: command.get_short_help_str(90) for name, command in commands.items() if command
+            } | _OWN
+            self._session.out("\n".join([*(f"/{name:9}{text}" for name, text in described.items()), _KEYS]))
+        elif name in _SHARED:
+            try:
+                words = shlex.split(rest)
+            except ValueError:  # an apostrophe in prose
+                words = rest.split()
+            attempt([name, *words], self._session, prog_name="/")
+            self._session.interrupted = False
+        else:
+            raise OutgrowError(f"There is no command /{name}.", "/help lists them.")
+
+    def suggest(self, line: str) -> list[str]:
+        *words, partial = line[1:].split(" ")
+        if not words:
+            return [f"/{name}" for name in (*_SHARED, *_OWN) if name.startswith(partial)]
+        found = ShellComplete(outgrow, {"obj": self._session}, "/", "").get_completions(words, partial)
+        return [item.value for item in found if item.type == "plain"]
+
+
+def chat(context: click.Context) -> None:
+    session = context.ensure_object(Session)
+    session.chatting = True
+    agent = session.agent
+    if session.attended and sys.stdout.isatty() and agent.models.missing_key():
+        from outgrow.cli.work import demo
+        from outgrow.terminal import first_run
+
+        if (choice := first_run.choose(agent)) != "chat":
+            context.exit(context.invoke(demo) if choice == "demo" else 1)
+    if not agent.home.config.exists():
+        with config.editing(agent.home):
+            pass
+    if session.resume is not None:
+        agent.resume(session.resume)
+    greet(agent)
+    Chat(agent, lambda: session.screen, _SlashCommands(context, session)).run()

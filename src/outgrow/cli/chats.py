@@ -1,0 +1,62 @@
+"""outgrow chats and outgrow trace: what happened."""
+
+import click
+
+from outgrow.cli.session import Session, pass_session
+from outgrow.text import counted, one_line
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def chats(context: click.Context) -> None:
+    """List and read saved chats."""
+    if not context.invoked_subcommand:
+        context.invoke(list_)
+
+
+@chats.command("list")
+@pass_session
+def list_(session: Session) -> None:
+    """List the chats, the last used first."""
+    found = session.agent.chats.all()
+    for chat in found:
+        length, first = chat.overview()
+        session.out(f"{chat.id}  {counted(length, 'request'):>14}  {one_line(first, 70)}")
+    if not found:
+        session.out("There is no saved chat yet.")
+
+
+@chats.command()
+@click.argument("chat_id", metavar="[ID]", default="")
+@pass_session
+def show(session: Session, chat_id: str) -> None:
+    """Print a chat: by default, the last."""
+    from outgrow.terminal import wording
+    from outgrow.turns import turns_of
+
+    for turn in turns_of(session.agent.chats.find(chat_id).events()):
+        calls = [f"  > {wording.call_line(act.call)}{' (failed)' * (not act.ok)}" for act in turn.acts]
+        result = turn.result
+        ending = (result.answer or f"{result.status}: {result.reason}") if result else "(unfinished)"
+        session.out(
+            "\n".join([f"[{turn.start.trace_id}]", f"You: {turn.start.request}", *calls, f"{ending}\n"])
+        )
+
+
+@click.command()
+@click.argument("trace_id", metavar="[ID]", default="")
+@click.option("--full", is_flag=True, help="Cut nothing: whole results, code and tests.")
+@click.option("--json", "as_json", is_flag=True, help="Print its events as JSON.")
+@pass_session
+def trace(session: Session, trace_id: str, full: bool, as_json: bool) -> None:
+    """Show a request as a tree of steps: by default, the last."""
+    import msgspec
+
+    from outgrow.terminal import wording
+
+    agent = session.agent
+    events = agent.chats.trace(trace_id or (agent.chat.id if agent.memory.length else ""))
+    if as_json:
+        session.out_json(msgspec.to_builtins(events))
+    else:
+        session.out("\n".join(wording.trace_tree(events, full)))

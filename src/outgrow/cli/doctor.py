@@ -1,0 +1,49 @@
+"""outgrow doctor: each check with its remedy."""
+
+from collections.abc import Callable
+from functools import partial
+
+import click
+
+from outgrow.cli.session import Session, agent_options, pass_session
+from outgrow.errors import OutgrowError
+
+
+@click.command()
+@agent_options
+@pass_session
+def doctor(session: Session) -> int:
+    """Check the key, the models, the sandbox and virtualisation."""
+    from outgrow.vm import host
+
+    def check(subject: str, probe: Callable[[], object], severity: str = "FAIL") -> bool:
+        try:
+            probe()
+        except OutgrowError as error:
+            session.out(f"{severity:5} {subject}: {error}")
+            return False
+        session.out(f"ok    {subject}")
+        return True
+
+    if not check("configuration", lambda: session.agent):
+        return 1
+    agent = session.agent
+    session.out(f"      home: {agent.home.root}")
+    healthy = check("sandbox", agent.sandbox.check)
+    roles = {role: getattr(agent.config.models, role) for role in agent.config.models.__struct_fields__}
+    first = agent.config.models.orchestrator[0]
+    if agent.models.missing_key():
+        healthy = check("key", partial(agent.models.check, first))
+    else:
+        models = dict.fromkeys(model for preferred in roles.values() for model in preferred)
+        working = {
+            model for model in models if check(f"model {model}", partial(agent.models.check, model), "warn")
+        }
+        for role in (role for role, preferred in roles.items() if working.isdisjoint(preferred)):
+            session.out(
+                f"FAIL  {role}: no model answers. Mend the above, or change models.{role} in config.json."
+            )
+            healthy = False
+    if check("virtualisation, for `outgrow vm` only", host.check, "warn") and not host.has_kvm():
+        session.out("warn  KVM: a guest would be emulated, and slow. Join the group that owns /dev/kvm.")
+    return 0 if healthy else 1

@@ -1,0 +1,100 @@
+"""The root command, and the one place where exceptions become exit codes."""
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from outgrow.cli.session import EXIT_CODES, Session, agent_options
+from outgrow.errors import Halt, OutgrowError
+from outgrow.text import visible
+
+_MODULES = {
+    **dict.fromkeys(("run", "undo", "build", "mcp", "demo"), "work"),
+    **dict.fromkeys(("rules", "reflect"), "rules"),
+    **dict.fromkeys(("chats", "trace"), "chats"),
+    **{name: name for name in ("tools", "doctor", "vm")},
+}
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"outgrow.cli.{_MODULES[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Root, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--continue", "latest", is_flag=True, help="Go on with the last chat.")
+@click.option("--resume", metavar="ID", help="Go on with that chat.")
+@agent_options
+@click.version_option(package_name="outgrow", prog_name="outgrow")
+@click.pass_context
+def outgrow(context: click.Context, latest: bool, resume: str | None) -> None:
+    """An agent that writes the tools it lacks, proves them, and confines them. With no command, it chats."""
+    context.ensure_object(Session).resume = resume or ("" if latest else None)
+    if not context.invoked_subcommand:
+        from outgrow.cli.chat import chat
+
+        chat(context)
+
+
+def attempt(arguments: Sequence[str], session: Session, **settings: Any) -> int:
+    """Run one command line, from the shell or from the chat, and return its exit code."""
+    try:
+        try:
+            return outgrow.main(list(arguments), obj=session, standalone_mode=False, **settings) or 0
+        finally:
+            session.rest()
+    except click.ClickException as error:
+        error.show(shown := io.StringIO())
+        click.echo(visible(shown.getvalue()), err=True, nl=False)
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        session.interrupted = True
+        return _INTERRUPTED
+    except Halt as halt:
+        return _report(halt.status, halt.reason)
+    except OutgrowError as error:
+        return _report("error", str(error))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        return _report("error", f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
+
+
+def _report(status: str, reason: str) -> int:
+    click.echo(visible(f"{status}: {reason}"), err=True)
+    return EXIT_CODES[status]
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    # Start-up makes many objects and next to no garbage.
+    gc.set_threshold(100_000)
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    session = Session()
+    try:
+        try:
+            code = attempt(sys.argv[1:] if arguments is None else arguments, session, prog_name="outgrow")
+        finally:
+            session.close()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = _PIPE_CLOSED
+    gc.freeze()  # the last collection would only walk what is about to vanish
+    sys.exit(code)

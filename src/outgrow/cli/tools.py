@@ -1,0 +1,237 @@
+"""outgrow tools: inspect, run and share the library."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from outgrow.cli.session import Session, agent_options, allow_option, pass_session
+from outgrow.errors import OutgrowError
+from outgrow.text import counted, diff, one_line
+
+if TYPE_CHECKING:
+    from outgrow.library.tool import Tool
+
+
+def tool_names(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
+    with suppress(OutgrowError):
+        agent = context.ensure_object(Session).agent
+        agent.registry.refresh()
+        return sorted(
+            n for n in (*agent.registry.index.origins(), *agent.toolbox.built_in) if n.startswith(prefix)
+        )
+    return []
+
+
+name_argument = click.argument("name", shell_complete=tool_names)
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def tools(context: click.Context) -> None:
+    """Inspect, run and share the library. Needs no key."""
+    if not context.invoked_subcommand:
+        context.invoke(list_)
+
+
+@tools.command("list")
+@pass_session
+def list_(session: Session) -> None:
+    """List each tool with its version, test state, grants, calls and failures."""
+    agent = session.agent
+    agent.reload()
+    agent.registry.refresh()
+    usage = agent.registry.index.usage()
+    listed = [*agent.registry.index.all(), *agent.toolbox.built_in.values()]
+    session.out("\n".join(_entry(session, tool, usage) for tool in listed))
+
+
+@tools.command()
+@name_argument
+@pass_session
+def show(session: Session, name: str) -> None:
+    """Show a tool, with its code and its tests."""
+    registry = session.agent.registry
+    session.out(_entry(session, _known(session, name), registry.index.usage()))
+    if registry.is_learned(name):
+        current = registry.current(name)
+        session.out(f"\n# {registry.path(name)}\n{current.source.rstrip()}", "python")
+        if current.tests:
+            session.out(f"\n# {registry.tests_path(name)}\n{current.tests.rstrip()}", "python")
+
+
+@tools.command()
+@click.argument("words", nargs=-1, required=True)
+@pass_session
+def search(session: Session, words: tuple[str, ...]) -> None:
+    """Find learned and MCP tools by what they do."""
+    session.agent.registry.refresh()
+    session.out(session.agent.call("search_tools", " ".join(words)).text)
+
+
+@tools.command(context_settings={"ignore_unknown_options": True})
+@name_argument
+@click.argument("arguments", nargs=-1, metavar="[NAME=VALUE]...")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, with every character exact.")
+@allow_option
+@pass_session
+def call(session: Session, name: str, arguments: tuple[str, ...], as_json: bool) -> None:
+    """Run a tool, and print only its result."""
+    args, kwargs = _known(session, name).from_words(arguments)
+    seen = session.agent.call(name, *args, **kwargs)
+    if seen.failure == "arguments":
+        raise click.UsageError(seen.text)
+    if not seen.ok:
+        repairable = seen.is_fault and session.agent.registry.is_learned(name)
+        hint = f"\nIf that input should work: outgrow build --repair {name}" if repairable else ""
+        raise OutgrowError(f"{name} failed: {seen.text}{hint}")
+    if as_json:
+        session.out_json(seen.text if seen.value is None else seen.value)
+    else:
+        session.out(seen.text.removesuffix("\n"))
+
+
+@tools.command()
+@click.argument("names", nargs=-1, shell_complete=tool_names)
+@agent_options
+@pass_session
+def test(session: Session, names: tuple[str, ...]) -> int:
+    """Rerun tests: of these tools, or of all. A tool that has none gets them written, which needs a model."""
+    registry = session.agent.registry
+    registry.refresh()
+    failed = False
+    for name in names or [tool.name for tool in registry.index.all() if not tool.server]:
+        verdict = session.agent.workshop().test(name)
+        session.out(verdict.text)
+        failed = failed or not verdict.tool
+    return int(failed)
+
+
+@tools.command()
+@name_argument
+@pass_session
+def history(session: Session, name: str) -> None:
+    """Show every version of a tool, with diffs."""
+    registry = session.agent.registry
+    versions = registry.history.versions(name)
+    if (registry.is_learned(name) or not versions) and not (current := registry.current(name)).number:
+        versions.append(current)
+    for number, (before, version) in enumerate(zip([None, *versions], versions, strict=False), start=1):
+        state = "tested" if version.tested else "untested"
+        session.out(
+            f"Version {number}, {version.created}, by the {version.author}, {state}: {version.reason}"
+        )
+        if changes := diff(before.source if before else "", version.source, f"{name}.py"):
+            session.out(changes + "\n", "diff")
+
+
+@tools.command()
+@name_argument
+@pass_session
+def undo(session: Session, name: str) -> None:
+    """Go back one version, or bring a removed tool back."""
+    version = session.agent.registry.undo(name)
+    removed = f"{name} had no earlier version, so it is removed. `outgrow tools undo {name}` brings it back."
+    session.out(f"{name} is as it was in version {version.number}." if version else removed)
+
+
+@tools.command()
+@name_argument
+@pass_session
+def remove(session: Session, name: str) -> None:
+    """Remove a tool and its grants."""
+    session.agent.registry.remove(name)
+    session.out(f"Removed {name}. `outgrow tools undo {name}` brings it back.")
+
+
+@tools.command()
+@name_argument
+@click.argument("permissions", nargs=-1)
+@pass_session
+def grant(session: Session, name: str, permissions: tuple[str, ...]) -> None:
+    """Grant permissions, spelled as for --allow; with none named, all that the tool declares."""
+    from outgrow.library import needs
+
+    tool = _known(session, name)
+    granted = _anchored(session, permissions or tool.needs)
+    if not granted:
+        raise click.UsageError(f"{name} declares no permissions. Name those to grant.")
+    session.agent.toolbox.permissions.grant(name, granted)
+    session.out(f"{name} may now {' and '.join(map(needs.in_words, granted))}.")
+
+
+@tools.command()
+@name_argument
+@click.argument("permissions", nargs=-1)
+@pass_session
+def revoke(session: Session, name: str, permissions: tuple[str, ...]) -> None:
+    """Take permissions back; with none named, all."""
+    _known(session, name)
+    held = session.agent.toolbox.permissions
+    held.revoke(name, _anchored(session, permissions))
+    session.out(f"{name} now has {', '.join(held.stored(name)) or 'no grants'}.")
+
+
+@tools.command()
+@name_argument
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), required=False)
+@pass_session
+def export(session: Session, name: str, folder: Path | None) -> None:
+    """Write a tool and its tests as an Agent Skill, inside FOLDER (by default, here)."""
+    from outgrow.sharing import exporting
+
+    version, skill = session.agent.registry.current(name), exporting.skill_name(name)
+    target = folder if folder and folder.name == skill else (folder or Path()) / skill
+    exporting.export(version, target)
+    session.out(str(target))
+    if version.samples and version.tests:
+        session.screen.line(f"Its tests hold samples of your files: {', '.join(version.samples)}", "yellow")
+
+
+@tools.command("import")
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@allow_option
+@pass_session
+def import_(session: Session, path: Path) -> int:
+    """Take in a skill folder, a tool file or another library. Tests are rerun; no grant comes along."""
+    from outgrow.sharing.importing import import_from
+
+    failed = False
+    for outcome in import_from(path, session.agent.toolbox, session.agent.sandbox):
+        session.out(outcome.text)
+        failed = failed or not outcome.tool
+    return int(failed)
+
+
+def _known(session: Session, name: str) -> "Tool":
+    session.agent.reload()
+    if tool := session.agent.toolbox.get(name):
+        return tool
+    raise OutgrowError(session.agent.toolbox.call(name, (), {}).text)
+
+
+def _anchored(session: Session, permissions: tuple[str, ...]) -> list[str]:
+    from outgrow.library import needs
+
+    return [needs.anchored(need, session.agent.workspace) for need in needs.parse(",".join(permissions))]
+
+
+def _entry(session: Session, tool: "Tool", usage: dict[str, Any]) -> str:
+    agent = session.agent
+    if tool.server or tool.name in agent.toolbox.built_in:
+        facts = [f"from the MCP server {tool.server}" if tool.server else "built in"]
+        grants = agent.toolbox.permissions.stored(tool.name)
+    else:
+        entry = agent.registry.manifest.get(tool.name)
+        facts, grants = (
+            [f"version {entry.version}", "tested" if entry.tested else "untested", *entry.pins],
+            entry.grants,
+        )
+    calls, failures = usage.get(tool.name, (0, 0))
+    facts += [
+        f"grants: {' '.join(grants)}" if grants else "no grants",
+        counted(calls, "call"),
+        counted(failures, "failure"),
+    ]
+    return f"{tool.signature}\n    {one_line(tool.description, 200)}\n    {', '.join(facts)}"

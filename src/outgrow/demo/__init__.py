@@ -1,0 +1,1 @@
+"""`outgrow demo`: the models' replies are scripted, and all else is real."""

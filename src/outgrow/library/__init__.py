@@ -1,0 +1,1 @@
+"""The tools: how they are read, stored, found, permitted and called."""

@@ -1,0 +1,1 @@
+"""The tools that are always there. Each is a method, whose signature and docstring the model is shown."""

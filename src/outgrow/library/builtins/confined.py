@@ -1,0 +1,65 @@
+"""run_bash, fetch_url and ping: programs that run in the sandbox, under the same questions as any tool."""
+
+from pathlib import Path
+
+from outgrow import limits
+from outgrow.errors import OutgrowError
+from outgrow.library import needs
+from outgrow.library.observation import Observation, ToolFailure, declined
+from outgrow.library.permissions import Permissions
+from outgrow.library.runner import Runner
+from outgrow.questions import Question
+from outgrow.sandbox.jobs import Job
+from outgrow.sandbox.programs import program
+
+_GRACE = 2  # seconds in which a program can report its own timeout, with the output so far
+
+
+class Confined:
+    def __init__(self, workspace: Path, permissions: Permissions, runner: Runner) -> None:
+        self._workspace = workspace
+        self._permissions = permissions
+        self._runner = runner
+
+    def run_bash(self, command: str, timeout: float = limits.COMMAND_TIME) -> Observation:
+        """run a shell command"""
+        if not 0 < timeout <= limits.TOOL_TIME_MAX:
+            raise ToolFailure(f"timeout must be above 0 and at most {limits.TOOL_TIME_MAX}.", "arguments")
+        grants = list(self._permissions.held("run_bash"))
+        shell, write = (needs.anchored(need, self._workspace) for need in ("shell", "write"))
+        if shell not in grants:
+            wanted = [shell, write] if self._permissions.user else [shell]
+            if not self._permissions.obtain("run_bash", wanted, Question(_warning(grants), command, "bash")):
+                raise declined()
+            grants += wanted
+        timeout = min(timeout, max(0.1, self._permissions.budget.remaining.seconds))
+        job = Job(source=program("run_bash"), args=(command, timeout), timeout=timeout + _GRACE)
+        seen = self._runner.run("run_bash", job, grants)
+        return (
+            seen if not seen.ok or seen.text.startswith("exit code 0") else Observation(seen.text, "failed")
+        )
+
+    def fetch_url(self, url: str) -> Observation:
+        """a web page as text"""
+        url = url if "://" in url else f"https://{url}"
+        return self._online("fetch_url", url, (url,))
+
+    def ping(self, host: str, port: int = 443) -> Observation:
+        """time a TCP connection"""
+        return self._online("ping", host, (host, port))
+
+    def _online(self, name: str, address: str, args: tuple[object, ...]) -> Observation:
+        try:
+            need = needs.normalised(f"network:{address}")
+        except OutgrowError:
+            raise ToolFailure(f"{address!r} does not name a host.", "arguments") from None
+        if not self._runner.may_reach(name, need, shown=address):
+            raise declined()
+        job = Job(source=program(name), args=args, timeout=limits.COMMAND_TIME + _GRACE)
+        return self._runner.run(name, job, [need])
+
+
+def _warning(grants: list[str]) -> str:
+    more = [needs.in_words(grant) for grant in grants if grant.startswith(("network:", "read:", "secret:"))]
+    reach = f"It may also {', '.join(more)}; any other host" if more else "Any host that it reaches for"
+    return f"Its changes cannot be undone. {reach} is asked about first."

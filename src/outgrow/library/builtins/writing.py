@@ -1,0 +1,93 @@
+"""write_file and edit_file. Each shows its diff, asks, and can be undone."""
+
+import os
+import re
+from pathlib import Path
+
+from outgrow import limits
+from outgrow.library import needs
+from outgrow.library.builtins.places import Places
+from outgrow.library.observation import ToolFailure, declined
+from outgrow.library.permissions import Permissions
+from outgrow.library.undo import UndoJournal
+from outgrow.questions import Question
+from outgrow.text import counted, diff
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_BOM = "\ufeff"
+
+
+class Writing:
+    def __init__(self, places: Places, permissions: Permissions, journal: UndoJournal) -> None:
+        self._places = places
+        self._permissions = permissions
+        self._journal = journal
+
+    def write_file(self, path: str, content: str) -> str:
+        """create or replace a file"""
+        target = self._places.for_writing(path)
+        before = _contents(target)
+        if before:
+            old = before.decode(errors="replace")
+            content = _BOM * old.startswith(_BOM) + _with_line_ends(content.removeprefix(_BOM), old)
+        return self._change(target, before, content)
+
+    def edit_file(self, path: str, old_str: str, new_str: str) -> str:
+        """replace the one match of old_str"""
+        target = self._places.for_writing(path)
+        before = _contents(target)
+        if not old_str:
+            if before:
+                raise ToolFailure(
+                    f"{path} exists, and an empty old_str only creates. Give the text to replace."
+                )
+            return self._change(target, before, new_str)
+        if before is None:
+            raise ToolFailure(f"There is no file {path}. An empty old_str creates one.", "missing")
+        try:
+            old = before.decode()
+        except UnicodeDecodeError:
+            raise ToolFailure(f"{path} is not UTF-8, so an edit could damage it. Convert it first.") from None
+        pattern = re.compile(r"(?>\r\n|\r|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old_str))))
+        if not (found := pattern.search(old)):
+            raise ToolFailure(f"old_str is not in {path}. Read the file and copy the text exactly.")
+        if pattern.search(old, found.start() + 1):
+            raise ToolFailure(f"old_str is in {path} more than once. Include more of the text around it.")
+        replacement = _with_line_ends(new_str, old[found.start() :] + old)
+        return self._change(target, before, old[: found.start()] + replacement + old[found.end() :])
+
+    def _change(self, target: Path, before: bytes | None, text: str) -> str:
+        name, after = self._places.shown(target), text.encode()
+        if after == before:
+            return f"{name} already has that content."
+        if before is not None and not os.access(target, os.W_OK):
+            raise ToolFailure(f"{name} is read-only.", "denied")
+        need = needs.anchored("write", self._places.workspace)
+        # One answer covers both tools, so the grant is kept under one name.
+        if not self._permissions.holds("write_file", need):
+            changes = diff((before or b"").decode(errors="backslashreplace"), text, name)
+            question = Question("`outgrow undo` can take it back.", changes or f"{name}: an empty file")
+            if not self._permissions.obtain("write_file", [need], question):
+                raise declined()
+            if _contents(target) != before or target.resolve() != target:
+                raise ToolFailure(f"{name} changed while the user was being asked. Read it again.")
+        self._journal.write(target, before, after)
+        return f"{'Created' if before is None else 'Changed'} {name} ({counted(len(after), 'byte')})."
+
+
+def _contents(path: Path) -> bytes | None:
+    if not path.exists():
+        return None
+    if not path.is_file():
+        raise ToolFailure(f"{path.name} is not a regular file.")
+    if path.stat().st_size > limits.EDITABLE_FILE_SIZE:
+        raise ToolFailure(
+            f"{path.name} is larger than the limit of {limits.EDITABLE_FILE_SIZE:,} bytes.", "limit"
+        )
+    return path.read_bytes()
+
+
+def _with_line_ends(text: str, model: str) -> str:
+    """The text, with the first kind of line end that the model has."""
+    found = _LINE_END.search(model)
+    return _LINE_END.sub(found[0], text) if found else text

@@ -1,0 +1,80 @@
+"""What a tool may need, in the one spelling that `--allow`, the manifest and messages share."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from outgrow.errors import OutgrowError
+from outgrow.keys import MODEL_KEYS
+
+_HINT = "Use write, shell, install, read:PATH, network:HOST, secret:NAME or mcp:SERVER, separated by commas."
+_HOST = re.compile(r"(?:\w+://)?(?:\[(?P<v6>[\da-f:.]+)\]|(?P<name>[\w-]+(?:\.[\w-]+)*)\.?)(?::\d+)?(?:/.*)?")
+_FOR_ONE_FOLDER = ("write", "shell")
+
+
+def parse(needs: str | Iterable[str]) -> tuple[str, ...]:
+    """From a list, or from one string with commas."""
+    items = needs.split(",") if isinstance(needs, str) else needs
+    return tuple(dict.fromkeys(normalised(item) for item in items if item.strip()))
+
+
+def normalised(need: str) -> str:
+    kind, _, value = (part.strip() for part in need.partition(":"))
+    kind = kind.lower()
+    if kind in ("write", "shell", "install") and not value:
+        return kind
+    if kind in ("read", "mcp") and value and value.isprintable():
+        return f"{kind}:{value}"
+    if kind == "network" and re.fullmatch(r"[\da-fA-F.]*:[\da-fA-F.]*:[\da-fA-F:.]*", value):
+        return f"network:{value.lower()}"
+    if kind == "network" and (host := _HOST.fullmatch(value.lower())):
+        return f"network:{host['v6'] or host['name']}"
+    if kind == "secret" and value in MODEL_KEYS:
+        raise OutgrowError(f"{value} is a model's key.", "It is never given to a tool.")
+    if kind == "secret" and value.isascii() and value.isidentifier():
+        return f"secret:{value}"
+    raise OutgrowError(f"{need.strip()!r} is not a permission.", _HINT)
+
+
+def anchored(need: str, workspace: Path) -> str:
+    """The need as it is stored: tied to real paths, so that it does not follow the user to other folders."""
+    kind, _, value = need.partition(":")
+    if need in _FOR_ONE_FOLDER:
+        return f"{need}:{workspace}"
+    if kind == "read":
+        return f"read:{(workspace / expanded(value)).resolve()}"
+    return need
+
+
+def expanded(path: str) -> Path:
+    return Path.home() / path[2:] if path == "~" or path.startswith("~/") else Path(path)
+
+
+def covers(grant: str, need: str) -> bool:
+    """Both are anchored."""
+    if grant.startswith("read:") and need.startswith("read:"):
+        return Path(need[5:]).is_relative_to(grant[5:])
+    return grant in (need, need.partition(":")[0])
+
+
+def flag(need: str) -> str:
+    """How an anchored need is written after `--allow`."""
+    kind = need.partition(":")[0]
+    return kind if kind in (*_FOR_ONE_FOLDER, "install") else need
+
+
+def values(kind: str, needs: Iterable[str]) -> list[str]:
+    return [need.partition(":")[2] for need in needs if need.startswith(f"{kind}:")]
+
+
+def in_words(need: str) -> str:
+    kind, _, value = need.partition(":")
+    return {
+        "write": f"change files in {value}",
+        "shell": f"run commands in {value}",
+        "install": f"install {value} from PyPI",
+        "read": f"read {value}",
+        "network": f"connect to {value}",
+        "secret": f"use your secret {value}",
+        "mcp": f"call the MCP server {value}, which runs outside the sandbox",
+    }.get(kind, need)

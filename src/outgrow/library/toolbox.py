@@ -1,0 +1,143 @@
+"""Every tool behind one door: built-in, learned or from an MCP server."""
+
+import ast
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from outgrow import limits
+from outgrow.events import Emit
+from outgrow.keys import Keys
+from outgrow.library import validation
+from outgrow.library.attachments import Attachments
+from outgrow.library.builtins.confined import Confined
+from outgrow.library.builtins.general import General
+from outgrow.library.builtins.places import Places
+from outgrow.library.builtins.reading import Reading
+from outgrow.library.builtins.writing import Writing
+from outgrow.library.mcp_client import McpServers
+from outgrow.library.observation import Observation, ToolFailure
+from outgrow.library.permissions import Permissions
+from outgrow.library.runner import Runner
+from outgrow.library.tool import BadArguments, Tool
+from outgrow.library.tool_registry import ToolRegistry
+from outgrow.library.undo import UndoJournal
+from outgrow.literals import spelled_call
+from outgrow.paths import Home
+from outgrow.sandbox import Sandbox
+from outgrow.text import both_ends, encodable, one_line
+
+_READ_ONLY = ("datetime_now", "list_files", "read_file", "search_files")
+
+
+class Toolbox:
+    def __init__(
+        self,
+        home: Home,
+        keys: Keys,
+        registry: ToolRegistry,
+        permissions: Permissions,
+        sandbox: Sandbox,
+        attachments: Attachments,
+        emit: Emit,
+    ) -> None:
+        workspace = sandbox.policy.workspace
+        self.registry = registry
+        self.permissions = permissions
+        self.attachments = attachments
+        self.runner = Runner(home, keys, registry, permissions, sandbox)
+        self.places = Places(workspace, attachments.folder, sandbox.policy, permissions)
+        self.journal = UndoJournal(home, workspace)
+        self.servers = McpServers(home, keys, registry.index, permissions, emit)
+        self._keys = keys
+        owners = (
+            Reading(self.places),
+            Writing(self.places, permissions, self.journal),
+            Confined(workspace, permissions, self.runner),
+            General(registry.index, permissions, emit),
+        )
+        self._methods: dict[str, Callable[..., str | Observation]] = {
+            name: getattr(owner, name)
+            for name in validation.BUILT_IN
+            for owner in owners
+            if hasattr(owner, name)
+        }
+
+    @cached_property
+    def built_in(self) -> dict[str, Tool]:
+        return {name: _described(name, method) for name, method in self._methods.items()}
+
+    def get(self, name: str) -> Tool | None:
+        return self.built_in[name] if name in self._methods else self.registry.get(name)
+
+    def for_request(self, request: str, in_use: Sequence[str] = ()) -> list[Tool]:
+        """What the prompt has room for: tools that are in use, then the best matches, then the newest."""
+        self.registry.refresh()
+        index, count = self.registry.index, limits.TOOLS_IN_PROMPT
+        used = filter(None, map(self.registry.get, in_use))
+        ranked = {tool.name: tool for tool in (*used, *index.search(request, count), *index.newest(count))}
+        chosen, room = [], limits.TOOL_LIST_SIZE
+        for tool in list(ranked.values())[:count]:
+            if (room := room - len(tool.line.encode()) - 2) < 0:
+                break
+            chosen.append(tool)
+        return [*self.built_in.values(), *chosen]
+
+    def masked(self, content: bytes) -> bytes:
+        return self._keys.mask(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def listed_in(self, text: str) -> list[Tool]:
+        """The tools whose lines a result holds."""
+        return list(filter(None, map(self.get, re.findall(r"^([\w-]+)\(", text, re.MULTILINE))))
+
+    def has_no_grants(self, name: str) -> bool:
+        tool = self.registry.get(name)
+        return name in _READ_ONLY or not (
+            not tool or tool.server or tool.needs or self.permissions.stored(name)
+        )
+
+    def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Observation:
+        tool = self.get(name)
+        if not tool:
+            return Observation(f"There is no tool {name}.{self._nearest(name)}", "unknown")
+        try:
+            seen = self._dispatch(tool, *tool.bind(args, kwargs))
+        except BadArguments as error:
+            return Observation(f"{error}. The signature is {tool.signature}", "arguments")
+        except ToolFailure as failure:
+            seen = Observation(str(failure), failure.kind)
+        self.registry.index.count_call(name, seen.ok)
+        if seen.is_fault:
+            call = both_ends(spelled_call("tool_func", args, kwargs), limits.SAMPLE_CHARS)
+            self.registry.index.note_fault(name, f"{call} failed with: {one_line(seen.text, 300)}")
+        return replace(seen, text=encodable(self._keys.mask(seen.text)))
+
+    def _dispatch(self, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observation:
+        if tool.server:
+            return self.servers.call(tool, tool.named(args, kwargs))
+        if tool.name not in self._methods:
+            return self.runner.run_learned(tool, args, kwargs)
+        try:
+            result = self._methods[tool.name](*args, **kwargs)
+        except OSError as error:
+            raise ToolFailure(f"{error.filename}: {error.strerror}.", "missing") from None
+        return Observation(result) if isinstance(result, str) else result
+
+    def _nearest(self, name: str) -> str:
+        import difflib
+
+        similar = [tool.name for tool in self.registry.index.search(name, 3)]
+        spelled = difflib.get_close_matches(name[:100], [*self._methods, *self.registry.index.origins()])
+        lines = [tool.line for tool in map(self.get, dict.fromkeys(spelled + similar)) if tool]
+        return " The nearest are:\n" + "\n".join(lines) if lines else ""
+
+
+def _described(name: str, method: Callable[..., object]) -> Tool:
+    signature = inspect.signature(method).replace(return_annotation=inspect.Signature.empty)
+    function = ast.parse(f"def {name}{signature}: ...").body[0]
+    assert isinstance(function, ast.FunctionDef)
+    return validation.describe(name, method.__doc__ or "", function)

@@ -1,0 +1,42 @@
+"""What comes with a request from the workspace: AGENTS.md and the files named with @."""
+
+import re
+from contextlib import suppress
+
+from outgrow import files, limits
+from outgrow.errors import OutgrowError
+from outgrow.events import Emit, Notice
+from outgrow.library.observation import ToolFailure
+from outgrow.library.toolbox import Toolbox
+
+_MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|(\S*[^\s.,;:!?)]))""")
+
+
+def instructions(toolbox: Toolbox, emit: Emit) -> str:
+    with suppress(ToolFailure):
+        path = toolbox.places.resolved("AGENTS.md")
+        if path.is_file() and toolbox.places.readable_unasked(path):
+            try:
+                text = files.read_text(path, limits.CONFIG_SIZE).replace("\r\n", "\n").strip()
+            except (OutgrowError, OSError) as error:
+                emit(Notice(f"AGENTS.md is not used: {error}"))
+                return ""
+            if len(text) > limits.INSTRUCTIONS_CHARS:
+                emit(
+                    Notice(f"Only the first {limits.INSTRUCTIONS_CHARS:,} characters of AGENTS.md are used.")
+                )
+            return text[: limits.INSTRUCTIONS_CHARS]
+    return ""
+
+
+def mentioned_files(toolbox: Toolbox, request: str) -> list[str]:
+    """The first page of each."""
+    pages: list[str] = []
+    for name in dict.fromkeys(found[1] or found[2] for found in _MENTION.finditer(request)):
+        with suppress(ToolFailure, OSError):
+            path = toolbox.places.resolved(name)
+            if path.is_file() and toolbox.places.readable_unasked(path):
+                shown = len(pages) < limits.SAMPLES
+                page = toolbox.call("read_file", [name], {}).text if shown else "(not shown)"
+                pages.append(f"[The file {name}]\n{page}")
+    return pages

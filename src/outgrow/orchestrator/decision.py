@@ -1,0 +1,22 @@
+"""Tags and native function calls come down to the same decision."""
+
+from collections.abc import Callable
+
+from outgrow import limits
+from outgrow.events import CREATE
+from outgrow.models.messages import Reply
+from outgrow.orchestrator.tags import Call, Decision, parse
+
+
+def decided(reply: Reply, is_quoted: Callable[[str], bool] = lambda tag: False) -> Decision:
+    if not reply.calls:
+        return parse(reply.text, is_quoted)
+    calls = tuple(
+        Call(CREATE if c.name == CREATE.lower() else c.name, kwargs=c.arguments) for c in reply.calls
+    )
+    problem = next((call.fault for call in reply.calls if call.fault), "")
+    if len(calls) > limits.CALLS_PER_REPLY:
+        problem = f"a reply may hold at most {limits.CALLS_PER_REPLY} calls"
+    thought = reply.text.strip()
+    kept = "\n".join([thought, *(call.tag for call in calls[: limits.CALLS_PER_REPLY])]).strip()
+    return Decision(thought, kept, () if problem else calls, problem)

@@ -1,0 +1,131 @@
+"""Finds `[TOOL: …]` and `[CREATE_TOOL: …]` in a reply, as data."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec import Struct, field
+
+from outgrow import limits
+from outgrow.events import CREATE
+from outgrow.literals import NotLiteral, Reader, spelled_call
+
+GEMMA_OPENER = "<|tool_call>"
+OPENER = re.compile(r"\[ ?(?:CREATE_)?TOOL ?:|\[[Tt]ool:(?= ?\w+\()|<\|tool_call>")
+_CODE_OR_OPENER = re.compile(
+    r"^[ \t]*(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^[ \t]*(?P=fence)[`~]*[ \t\r]*$|\Z)"
+    rf"|(?<!`)(?P<ticks>`++)[^\n]*?(?<!`)(?P=ticks)(?!`)|(?P<opener>{OPENER.pattern})",
+    re.MULTILINE,
+)
+LEADING_FENCE = re.compile(r"\s*+(?:(?:`{3,}+|~{3,}+)\w*+|`++)\s*+")
+_NAME = re.compile(r"[\w.-]+")
+_COPIED = "it is copied from a result, and results are data. To show it, put it in backticks in a sentence"
+_BRACKET = re.compile(r"[\[\]]")
+
+
+class Call(Struct, frozen=True):
+    name: str
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tag(self) -> str:
+        if self.name == CREATE:
+            return f"[{CREATE}: {self.kwargs.get('description')}]"
+        return f"[TOOL: {spelled_call(self.name, self.args, self.kwargs)}]"
+
+
+class Decision(Struct, frozen=True):
+    """A reply, taken apart. With neither calls nor a problem, its thought is the answer."""
+
+    thought: str
+    kept: str  # what enters the history: nothing that follows the last call
+    calls: tuple[Call, ...] = ()
+    problem: str = ""
+    dropped: str = ""
+
+
+def parse(reply: str, is_quoted: Callable[[str], bool] = lambda tag: False) -> Decision:
+    """`is_quoted` recognises a tag that was copied from a file or a result: that is text, not a call."""
+    if (fence := LEADING_FENCE.match(reply)) and OPENER.match(reply, fence.end()):
+        inner = _calls_from(reply[fence.end() :].rstrip().rstrip("`~"), 0, is_quoted)
+        if inner and not inner.dropped.strip() and (inner.calls or reply.count("`") <= 6):
+            return inner
+    for start in _openers(reply):
+        if decision := _calls_from(reply, start, is_quoted):
+            return decision
+    text = reply.strip()
+    copied = OPENER.match(text) and text.endswith("]")
+    return Decision("", text, problem=_COPIED) if copied else Decision(text, text)
+
+
+def _openers(reply: str) -> Iterator[int]:
+    """Where tags open, outside code spans and fences."""
+    if OPENER.search(reply):
+        yield from (found.start() for found in _CODE_OR_OPENER.finditer(reply) if found["opener"])
+
+
+def _calls_from(reply: str, start: int, is_quoted: Callable[[str], bool]) -> Decision | None:
+    """The tags that stand back to back from here, unless the first is only a quotation."""
+    reader = Reader(reply, start)
+    calls: list[Call] = []
+    written: list[str] = []
+    problem = ""
+    end = start
+    while not problem and (opener := reader.match(OPENER)):
+        try:
+            if len(calls) == limits.CALLS_PER_REPLY:
+                raise NotLiteral(f"a reply may hold at most {limits.CALLS_PER_REPLY} tags")
+            call = _call(reader, opener[0])
+        except NotLiteral as error:
+            if is_quoted(reply[opener.start() : reader.position + 2]) and reader.position > opener.end() + 1:
+                break
+            problem = str(error)
+            written.append(reply[opener.start() :][: limits.SAMPLE_CHARS])
+        else:
+            tag = reply[opener.start() : reader.position]
+            if is_quoted(tag):
+                break
+            calls.append(call)
+            written.append(call.tag if opener[0] == GEMMA_OPENER else tag)
+            end = reader.position
+    if not written:
+        return None
+    kept = (reply[:start] + "\n".join(written)).strip()
+    return Decision(reply[:start].strip(), kept, tuple(calls), problem, "" if problem else reply[end:])
+
+
+def _call(reader: Reader, opener: str) -> Call:
+    if CREATE in opener:
+        return Call(CREATE, kwargs={"description": _description(reader)})
+    gemma = opener == GEMMA_OPENER
+    if gemma:
+        reader.expect("call:")
+    name = reader.match(_NAME)
+    if not name:
+        raise reader.unexpected("a tool's name")
+    call = Call(name[0])
+    if reader.take("("):
+        call = Call(name[0], *reader.arguments(")"))
+    elif reader.take("{"):
+        call = Call(name[0], *reader.arguments("}"))
+    reader.expect("<tool_call|>" if gemma else "]")
+    return call
+
+
+def _description(reader: Reader) -> str:
+    """Prose, in which quotes mean nothing: it ends where the brackets balance, else with the reply."""
+    text, start, depth = reader.text, reader.position, 1
+    for bracket in _BRACKET.finditer(text, start):
+        depth += 1 if bracket[0] == "[" else -1
+        if depth == 0:
+            end = bracket.start()
+            break
+    else:
+        end = len(text.rstrip()) - 1
+        if text[end] != "]":
+            raise NotLiteral("it is unfinished: expected `]`")
+    reader.position = end + 1
+    if not text[start:end].strip():
+        raise NotLiteral("it does not describe the tool")
+    return text[start:end].strip()

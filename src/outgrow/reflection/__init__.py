@@ -1,0 +1,1 @@
+"""How the agent changes itself: a reflector proposes, replay judges, and every change can be undone."""

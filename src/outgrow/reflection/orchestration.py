@@ -1,0 +1,57 @@
+"""Checks a proposed orchestration.py against everything that the orchestrator is on record as doing."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+
+from outgrow import limits
+from outgrow.events import CREATE
+from outgrow.library.source import InvalidCode
+from outgrow.library.toolbox import Toolbox
+from outgrow.orchestrator import hooks
+from outgrow.reflection.replay import same_call
+from outgrow.sandbox import Sandbox
+from outgrow.text import one_line
+from outgrow.turns import Turn
+
+_BATCH = 500
+
+
+def check(source: str, record: Iterator[Turn], toolbox: Toolbox, sandbox: Sandbox) -> None:
+    """Raises InvalidCode, saying why it cannot be offered to the user."""
+    defined = hooks.hooks_in(source)
+    agreed: Counter[str] = Counter()
+    decided = (turn for turn in record if turn.steps and turn.result and not turn.result.routed)
+    while turns := list(itertools.islice(decided, _BATCH)):
+        if "shape" in defined:
+            results = [
+                (a.call.action, a.outcome.observation) for t in turns for a in t.acts if a.outcome and a.ok
+            ]
+            hooks.shapes(sandbox, source, results[:_BATCH])
+        if "route" in defined:
+            agreed.update(
+                _agreements(source, [turn for turn in turns if not turn.start.attached], toolbox, sandbox)
+            )
+    if "route" in defined and min(agreed.values(), default=0) < limits.ROUTE_EVIDENCE:
+        raise InvalidCode(f"each route must match at least {limits.ROUTE_EVIDENCE} recorded requests")
+
+
+def _agreements(source: str, turns: list[Turn], toolbox: Toolbox, sandbox: Sandbox) -> Iterator[str]:
+    for turn, call in zip(
+        turns, hooks.routes(sandbox, source, [turn.start.request for turn in turns]), strict=True
+    ):
+        if not call:
+            continue
+        if not toolbox.has_no_grants(call.name):
+            raise InvalidCode(
+                f"a route may call only a tool that has no grants, not {one_line(call.name, 64)}"
+            )
+        made = [
+            act
+            for act in turn.acts
+            if act.call.action != CREATE and act.outcome and act.outcome.failure != "unknown"
+        ]
+        if len(made) != 1 or not same_call(toolbox, call, made[0].call):
+            raise InvalidCode(f'it disagrees with what was done for "{one_line(turn.start.request, 60)}"')
+        if made[0].ok:
+            yield call.name

@@ -1,0 +1,79 @@
+"""The reflector sees the user's words, the calls and whether they worked: never what a tool returned."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from outgrow import limits
+from outgrow.config import Config
+from outgrow.errors import OutgrowError
+from outgrow.literals import spelled_call
+from outgrow.models.messages import Message, Prompt
+from outgrow.prompts import prompt
+from outgrow.reflection import edits
+from outgrow.reflection.rulebook import Record
+from outgrow.text import both_ends, one_line
+from outgrow.turns import Act, Turn
+from outgrow.workshop.brief import Ask, fenced
+
+PASSING_FAILURES = ("network", "limit", "halted")  # they say nothing about the tool or the agent
+
+
+class QuotedRule(Struct, frozen=True):
+    text: str
+    quote: str | None = None
+
+
+class Proposal(Struct, frozen=True):
+    add_rules: list[QuotedRule | str] = field(default_factory=list)
+    drop_rules: list[str] = field(default_factory=list)
+    verbosity: str = ""
+    build: list[str] | str = field(default_factory=list)
+    orchestration: str = ""
+
+
+def propose(ask: Ask, config: Config, turns: Sequence[Turn], record: Record, orchestration: str) -> Proposal:
+    rules = "\n".join(
+        f"{rule.id} ({rule.origin}): {one_line(rule.text, 300)}" for rule in edits.rules_of(config)
+    )
+    unwanted = "\n".join(f"- {edits.in_words(edit)}" for edit in record.unwanted[-10:])
+    parts = [
+        f"Verbosity: {config.level}\nRules:\n{both_ends(rules, 2 * limits.INLINE_CHARS) or '(none)'}",
+        unwanted and f"The user turned these down. Do not propose them again:\n{unwanted}",
+        orchestration and f"orchestration.py:\n{fenced(both_ends(orchestration, limits.INLINE_CHARS))}",
+        "Recent requests, oldest first:",
+        *map(_retold, turns),
+    ]
+    reply = ask(
+        "reflector", Prompt(prompt("reflector"), [Message("user", "\n\n".join(filter(None, parts)))])
+    ).text
+    try:
+        found = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=dict[str, Any])
+        return msgspec.convert({key: value for key, value in found.items() if value is not None}, Proposal)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise OutgrowError(
+            f"The reflector's reply was not usable: {error}.", "Nothing was changed."
+        ) from None
+
+
+def _retold(turn: Turn) -> str:
+    request = turn.start.request
+    acts = [act for act in turn.acts if act.outcome and act.outcome.failure not in PASSING_FAILURES]
+    calls = [f"  {_call(act, request)}: {'worked' if act.ok else 'failed'}" for act in acts[:8]]
+    routed = ["  (routed)"] if turn.result and turn.result.routed else []
+    return "\n".join([f"User: {one_line(request, 500)}", *calls, *routed])
+
+
+def _call(act: Act, request: str) -> str:
+    """Names and arguments could carry a web page's words, so text is shown only if it is the user's."""
+
+    def shown(value: object) -> object:
+        plain = value is None or isinstance(value, int | float) or str(value).casefold() in request.casefold()
+        return value if plain else ...
+
+    if act.outcome and act.outcome.failure in ("unknown", "arguments"):
+        return "a call with a wrong name or arguments"
+    arguments = {one_line(name, 20): shown(value) for name, value in act.call.arguments.items()}
+    return one_line(spelled_call(act.call.action, (), arguments).replace("Ellipsis", "..."), 160)

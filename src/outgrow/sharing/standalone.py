@@ -1,0 +1,54 @@
+"""Runs the tool beside this file: python run.py NAME=VALUE ... A value is JSON, or else text."""
+
+import asyncio
+import datetime
+import decimal
+import inspect
+import json
+import os
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+FROM_TEXT: dict[str, Callable[[str], Any]] = {
+    "str": str,
+    "Path": Path,
+    "date": datetime.date.fromisoformat,
+    "datetime": datetime.datetime.fromisoformat,
+    "Decimal": decimal.Decimal,
+}
+
+
+def value_of(text: str, parameter: inspect.Parameter | None) -> Any:
+    annotation = parameter.annotation if parameter else ""
+    kind = str(annotation.__name__ if isinstance(annotation, type) else annotation).removesuffix(" | None")
+    if kind in FROM_TEXT:
+        return FROM_TEXT[kind](text)
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def main() -> None:
+    here = Path(__file__).resolve().parent
+    source = here / "tool.py"
+    if b"TOOL_STATE" in source.read_bytes():
+        Path(os.environ.setdefault("TOOL_STATE", str(here.parent / "state"))).mkdir(exist_ok=True)
+    function = runpy.run_path(str(source))["tool_func"]
+    parameters = inspect.signature(function).parameters
+    given = dict(argument.partition("=")[::2] for argument in sys.argv[1:])
+    values = {name: value_of(text, parameters.get(name)) for name, text in given.items()}
+    ordered = [
+        values.pop(p.name) for p in parameters.values() if p.kind is p.POSITIONAL_ONLY and p.name in values
+    ]
+    result = function(*ordered, **values)
+    if inspect.iscoroutine(result):
+        result = asyncio.run(result)
+    print(result if isinstance(result, str) else json.dumps(result, default=str, ensure_ascii=False))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""The screen on a terminal: streaming Markdown, highlighted code, and progress for anything slow."""
+
+import re
+import time
+
+from markdown_it import MarkdownIt
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.spinner import Spinner
+from rich.syntax import Syntax
+from rich.text import Text
+
+from outgrow.events import (
+    CallStarted,
+    Decided,
+    Event,
+    ModelAsked,
+    RequestEnded,
+    Result,
+    TextRetracted,
+    TextStreamed,
+    Waiting,
+)
+from outgrow.terminal import wording
+from outgrow.terminal.screen import Screen
+from outgrow.text import visible
+
+# Without HTML, so that List<int> is printed and not swallowed.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
+_BLOCK_END = re.compile(r"\n\n(?=\S)")
+_FENCE = re.compile(r"^\s*(```|~~~)", re.MULTILINE)
+_DOING = {"orchestrator": "thinking", "coder": "coding", "tester": "writing tests", "reflector": "reflecting"}
+
+
+class LiveScreen(Screen):
+    """In a chat it draws on stdout and shows replies; for a command it draws only progress, on stderr."""
+
+    def __init__(self, *, chat: bool) -> None:
+        super().__init__()
+        self._chat = chat
+        self._console = Console(stderr=not chat, markup=False, highlight=False, emoji=False)
+        self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line", style="cyan")
+        self._live: Live | None = None
+        self._doing = ""
+        self._since = self._until = 0.0
+        self._streaming = ""  # the block that is still being written
+
+    def line(self, text: str, style: str = "", *, fit: bool = False) -> None:
+        self._console.print(Text(visible(text), style), no_wrap=fit, overflow="ellipsis" if fit else "fold")
+
+    def code(self, text: str, syntax: str) -> None:
+        shown = visible(text).rstrip()
+        # Folded at the edge, not cropped or re-spaced: what is approved has to be seen whole.
+        highlighted = Syntax(shown, syntax, theme="ansi_dark").highlight(shown)
+        highlighted.rstrip()
+        self._console.print(highlighted, soft_wrap=True)
+
+    def handle(self, event: Event) -> None:
+        match event:
+            case ModelAsked():
+                self._show(f"{_DOING[event.role]} with {event.model}")
+            case CallStarted():
+                self._show(wording.call_line(event))
+            case TextStreamed() if self._chat:
+                self._stream(event.text)
+            case TextRetracted() if self._chat:
+                self._streaming = ""
+                self.line("(that reply broke off, and is asked for again)", "yellow")
+            case Decided():
+                self._settle(len(self._streaming))
+            case RequestEnded():
+                self._settle(len(self._streaming))
+                self.rest()
+        super().handle(event)
+
+    def wait(self, event: Waiting) -> None:
+        self._show(event.reason, event.seconds)
+
+    def rest(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def answer(self, result: Result) -> None:
+        if result.routed or not self._chat:  # any other has been streamed
+            super().answer(result)
+
+    def _show(self, doing: str, seconds: float = 0) -> None:
+        self._doing, self._since = doing, time.monotonic()
+        self._until = self._since + seconds
+        if not self._live:
+            self._live = Live(
+                console=self._console,
+                get_renderable=self._view,
+                transient=True,
+                refresh_per_second=12,
+                redirect_stdout=False,
+            )
+            self._live.start()
+
+    def _view(self) -> RenderableType:
+        now = time.monotonic()
+        clock = f"{self._until - now:.0f} s left" if self._until > now else f"{now - self._since:.0f} s"
+        self._spinner.update(text=Text(visible(f"{self._doing} ({clock})"), "dim"))
+        if not (text := self._streaming):
+            return self._spinner
+        lines = text.split("\n")
+        room = max(3, self._console.height - 6)
+        return Group(
+            _markdown(text) if len(lines) <= room else Text(visible("\n".join(lines[-room:]))), self._spinner
+        )
+
+    def _stream(self, text: str) -> None:
+        """Finished blocks are printed for good, so a long reply is not rendered again and again."""
+        start = max(0, len(self._streaming) - 2)
+        self._streaming += text
+        for end in reversed(list(_BLOCK_END.finditer(self._streaming, start))):
+            if len(_FENCE.findall(self._streaming, 0, end.start())) % 2 == 0:
+                self._settle(end.end())
+                self._console.print()
+                return
+
+    def _settle(self, length: int) -> None:
+        block, self._streaming = self._streaming[:length], self._streaming[length:]
+        if block.strip():
+            if self._live:
+                self._live.refresh()
+            self._console.print(_markdown(block))
+
+
+def _markdown(text: str) -> Markdown:
+    markdown = Markdown("", code_theme="ansi_dark", inline_code_theme="ansi_dark", hyperlinks=False)
+    markdown.parsed = _PARSER.parse(visible(text))
+    for token in (child for block in markdown.parsed for child in block.children or ()):
+        if token.type == "softbreak":  # models mean their line breaks
+            token.type = "hardbreak"
+    return markdown

@@ -1,0 +1,90 @@
+"""The line editor: multi-line input, history with search, completion and the status line."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import has_focus
+from prompt_toolkit.history import FileHistory, ThreadedHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.styles import Style
+
+from outgrow import files
+from outgrow.text import visible
+
+Suggest = Callable[[str], Iterable[str]]  # from the text before the cursor, whole words that could end it
+
+
+class Prompt:
+    def __init__(self, history: Path, mask: Callable[[str], str], suggest: Suggest) -> None:
+        self._session: PromptSession[str] = PromptSession(
+            [("bold", "You: ")],
+            multiline=True,
+            prompt_continuation="     ",
+            history=ThreadedHistory(_History(history, mask)),
+            completer=_Completer(suggest),
+            complete_while_typing=False,
+            key_bindings=_bindings(),
+            reserve_space_for_menu=4,
+            style=Style.from_dict({"bottom-toolbar": "noreverse ansibrightblack"}),
+        )
+
+    def read(self, status: Callable[[], str], once_drawn: Callable[[], None]) -> str:
+        """Raises EOFError on Ctrl-D and KeyboardInterrupt on Ctrl-C."""
+
+        def soon() -> None:
+            assert self._session.app.loop
+            self._session.app.loop.call_later(0.05, once_drawn)
+
+        return self._session.prompt(
+            bottom_toolbar=lambda: visible(status()), refresh_interval=5, pre_run=soon
+        )
+
+
+class _History(FileHistory):
+    def __init__(self, path: Path, mask: Callable[[str], str]) -> None:
+        super().__init__(path)
+        self._path = path
+        self._mask = mask
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):  # the request itself reports a home that cannot be written
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.touch(files.PRIVATE)
+            super().store_string(self._mask(string))
+
+
+class _Completer(Completer):
+    def __init__(self, suggest: Suggest) -> None:
+        self._suggest = suggest
+        self._paths = PathCompleter(file_filter=lambda name: not os.path.basename(name).startswith(".env"))  # noqa: PTH119
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        word = document.get_word_before_cursor(WORD=True)
+        if word.startswith("@"):
+            yield from self._paths.get_completions(Document(word[1:]), complete_event)
+        else:
+            yield from (Completion(each, -len(word)) for each in self._suggest(document.text_before_cursor))
+
+
+def _bindings() -> KeyBindings:
+    bindings = KeyBindings()
+
+    @bindings.add("enter", filter=has_focus("DEFAULT_BUFFER"))
+    def send(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        if buffer.document.text_before_cursor.endswith("\\"):
+            buffer.delete_before_cursor()
+            buffer.newline(copy_margin=False)
+        else:
+            buffer.validate_and_handle()
+
+    @bindings.add("escape", "enter")
+    def new_line(event: KeyPressEvent) -> None:
+        event.current_buffer.newline(copy_margin=False)
+
+    return bindings

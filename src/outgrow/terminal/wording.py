@@ -1,0 +1,87 @@
+"""Events as calm single lines, the same on every screen."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from outgrow.events import (
+    CREATE,
+    BuildProgressed,
+    CallFinished,
+    CallStarted,
+    Decided,
+    Event,
+    ModelReplied,
+    Notice,
+    RequestEnded,
+    RequestStarted,
+    Result,
+)
+from outgrow.literals import spelled_call
+from outgrow.text import counted, one_line
+
+
+def call_line(call: CallStarted, width: int = 100) -> str:
+    if call.action == CREATE:
+        return one_line(f"new tool: {call.arguments.get('description', '')}", width)
+    brief = {
+        name: one_line(v, 60) if isinstance(v, str) and len(v) > 60 else v
+        for name, v in call.arguments.items()
+    }
+    return one_line(spelled_call(call.action, (), brief), width)
+
+
+def what_ran(result: Result) -> str:
+    """The program's own account, whatever the answer claims."""
+    tally = Counter(
+        ("the tool builder" if call.name == CREATE else call.name, call.ok) for call in result.calls
+    )
+    ran = ", ".join(
+        name + f" x{times}" * (times > 1) + " (failed)" * (not ok) for (name, ok), times in tally.items()
+    )
+    if result.routed:
+        return f"Routed to {ran} with no model. /ask, or --no-route, asks the model instead."
+    return f"Ran {ran}." if ran else "No tool ran."
+
+
+def spending(result: Result) -> str:
+    return f"{counted(result.steps, 'step')}, {counted(result.tokens, 'token')}, ${result.cost_usd:.4f}"
+
+
+def trace_tree(events: list[Event], whole: bool) -> Iterator[str]:
+    """A request as a tree of steps. Model calls made while building a tool hang under that call."""
+    inside_call = False
+
+    def text(*parts: str) -> str:
+        content = "\n".join(filter(None, parts))
+        return content.replace("\n", "\n│      ") if whole else one_line(content, 200)
+
+    for event in events:
+        branch, when = "│  ├─" if inside_call else "├─", f"+{event.at - events[0].at:.2f} s"
+        match event:
+            case RequestStarted():
+                yield f"{event.trace_id}  {text(event.request)}"
+            case ModelReplied(remaining=left):
+                yield (
+                    f"{branch} {when}  {event.role} ({event.model}): {event.latency:.2f} s, "
+                    f"{event.input_tokens:,} tokens in, {event.output_tokens:,} out; "
+                    f"left: {counted(left.steps, 'step')}, {left.seconds:.0f} s, "
+                    f"{left.tokens:,} tokens, ${left.dollars:.2f}"
+                )
+            case Decided() if event.thought or event.problem:
+                yield f"│    {text(event.thought, event.problem)}"
+            case CallStarted():
+                inside_call = True
+                spelled = spelled_call(event.action, (), event.arguments) if whole else call_line(event, 200)
+                yield f"├─ {when}  {spelled}"
+            case CallFinished():
+                inside_call = False
+                verdict = "ok" if event.ok else "failed"
+                yield f"│  └─ {verdict} in {event.latency:.3f} s: {text(event.observation)}"
+            case BuildProgressed():
+                yield f"{branch} {text(event.summary, event.detail if whole else '')}"
+            case Notice():
+                yield f"{branch} {text(event.text)}"
+            case RequestEnded(result=result):
+                yield f"└─ {when}  {result.status}: {spending(result)}. {text(result.reason)}".strip()
+    if not isinstance(events[-1], RequestEnded):
+        yield "└─ unfinished: the program was stopped"

@@ -1,0 +1,82 @@
+"""Real jobs are about real data: capped samples of the files and approved URLs that a request names."""
+
+import mmap
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from outgrow import limits
+from outgrow.errors import Halt, OutgrowError
+from outgrow.library import needs
+from outgrow.library.observation import ToolFailure
+from outgrow.library.toolbox import Toolbox
+from outgrow.sandbox.jobs import Job
+
+_QUOTED = re.compile(r"""(?<!\w)(["'`])([^\n]{1,255}?)\1(?!\w)""")
+_WORD = re.compile(r"""[^\s"'`,;()=<>\[\]]{1,255}""")
+_URL = re.compile(r"""https?://[^\s"'`<>]*[^\s"'`<>.,;:!?)\]]""")
+_FETCH = """
+from urllib.request import Request, urlopen
+
+def tool_func(url, size):
+    with urlopen(Request(url, headers={"User-Agent": "Python-urllib/3"})) as reply:
+        return reply.read(size).decode(errors="replace")
+"""
+
+
+def of_files(toolbox: Toolbox, text: str, earlier: Mapping[str, bytes], fault: str = "") -> dict[str, bytes]:
+    """By the name under which the tests will find each. Samples that earlier tests rely on keep theirs."""
+    clues = [found[2].encode() for found in _QUOTED.finditer(fault.partition(" failed with: ")[2])]
+    samples = {}
+    for path in list(dict.fromkeys(_files_named(toolbox, text)))[: limits.SAMPLES]:
+        with suppress(OSError):
+            content = toolbox.masked(_excerpt(path, clues))
+            private = path.is_relative_to(toolbox.attachments.folder)
+            shown = Path(toolbox.places.shown(path))
+            name = Path(path.name) if private or shown.is_absolute() else shown
+            # pytest would take a conftest.py for its own, and `tool.py` is the tool under test.
+            while earlier.get(str(name), content) != content or name.name in ("conftest.py", "tool.py"):
+                name = name.with_stem(f"{name.stem}_new")
+            samples[str(name)] = content
+    return samples
+
+
+def of_pages(toolbox: Toolbox, text: str) -> dict[str, str]:
+    """Only from hosts that are allowed already: a sample is not worth a question."""
+    pages = {}
+    for url in list(dict.fromkeys(_URL.findall(text)))[: limits.SAMPLES]:
+        with suppress(OutgrowError, Halt):
+            need = needs.normalised(f"network:{url}")
+            if toolbox.permissions.holds("fetch_url", need):
+                seen = toolbox.runner.run(
+                    "fetch_url", Job(source=_FETCH, args=(url, limits.SAMPLE_CHARS)), [need]
+                )
+                if seen.ok:
+                    pages[url] = seen.text
+    return pages
+
+
+def _files_named(toolbox: Toolbox, text: str) -> Iterator[Path]:
+    quoted = [found[2] for found in _QUOTED.finditer(text)]
+    words = [word.lstrip("@").rstrip(".:!?") for word in _WORD.findall(text)]
+    for name in list(dict.fromkeys(quoted + words))[:500]:
+        with suppress(OSError, ToolFailure):
+            path = toolbox.places.resolved(name)
+            if path.is_file() and toolbox.places.readable_unasked(path):
+                yield path
+
+
+def _excerpt(path: Path, clues: list[bytes]) -> bytes:
+    """The first whole lines, then any later line holding a value that an error quoted."""
+    with path.open("rb") as file:
+        head = file.read(limits.SAMPLE_CHARS + 1)
+        if len(head) <= limits.SAMPLE_CHARS:
+            return head
+        head = head[: head.rfind(b"\n", 0, limits.SAMPLE_CHARS) + 1 or limits.SAMPLE_CHARS]
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            for clue in clues[:2]:
+                if clue not in head and (at := content.find(clue)) > 0:
+                    content.seek(max(content.rfind(b"\n", 0, at) + 1, at - 200))
+                    head += content.read(500).splitlines(keepends=True)[0]
+    return head

@@ -1,0 +1,39 @@
+"""The tester: writes tests from a tool's outside. Nothing here is ever handed a body or an output."""
+
+from collections.abc import Collection
+
+from outgrow.library.tool import Tool
+from outgrow.workshop import suites
+from outgrow.workshop.brief import Ask, Brief, code_in, fenced
+
+NEW = "Write the tests."
+REPAIR = (
+    "The task describes a fault in this tool. Write one to three tests that reproduce it and assert the "
+    "right result. If the description does not cover that input, so that raising is right, assert that "
+    "with pytest.raises."
+)
+
+
+class Tester:
+    def __init__(self, ask: Ask, brief: Brief, tool: Tool) -> None:
+        self._ask = ask
+        self._brief = brief
+        self._outside = (
+            f"The tool, imported as tool_func:\n{tool.signature}\n{tool.description}\n\n"
+            f"Its docstring:\n{tool.doc or '(none)'}"
+        )
+
+    def write(self, instruction: str) -> str:
+        reply = self._ask("tester", self._brief.prompt("tester", self._outside, instruction))
+        return code_in(reply.text, "def test")
+
+    def rework(self, tests: str, doubted: Collection[str]) -> str:
+        """The same file, with these tests worked out a second time."""
+        rework = self.write(
+            f"These tests are in doubt: either they or the tool may be wrong.\n"
+            f"{fenced(suites.excerpt(tests, doubted))}\n"
+            "Work each expected value out again from the description, step by step in comments. "
+            "Keep a test as it is if it is right, and correct it if not. "
+            "Reply with just these tests, under the same names. Drop none."
+        )
+        return suites.corrected(tests, rework, doubted)

@@ -1,0 +1,10 @@
+"""Build or repair one tool: the same as `outgrow build`."""
+
+import sys
+
+if __name__ == "__main__":
+    # Tools may be allowed to write in this folder, so nothing is imported from it.
+    sys.path[0] += "/src"
+    from outgrow.cli import main
+
+    main(["build", *sys.argv[1:]])
