@@ -60,7 +60,12 @@ def records(call: Call) -> Iterator[Record]:
 
 def explain(call: Call, layout: Layout, policy: Policy, set_aside: list[str]) -> Outcome:
     ending = next((record for record in records(call) if isinstance(record, Result | Failure)), None)
-    outcome = _denial(call, set_aside) or _stop(call, ending)
+    outcome = _denial(call, set_aside)
+    if outcome and isinstance(ending, Result):  # a command may have done much else
+        outcome = replace(
+            outcome, text=f"{outcome.text}\nIt went on, and returned: {_shortened(ending.text, call)}"
+        )
+    outcome = outcome or _stop(call, ending)
     if outcome is None and isinstance(ending, Failure):
         outcome = _failure(ending, call, layout, policy)
     if outcome is None and isinstance(ending, Result):

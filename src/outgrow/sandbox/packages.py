@@ -1,12 +1,8 @@
 """A tool's packages: wheels from the index, pinned, in a folder named for the pins."""
 
-import hashlib
 import os
 import re
-import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -45,6 +41,9 @@ def install(home: Home, requirements: Sequence[str]) -> tuple[str, ...]:
 
 def folder(home: Home, pins: Sequence[str]) -> Path:
     """Where these pins are installed for this Python, installing them first if need be."""
+    import hashlib
+    import shutil
+
     identity = "\n".join([str(sys.implementation.cache_tag), os.uname().machine, *sorted(pins)])
     target = home.state / "packages" / hashlib.sha256(identity.encode()).hexdigest()[:20]
     if target.is_dir():
@@ -63,6 +62,9 @@ def folder(home: Home, pins: Sequence[str]) -> Path:
 
 
 def _uv(requirements: Sequence[str], *arguments: str) -> str:
+    import subprocess
+    import tempfile
+
     from uv import find_uv_bin
 
     for requirement in requirements:

@@ -91,7 +91,7 @@ class Policy:
         """Hidden by where they are, whether or not they exist."""
         return _both_ways(
             *(place for home in self._homes() for place in (home.env, home.chats, home.state)),
-            *filter(os.path.islink, [self.workspace / ".env"]),
+            *filter(os.path.isfile, filter(os.path.islink, [self.workspace / ".env"])),
             *_under(Path.home(), " ".join(_SECRET_NAMES) + _CREDENTIALS),
             *_under(_config_folder(), _CONFIG_CREDENTIALS),
             *_under(paths.data_folder().parent, _DATA_CREDENTIALS),

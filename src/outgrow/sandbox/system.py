@@ -56,7 +56,12 @@ def essentials() -> list[str]:
 def search_path(workspace: str) -> list[str]:
     """PATH, less the folders in which a tool could have planted something."""
     folders = dict.fromkeys(filter(os.path.isabs, os.get_exec_path()))
-    return [folder for folder in folders if within(folder, FOLDERS) or not within(folder, [workspace])]
+    return [
+        folder
+        for folder in folders
+        if folder in os.defpath.split(os.pathsep)
+        or not any(within(path, [workspace]) for path in (folder, os.path.realpath(folder)))
+    ]
 
 
 def toolchains(workspace: str) -> Iterator[str]:

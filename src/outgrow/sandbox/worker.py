@@ -5,13 +5,16 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 from contextlib import suppress
+from functools import cache
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from outgrow import limits
 from outgrow.sandbox import remedies, system
-from outgrow.sandbox.layout import CODE, PYTEST, Layout
+from outgrow.sandbox.layout import CODE, INSIDE, PYTEST, Layout
 
 USE_LANDLOCK = True  # without it, as on an older kernel, a call can open no Unix socket at all
 _PATIENCE = 30  # seconds for a worker to start, or to clear up
@@ -131,6 +134,7 @@ class Pool:
         bubblewrap = shutil.which("bwrap", path=os.pathsep.join(system.search_path(self._workspace)))
         if not bubblewrap:
             raise remedies.not_installed()
+        _save_bytecode()
         try:
             return Worker(bubblewrap, layout)
         except OSError as error:
@@ -151,6 +155,14 @@ class Pool:
             evicted, self._idle = self._idle[:excess], self._idle[excess:]
         for worker in evicted:
             worker.close()
+
+
+@cache
+def _save_bytecode() -> None:
+    """A worker cannot save its own, and would compile itself at every start."""
+    if not sys.dont_write_bytecode:
+        for path in Path(INSIDE).glob("*.py"):
+            SourceFileLoader(path.stem, str(path)).get_code(path.stem)
 
 
 def _isolation() -> list[str]:

@@ -15,7 +15,7 @@ from . import kernel
 
 FILE = "/sandbox/tool.py"
 _CHANNEL = 3
-_RESERVE = 32 << 20  # of memory, with which to report that there is none
+_RESERVE = 32 << 20  # never touched, and freed in order to report that memory has run out
 _NETWORK_ERRORS = frozenset(
     {"URLError", "HTTPException", "SSLError", "ConnectionError", "TimeoutError", "gaierror"}  # the library's
     | {"RequestException", "HTTPError", "ClientError"}  # requests, httpx and urllib3, aiohttp
@@ -43,10 +43,11 @@ def main(channel: int, output: int, limits: dict[str, int]) -> NoReturn:
             job = marshal.loads(stream.read())
         os.environ.update(job["environment"])
         sys.path[:0] = job["path"]
-        pid = os.getpid()
+        pid, reserve = os.getpid(), bytes(_RESERVE)
         try:
             ending = _result(_call(job))
         except BaseException as error:
+            del reserve
             ending = _failure(error)
         for printed in (sys.__stdout__, sys.__stderr__):
             if printed and not printed.closed:
@@ -77,17 +78,17 @@ def _settle(channel: int, output: int, limits: dict[str, int]) -> None:
     os.closerange(_CHANNEL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     kernel.set_dumpable(True)
     # Not RLIMIT_AS: Node, Go and the JVM reserve far more than they use.
-    _lower(resource.RLIMIT_DATA, limits["memory"], reserve=_RESERVE)
+    _lower(resource.RLIMIT_DATA, limits["memory"] + _RESERVE)
     _lower(resource.RLIMIT_NPROC, 8 * limits["processes"])  # it counts threads too
     _lower(resource.RLIMIT_CORE, 1)  # unlike 0, this also stops a dump that is piped to a collector
     sys.set_int_max_str_digits(0)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
 
 
-def _lower(limit: int, value: int, reserve: int = 0) -> None:
+def _lower(limit: int, value: int) -> None:
     most = resource.getrlimit(limit)[1]
-    most = value + reserve if most == resource.RLIM_INFINITY else min(value + reserve, most)
-    resource.setrlimit(limit, (min(value, most), most))
+    value = value if most == resource.RLIM_INFINITY else min(value, most)
+    resource.setrlimit(limit, (value, value))
 
 
 def _note_writes(event: str, args: tuple[Any, ...]) -> None:
@@ -137,7 +138,6 @@ def _result(value: object) -> dict[str, Any]:
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
-    _lower(resource.RLIMIT_DATA, resource.getrlimit(resource.RLIMIT_DATA)[1])
     import traceback
 
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == FILE]

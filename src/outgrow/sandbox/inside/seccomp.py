@@ -20,6 +20,8 @@ _ABSENT = {
     "semget": (64, 190),
     "msgget": (68, 186),
     "mq_open": (240, 180),
+    "memfd_create": (319, 279),  # memory that no process is charged for
+    "memfd_secret": (447, 447),
     "ioprio_set": (251, 30),
     "syslog": (103, 116),
     "bpf": (321, 280),
