@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from outgrow.questions import Answer
 from outgrow.vm import limits, record
 
 if TYPE_CHECKING:
+    from outgrow.models.adapter import Endpoint
     from outgrow.vm.guest import Guest
     from outgrow.vm.learned import Learned
 
@@ -95,12 +97,11 @@ def up(iso: str | None, dry_run: bool, **options: Any) -> None:
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def chat(allow: Sequence[str], folder: str, arguments: Sequence[str]) -> None:
     """Chat in the guest. ARGUMENTS, such as --continue, go to its outgrow."""
-    from outgrow.keys import Keys
     from outgrow.library import needs
     from outgrow.models import providers
 
     record.ready()
-    providers.validate(providers.endpoint_of("gemini", Keys(Home())))
+    providers.validate(_gemini())
     allowed = needs.parse(",".join(allow))
     _attend(["outgrow", *(["--allow", ",".join(allowed)] if allowed else []), *arguments], allowed, folder)
 
@@ -256,17 +257,22 @@ def _wake(guest: "Guest") -> None:
         _say("The guest's outgrow differs from this one. `outgrow vm up` updates it and keeps its tools.")
 
 
-def _attend(command: Sequence[str], allowed: Sequence[str], folder: str) -> None:
+def _gemini() -> "Endpoint":
     from outgrow.keys import Keys
-    from outgrow.library import needs
     from outgrow.models import providers
+
+    return providers.endpoint_of("gemini", Keys(home := Home()), home.env)
+
+
+def _attend(command: Sequence[str], allowed: Sequence[str], folder: str) -> None:
+    from outgrow.library import needs
     from outgrow.vm.session import Session
     from outgrow.vm.tunnel import Gemini
 
     def refused(host: str) -> None:
         _say(f"The guest was refused {host}. To let it through: --allow network:{host}")
 
-    endpoint = providers.endpoint_of("gemini", Keys(Home()))
+    endpoint = _gemini()
     with _guest() as guest:
         session = Session(guest, needs.values("network", allowed), _ask_about, refused)
         _wake(guest)
@@ -326,9 +332,9 @@ def _pull(tools: Sequence["Learned"]) -> int:
         problem = tool.problem
         try:
             # Under another file's name it could otherwise take the place of a tool that is trusted here.
-            if not problem and registry.get(validation.read_tool(tool.source.decode("utf-8-sig")).name):
+            if not problem and registry.get(validation.read_tool(decode_source(tool.source)).name):
                 problem = "the host has another tool of that name"
-        except (validation.InvalidCode, UnicodeError) as error:
+        except (ValueError, SyntaxError, LookupError) as error:  # not a tool, or not text
             problem = str(error)
         if problem:
             failures += 1
