@@ -10,8 +10,8 @@ import pytest
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.events import ModelAsked, ModelReplied
-from outgrow.models.messages import Declaration, Message, NativeCall, Prompt, Reply
+from outgrow.events import ModelAsked, ModelReplied, NativeCall
+from outgrow.models.messages import Declaration, Message, Prompt, Reply
 from tests.support.model_server import KEY, Call, Raw, Say, call, cut_short, endless, stall
 
 ADD = Declaration("add", "Add numbers", {"type": "object", "properties": {"first_term": {"type": "integer"}}})

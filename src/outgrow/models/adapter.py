@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.models.messages import Declaration, NativeCall, Prompt
+from outgrow.events import NativeCall
+from outgrow.models.messages import Declaration, Prompt
 
 Kind = Literal[
     "passing",  # asking again may help

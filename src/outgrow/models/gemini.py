@@ -12,10 +12,11 @@ from google import genai
 from google.genai import errors, types
 
 from outgrow import limits
+from outgrow.events import NativeCall
 from outgrow.models import adapter, catalog, transport
 from outgrow.models.adapter import Endpoint, Failure, Piece, Request
 from outgrow.models.gemini_errors import explain
-from outgrow.models.messages import Message, NativeCall, Prompt
+from outgrow.models.messages import Message, Prompt
 
 _FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 _FILTERED = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII")

@@ -4,6 +4,8 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from outgrow.events import NativeCall
+
 
 class Declaration(Struct, frozen=True):
     """A tool, for native function calling."""
@@ -11,15 +13,6 @@ class Declaration(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]  # JSON Schema
-
-
-class NativeCall(Struct, frozen=True):
-    name: str
-    arguments: dict[str, Any]
-    id: str = ""
-    signature: str = ""  # Gemini's thought signature, which must go back unchanged
-    fault: str = ""  # why the arguments could not be read
-    model: str = ""  # who made the call: a signature is good for that model only
 
 
 class Message(Struct, frozen=True):

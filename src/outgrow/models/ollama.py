@@ -10,9 +10,10 @@ import ollama
 import truststore
 
 from outgrow import limits
+from outgrow.events import NativeCall
 from outgrow.models import adapter
 from outgrow.models.adapter import Endpoint, Failure, Piece, Request
-from outgrow.models.messages import NativeCall, Prompt
+from outgrow.models.messages import Prompt
 
 
 class Adapter:

@@ -12,9 +12,10 @@ import openai
 import truststore
 from msgspec import Struct
 
+from outgrow.events import NativeCall
 from outgrow.models import adapter, transport
 from outgrow.models.adapter import Endpoint, Failure, Piece, Request
-from outgrow.models.messages import Message, NativeCall, Prompt
+from outgrow.models.messages import Message, Prompt
 from outgrow.models.thoughts import ThoughtFilter
 
 

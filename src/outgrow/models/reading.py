@@ -6,8 +6,9 @@ from contextlib import closing
 
 from outgrow import limits
 from outgrow.budget import Budget
+from outgrow.events import NativeCall
 from outgrow.models.adapter import OTHER_MODEL, Failure, Piece, broke_off
-from outgrow.models.messages import Listener, NativeCall, Reply, estimate_tokens
+from outgrow.models.messages import Listener, Reply, estimate_tokens
 from outgrow.text import encodable
 
 

@@ -93,7 +93,7 @@ class Screen:
                 self._progress(event, verbose)
 
     def wait(self, event: Waiting) -> None:
-        self.line(f"  Waiting {event.seconds:.0f} s: {event.reason}", "dim")
+        self.line(f"  {event.reason} Waiting {event.seconds:.0f} s.", "dim")
 
     def answer(self, result: Result) -> None:
         if result.answer:

@@ -26,7 +26,7 @@ class General:
         most = min(limits.WAIT_TIME, self._permissions.budget.remaining.seconds)
         if not 0 <= seconds <= most:
             raise ToolFailure(f"A wait can be from 0 to {most:.0f} seconds now.", "limit")
-        self._emit(Waiting(seconds, "waiting, as asked"))
+        self._emit(Waiting(seconds, "The agent asked to pause."))
         time.sleep(seconds)
         return f"Waited {seconds:g} s."
 

@@ -1,0 +1,125 @@
+"""How many wrong tools does admission let in, and how many right ones does it keep?
+
+    python -m bench.admission TASKS.jsonl                  replay the recorded tester
+    python -m bench.admission TASKS.jsonl --model NAME     a live tester
+    python -m bench.admission TASKS.jsonl --prompts FILE   write out the tester's prompts, to record replies
+
+Each row of TASKS has a HumanEval task (`task_id`, `prompt`, `entry_point`; github.com/openai/human-eval)
+and `candidates`, each a `body` and whether it is `right` by the task's own test (CodeGen-16B's samples, from
+github.com/microsoft/CodeT). Each candidate is replayed as the coder, in every round, and runs only in the sandbox.
+"""
+
+import argparse
+import ast
+import json
+import statistics
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from outgrow import Agent
+from outgrow.budget import Budget
+from outgrow.events import Allowance
+from outgrow.models import Models
+from outgrow.models.messages import Reply
+from outgrow.workshop import Workshop
+
+RECORDED = Path(__file__).with_name("tester-replies.jsonl")
+
+
+def module_of(task, body):
+    name = task["entry_point"]
+    functions = ast.parse(task["prompt"] + "    pass\n").body
+    docstring = ast.get_docstring(next(f for f in functions if getattr(f, "name", "") == name)) or name
+    description = " ".join(docstring.split()).partition(". ")[0][:200]
+    header = f"tool_name = {name!r}\ntool_description = {description!r}\n"
+    return f"{header}{task['prompt']}{body}\n\ntool_func = {name}\n"
+
+
+class Replayer:
+    """Plays the coder, and asks the tester once for each distinct prompt."""
+
+    def __init__(self, tester):
+        self.tester = tester
+        self.task = self.module = None
+        self.model_time = 0.0
+        self._replies = {}
+
+    def ask(self, role, prompt):
+        if role == "coder":
+            return Reply(self.module)
+        began, text = time.perf_counter(), prompt.messages[0].text
+        if text not in self._replies:
+            self._replies[text] = self.tester(self.task, prompt)
+        self.model_time += time.perf_counter() - began
+        return Reply(self._replies[text])
+
+    def admit(self, agent, task, body):
+        self.task, self.module, self.model_time = task, module_of(task, body), 0.0
+        request = f"Make a tool for this function:\n{task['prompt'].strip()}"
+        began = time.perf_counter()
+        built = Workshop(self.ask, agent.toolbox, agent.sandbox, lambda event: None, request).build(request)
+        seconds = time.perf_counter() - began - self.model_time
+        if built.tool:
+            agent.registry.remove(built.tool.name)
+        return built, seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tasks", type=Path)
+    parser.add_argument("--model")
+    parser.add_argument("--prompts", type=Path)
+    options = parser.parse_args()
+    tasks = [json.loads(line) for line in options.tasks.read_text().splitlines()]
+    with tempfile.TemporaryDirectory() as folder, Agent(home=f"{folder}/home", workspace=folder) as agent:
+        if options.prompts:
+            write_prompts(agent, tasks, options.prompts)
+        else:
+            measure(agent, tasks, live(options.model) if options.model else recorded())
+
+
+def live(model):
+    with Agent(model=model) as own:  # the user's own home, for its key
+        models = Models(own.home, own.keys, own.config.models)
+    return lambda task, prompt: models.ask("tester", prompt, Budget(Allowance()), lambda event: None).text
+
+
+def recorded():
+    """Asked to work a test out again, it repeats its first reply: a wrong test is never corrected."""
+    replies = {row["task_id"]: row["reply"] for row in map(json.loads, RECORDED.read_text().splitlines())}
+    return lambda task, prompt: replies[task["task_id"]]
+
+
+def write_prompts(agent, tasks, path):
+    prompts = {}
+
+    def note(task, prompt):
+        prompts.setdefault(task["task_id"], {"system": prompt.system, "user": prompt.messages[0].text})
+        return "(no reply)"
+
+    replayer = Replayer(note)
+    for task in tasks:
+        replayer.admit(agent, task, "    pass\n")
+    path.write_text("".join(json.dumps({"task_id": key, **row}) + "\n" for key, row in prompts.items()))
+
+
+def measure(agent, tasks, tester):
+    replayer, tally, times = Replayer(tester), Counter(), []
+    for task in tasks:
+        for number, candidate in enumerate(task["candidates"]):
+            built, seconds = replayer.admit(agent, task, candidate["body"])
+            admitted = built.tool is not None
+            tally[candidate["right"], admitted] += 1
+            times += [seconds] * admitted
+            if admitted != candidate["right"]:
+                print(f"{task['task_id']} #{number}, {'wrong' if admitted else 'right'}: {built.text[:300]!r}")
+    admitted, right = tally[True, True] + tally[False, True], tally[True, True] + tally[True, False]
+    print(f"Wrong among those admitted: {tally[False, True]} of {admitted} ({tally[False, True] / admitted:.1%})")
+    print(f"Right tools admitted: {tally[True, True]} of {right} ({tally[True, True] / right:.1%})")
+    print(f"Admission less the models' time, median: {statistics.median(times) * 1000:.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
