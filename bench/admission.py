@@ -5,8 +5,8 @@
     python -m bench.admission TASKS.jsonl --prompts FILE   write out the tester's prompts, to record replies
 
 Each row of TASKS has a HumanEval task (`task_id`, `prompt`, `entry_point`; github.com/openai/human-eval)
-and `candidates`, each a `body` and whether it is `right` by the task's own test (CodeGen-16B's samples, from
-github.com/microsoft/CodeT). Each candidate is replayed as the coder, in every round, and runs only in the sandbox.
+and `candidates`, each a `body` and whether it is `right` by the task's own test (CodeGen-16B's samples,
+from github.com/microsoft/CodeT). Each is replayed as the coder, in every round, and runs only in the sandbox.
 """
 
 import argparse
@@ -114,9 +114,12 @@ def measure(agent, tasks, tester):
             tally[candidate["right"], admitted] += 1
             times += [seconds] * admitted
             if admitted != candidate["right"]:
-                print(f"{task['task_id']} #{number}, {'wrong' if admitted else 'right'}: {built.text[:300]!r}")
+                print(
+                    f"{task['task_id']} #{number}, {'wrong' if admitted else 'right'}: {built.text[:300]!r}"
+                )
     admitted, right = tally[True, True] + tally[False, True], tally[True, True] + tally[True, False]
-    print(f"Wrong among those admitted: {tally[False, True]} of {admitted} ({tally[False, True] / admitted:.1%})")
+    wrong = tally[False, True]
+    print(f"Wrong among those admitted: {wrong} of {admitted} ({wrong / admitted:.1%})")
     print(f"Right tools admitted: {tally[True, True]} of {right} ({tally[True, True] / right:.1%})")
     print(f"Admission less the models' time, median: {statistics.median(times) * 1000:.0f} ms")
 

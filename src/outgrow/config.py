@@ -88,14 +88,18 @@ def editing(home: Home) -> Iterator[dict[str, Any]]:
 
 def _read(home: Home) -> Any:
     try:
-        return json.loads(files.read_text(home.config, limits.CONFIG_SIZE))
+        document = json.loads(files.read_text(home.config, limits.CONFIG_SIZE))
+        json.dumps(document, ensure_ascii=False, allow_nan=False).encode()  # what could not be saved again
+        return document
     except FileNotFoundError:
         return {key: msgspec.to_builtins(getattr(Config(), key)) for key in _WRITTEN_AT_FIRST}
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise OutgrowError(f"{home.config}, {place}: {error.msg}.", _HINT) from None
     except (RecursionError, ValueError):
-        raise OutgrowError(f"{home.config} holds a value that is too deep or too long.", _HINT) from None
+        raise OutgrowError(
+            f"{home.config} holds a value that is too deep, too long or not valid.", _HINT
+        ) from None
 
 
 def _checked(home: Home, document: Any) -> Config:

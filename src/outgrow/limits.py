@@ -22,6 +22,10 @@ INSTRUCTIONS_CHARS = 8_000  # AGENTS.md
 MODEL_ATTEMPTS = 3  # per model, on server errors and broken streams
 MODEL_STALL_TIME = 60
 QUOTA_PATIENCE = 10  # a longer wait moves on to the role's next model, if one is free
+QUOTA_WAIT_TIME = 120  # a server that asks for more is not waited for
+QUOTA_WAITS = 5  # for each model, since the budget does not bound them
+BACKGROUND_SHARE = 0.5  # of a minute's quota, for reflection
+RESPONSE_SIZE = 32 * MIB
 RETIRED_MODEL_MEMORY = 24 * 3600
 
 # Files
@@ -50,11 +54,11 @@ PROXY_CONNECTIONS = 64
 WARM_WORKERS = 8
 MCP_TIME = 60  # to start a server, or for one call
 MCP_TOOLS = 1_000  # from one server
-TOOLS_IN_PROMPT = 30
+TOOLS_IN_PROMPT = 40
 TOOLS_FOUND = 10  # by search_tools
-DESCRIPTION_CHARS = 140  # of each, there
+DESCRIPTION_CHARS = 160  # of each of the best matches there; the others get a third
 LEARNED_WORDS = 120  # from the requests that a tool has served
-TOOL_LIST_SIZE = 4_400  # learned tools in the prompt
+TOOL_LIST_SIZE = 5_800  # learned tools in the prompt
 
 # Building tools
 BUILD_ROUNDS = 3

@@ -1,5 +1,6 @@
 """Making untrusted text safe to show and short enough to send."""
 
+import io
 import re
 
 # Control characters but tabs and line ends, the marks that reorder or hide text, and lone surrogates.
@@ -14,6 +15,13 @@ def visible(text: str) -> str:
 def encodable(text: str) -> str:
     """Spell out lone surrogates, which undecodable file names and arguments leave behind."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def python_bytes(source: str) -> bytes:
+    """Python source, in the encoding that it declares."""
+    import tokenize
+
+    return source.encode(tokenize.detect_encoding(io.BytesIO(source.encode()).readline)[0])
 
 
 def both_ends(text: str, limit: int) -> str:

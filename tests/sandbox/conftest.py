@@ -1,4 +1,3 @@
-import socket
 import textwrap
 from pathlib import Path
 
@@ -7,26 +6,14 @@ import pytest
 from outgrow.paths import Home
 from outgrow.sandbox import Job, Sandbox
 from outgrow.sandbox.programs import program
-from tests.support.web import Web
+from tests.support.web import Web, stay_on_this_machine
 
 IMPORTS = "import os, signal, socket, subprocess, sys, time, urllib.request\nfrom pathlib import Path\n"
 
 
 @pytest.fixture(autouse=True)
 def no_way_off_this_machine(monkeypatch):
-    """No upstream proxy, and only loopback resolves: a faulty guard fails its test and reaches nothing."""
-    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
-        monkeypatch.delenv(name.upper(), raising=False)
-    resolve = socket.getaddrinfo
-    names = {"127.0.0.1": "127.0.0.1", "localhost": "127.0.0.1", "inward.test": "127.0.0.1"}
-
-    def getaddrinfo(host, *args, **kwargs):
-        if host not in names:
-            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
-        return resolve(names[host], *args, **kwargs)
-
-    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    stay_on_this_machine(monkeypatch)
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ def test_writing_needs_the_grant(run, workspace):
     body = "os.mkdir('out'); Path('draft').write_text('x'); os.rename('draft', 'out/file')"
     refused = run(body)
     assert (refused.failure, refused.needs) == ("denied", ("write",))
-    assert "--allow write" in refused.text
+    assert "grant write" in refused.text
     assert run("subprocess.run(['touch', 'file'], check=True)").needs == ("write",)
     assert not any(workspace.iterdir())
     assert run(body, write=True).failure == ""

@@ -23,7 +23,7 @@ def fetch(url):
 def test_a_host_that_was_not_granted_is_refused_and_named(run, web):
     outcome = run(fetch(web.page("/", "hello")))
     assert (outcome.failure, outcome.needs) == ("denied", ("network:127.0.0.1",))
-    assert "--allow network:127.0.0.1" in outcome.text
+    assert "grant network:127.0.0.1" in outcome.text
     assert not web.requests
 
 

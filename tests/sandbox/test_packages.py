@@ -1,36 +1,16 @@
 import shutil
 import tarfile
-import zipfile
 
 import pytest
 
 from outgrow.errors import OutgrowError
 from outgrow.sandbox import packages
+from tests.support.wheels import local_index, publish
 
 
 @pytest.fixture
 def index(tmp_path, monkeypatch, user):
-    """A folder of wheels, in place of PyPI."""
-    index = tmp_path / "index"
-    index.mkdir()
-    settings = user / ".config/uv/uv.toml"
-    settings.parent.mkdir(parents=True)
-    settings.write_text(f"no-index = true\noffline = true\nfind-links = ['{index}']")
-    monkeypatch.setenv("UV_OFFLINE", "1")
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
-    return index
-
-
-def publish(index, name, version, needs=""):
-    info = f"{name}-{version}.dist-info"
-    with zipfile.ZipFile(index / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", f"VERSION = '{version}'")
-        requires = f"Requires-Dist: {needs}\n" if needs else ""
-        wheel.writestr(
-            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}"
-        )
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "".join(f"{file},,\n" for file in wheel.namelist()))
+    return local_index(tmp_path, monkeypatch)
 
 
 def test_packages_are_pinned_and_come_back_the_same(index, home, run, workspace, monkeypatch):

@@ -9,6 +9,22 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 
+def stay_on_this_machine(monkeypatch):
+    """No upstream proxy, and only loopback resolves: a faulty guard fails its test and reaches nothing."""
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    resolve = socket.getaddrinfo
+    names = {"127.0.0.1": "127.0.0.1", "localhost": "127.0.0.1", "inward.test": "127.0.0.1"}
+
+    def getaddrinfo(host, *args, **kwargs):
+        if host not in names:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return resolve(names[host], *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+
+
 class Seen(NamedTuple):
     method: str
     target: str  # a whole URL where it came as to a proxy

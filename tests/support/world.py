@@ -47,6 +47,15 @@ def tool_source(name, parameters, body, description=None, **declared):
     return "\n".join(lines) + f"\n\n\ndef tool_func({parameters}):\n{code}\n"
 
 
+FETCH = "import urllib.request\nreturn urllib.request.urlopen(f'http://wttr.in/{city}').read().decode()"
+WEATHER = tool_source("get_weather", "city: str", FETCH, permissions={"network": ["wttr.in"]})
+WEATHER_TESTS = """
+def test_it_gives_the_reply(http):
+    http("http://wttr.in/Paris", "Sunny")
+    assert tool_func("Paris") == "Sunny"
+"""
+
+
 def suite(*assertions):
     tests = (f"def test_{n}():\n    assert {check}\n" for n, check in enumerate(assertions))
     return "from tool import tool_func\n\n\n" + "\n\n".join(tests)

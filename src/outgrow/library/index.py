@@ -38,6 +38,7 @@ _FILLER = frozenset(
     )
 )
 _QUERY_WORDS = 64
+_OPENING = 4
 _decode = msgspec.json.Decoder(Tool).decode
 
 
@@ -113,12 +114,13 @@ class Index:
         terms = list(dict.fromkeys(words(text[: limits.INLINE_CHARS])))[:_QUERY_WORDS]
         if not terms:
             return []
+        # Stemming misses "temp" in "temperature", and words that other languages share with English.
+        openings = dict.fromkeys(f'"{word[:_OPENING]}"*' for word in terms if len(word) >= _OPENING)
+        wanted = " OR ".join([*(f'"{word}"' for word in terms), *openings])
         query = f"""SELECT record FROM tools JOIN (
             SELECT rowid AS id, {_RANK} AS score FROM words WHERE words MATCH ? ORDER BY score LIMIT ?
         ) USING (id) ORDER BY score"""
-        return [
-            _decode(row[0]) for row in self._rows(query, " OR ".join(f'"{word}"' for word in terms), count)
-        ]
+        return [_decode(row[0]) for row in self._rows(query, wanted, count)]
 
     def usage(self) -> dict[str, tuple[int, int]]:
         """Calls and failures, by name."""

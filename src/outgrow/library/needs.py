@@ -1,14 +1,13 @@
 """What a tool may need, in the one spelling that `--allow`, the manifest and messages share."""
 
-import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from outgrow.errors import OutgrowError
 from outgrow.keys import MODEL_KEYS
 
 _HINT = "Use write, shell, install, read:PATH, network:HOST, secret:NAME or mcp:SERVER, separated by commas."
-_HOST = re.compile(r"(?:\w+://)?(?:\[(?P<v6>[\da-f:.]+)\]|(?P<name>[\w-]+(?:\.[\w-]+)*)\.?)(?::\d+)?(?:/.*)?")
 _FOR_ONE_FOLDER = ("write", "shell")
 
 
@@ -25,15 +24,25 @@ def normalised(need: str) -> str:
         return kind
     if kind in ("read", "mcp") and value and value.isprintable():
         return f"{kind}:{value}"
-    if kind == "network" and re.fullmatch(r"[\da-fA-F.]*:[\da-fA-F.]*:[\da-fA-F:.]*", value):
-        return f"network:{value.lower()}"
-    if kind == "network" and (host := _HOST.fullmatch(value.lower())):
-        return f"network:{host['v6'] or host['name']}"
+    if kind == "network":
+        with suppress(ValueError):
+            return f"network:{_host_in(value)}"
     if kind == "secret" and value in MODEL_KEYS:
         raise OutgrowError(f"{value} is a model's key.", "It is never given to a tool.")
     if kind == "secret" and value.isascii() and value.isidentifier():
         return f"secret:{value}"
     raise OutgrowError(f"{need.strip()!r} is not a permission.", _HINT)
+
+
+def _host_in(text: str) -> str:
+    """From a name, an address or a URL, spelled as the proxy spells it."""
+    from urllib.parse import urlsplit
+
+    from outgrow.sandbox import hosts
+
+    with suppress(ValueError):
+        return hosts.normalise(text)
+    return hosts.normalise(urlsplit(text if "://" in text else f"//{text}").hostname or "")
 
 
 def anchored(need: str, workspace: Path) -> str:
@@ -71,7 +80,7 @@ def in_words(need: str) -> str:
     kind, _, value = need.partition(":")
     return {
         "write": f"change files in {value}",
-        "shell": f"run commands in {value}",
+        "shell": "run commands",
         "install": f"install {value} from PyPI",
         "read": f"read {value}",
         "network": f"connect to {value}",

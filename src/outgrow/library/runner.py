@@ -79,7 +79,10 @@ class Runner:
         if not outcome.failure and text in ("", "null") and outcome.printed:
             text = outcome.printed  # a tool that prints its answer
         if outcome.needs and not needs.values("network", outcome.needs):
-            text += f" The user can allow it with: outgrow tools grant {name} {','.join(outcome.needs)}"
+            text += f" The user can give it with: outgrow tools grant {name} {','.join(outcome.needs)}"
+        # Scratch files vanish. One that the call names may be what the user was promised.
+        if promised := [path for path in outcome.discarded if path in f"{job.args}{job.kwargs}{text}"]:
+            text += f"\n[Not kept, being outside the workspace: {', '.join(promised)}]"
         masked = self._keys.mask(text)
         value = outcome.value if masked == text else None
         return Observation(encodable(masked), outcome.failure, value, self._keys.mask(outcome.traceback))

@@ -2,12 +2,11 @@
 
 import ast
 import importlib.util
-import io
-import tokenize
 import warnings
 from pathlib import Path
 
 from outgrow import limits
+from outgrow.text import python_bytes
 
 
 class InvalidCode(ValueError):
@@ -25,17 +24,12 @@ def read_source(path: Path) -> str:
         raise InvalidCode(f"it cannot be read: {error.strerror}") from None
 
 
-def encoded(source: str) -> bytes:
-    """In the encoding that the source itself declares."""
-    return source.encode(tokenize.detect_encoding(io.BytesIO(source.encode()).readline)[0])
-
-
 def parse_python(source: str) -> ast.Module:
     if len(source) > limits.TOOL_SOURCE_SIZE:
         raise InvalidCode(f"it is longer than the limit of {limits.TOOL_SOURCE_SIZE:,} bytes")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(encoded(source))
+            return ast.parse(python_bytes(source))
     except SyntaxError as error:
         raise InvalidCode(f"line {error.lineno}: {error.msg}") from None
     except (ValueError, LookupError, RecursionError, MemoryError):

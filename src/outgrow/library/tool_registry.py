@@ -17,10 +17,10 @@ from outgrow.library import needs, validation
 from outgrow.library.history import History, Version, digest, now
 from outgrow.library.index import Index
 from outgrow.library.manifest import Entry, Manifest, stamp
-from outgrow.library.source import InvalidCode, encoded, read_source
+from outgrow.library.source import InvalidCode, read_source
 from outgrow.library.tool import Tool
 from outgrow.paths import Home
-from outgrow.text import encodable
+from outgrow.text import encodable, python_bytes
 
 
 class ToolRegistry:
@@ -179,11 +179,11 @@ class ToolRegistry:
         version = self.history.append(tool.name, replace(version, created=now()))
         path = self.folder / entry.filename
         if version.tests:
-            files.write_atomically(self.tests_path(tool.name), encoded(version.tests))
+            files.write_atomically(self.tests_path(tool.name), python_bytes(version.tests))
         else:
             self.tests_path(tool.name).unlink(missing_ok=True)
         if not old or old.source != version.source:
-            files.write_atomically(path, encoded(version.source))
+            files.write_atomically(path, python_bytes(version.source))
         given_up = set(validation.read_tool(old.source).needs) - set(tool.needs) if old else set()
         grants = tuple(grant for grant in entry.grants if needs.flag(grant) not in given_up)
         with self.manifest.editing() as changes:

@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -81,8 +82,10 @@ class Toolbox:
         used = filter(None, map(self.registry.get, in_use))
         ranked = {tool.name: tool for tool in (*used, *index.search(request, count), *index.newest(count))}
         chosen, room = [], limits.TOOL_LIST_SIZE
-        for tool in list(ranked.values())[:count]:
-            if (room := room - len(tool.line.encode()) - 2) < 0:
+        for rank, tool in enumerate(list(ranked.values())[:count]):
+            if rank >= limits.TOOLS_FOUND:
+                tool = replace(tool, description=one_line(tool.description, limits.DESCRIPTION_CHARS // 3))
+            if (room := room - len(ascii(tool.line))) < 0:
                 break
             chosen.append(tool)
         return [*self.built_in.values(), *chosen]
@@ -99,6 +102,11 @@ class Toolbox:
         return name in _READ_ONLY or not (
             not tool or tool.server or tool.needs or self.permissions.stored(name)
         )
+
+    def fits(self, name: str, kwargs: Mapping[str, Any]) -> bool:
+        with suppress(BadArguments):
+            return bool((tool := self.get(name)) and tool.bind((), kwargs))
+        return False
 
     def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Observation:
         tool = self.get(name)

@@ -12,6 +12,7 @@ from outgrow.errors import OutgrowError
 from outgrow.library import needs, schemas
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.library.tool import Kind, Parameter, Tool
+from outgrow.sandbox import packages
 from outgrow.text import encodable, one_line
 
 BUILT_IN = (
@@ -20,9 +21,6 @@ BUILT_IN = (
 )
 ERROR_TEXT = re.compile(r"\s*(an )?(unexpected )?error\b", re.IGNORECASE)
 _NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_-]{{0,{limits.TOOL_NAME_CHARS - 1}}}")
-_REQUIREMENT = re.compile(
-    r"[A-Za-z0-9][\w.-]*(\[[\w,. -]+\])?( *(==|>=|<=|~=|!=|<|>) *[\w.*+!-]+,?)*", re.ASCII
-)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -115,7 +113,7 @@ def _declaration_problems(
     if not description.strip():
         yield "tool_description must be a string that says what the tool does"
     for requirement in requires:
-        if len(requirement) > 200 or not _REQUIREMENT.fullmatch(requirement):
+        if not packages.is_plain(requirement):
             yield f"tool_requires: {one_line(requirement, 40)!r} is not the name of a PyPI package"
     if not 0 < timeout <= limits.TOOL_TIME_MAX:
         yield f"tool_timeout must be above 0 and at most {limits.TOOL_TIME_MAX} seconds"

@@ -13,13 +13,12 @@ from outgrow.keys import Keys
 from outgrow.models.adapter import Adapter, Failure, Request
 from outgrow.models.catalog import facts
 from outgrow.models.messages import Listener, Prompt, Reply
-from outgrow.models.pacing import LONGEST_WAIT, Pacer, Turn, Use
+from outgrow.models.pacing import Pacer, Turn, Use
 from outgrow.models.providers import split
 from outgrow.models.reading import Reading
 from outgrow.text import one_line
 
 _RETRY_PAUSES = (0.25, 2.0)  # the first is short: most often an idle connection had been closed
-_QUOTA_WAITS = 5  # for each model, since the budget does not bound them
 _QUOTED_CHARS = 400
 
 
@@ -112,7 +111,7 @@ class Asking:
         self._tries[model, failure.kind == "busy"] += 1
         tries = self._tries[model, failure.kind == "busy"]
         match failure.kind:
-            case "busy" if tries <= _QUOTA_WAITS and failure.delay <= LONGEST_WAIT:
+            case "busy" if tries <= limits.QUOTA_WAITS and failure.delay <= limits.QUOTA_WAIT_TIME:
                 self.pacer.note_busy(model, failure.delay)
             case "cramped" if tries < limits.MODEL_ATTEMPTS:
                 self._reply_tokens = min(2 * self._reply_tokens, 4 * limits.REPLY_TOKENS)

@@ -13,8 +13,6 @@ from outgrow import files, limits
 from outgrow.models.catalog import facts
 
 MINUTE = 60
-LONGEST_WAIT = 2 * MINUTE  # a server that asks for more is not waited for
-_BACKGROUND_SHARE = 0.5
 
 
 class Use(Struct, frozen=True, array_like=True):
@@ -92,7 +90,7 @@ class Pacer:
                 records = defaultdict(_Record)
             for record in records.values():  # what lies too far ahead was written by a wrong clock
                 record.uses = [use for use in record.uses if 0 <= now - use.at < MINUTE]
-                if record.busy_until > now + LONGEST_WAIT:
+                if record.busy_until > now + limits.QUOTA_WAIT_TIME:
                     record.busy_until = 0
             yield records, now
             current = {
@@ -112,7 +110,7 @@ def _wait(model: str, record: _Record, tokens: int, background: bool, now: float
     free_at = max(now, record.busy_until)
     # A paid key's limits are unknown, so the user's own requests go ahead until the server objects.
     if background or known.paced:
-        share = _BACKGROUND_SHARE if background else 1
+        share = limits.BACKGROUND_SHARE if background else 1
         tokens += sum(use.tokens for use in record.uses)
         requests = len(record.uses) + 1 if background else 0
         for use in record.uses:

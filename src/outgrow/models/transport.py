@@ -11,7 +11,6 @@ import truststore
 from outgrow import limits
 
 _IDLE_TIME = 120  # long enough for a connection to last from one turn of a chat to the next
-_RESPONSE_SIZE = 32 * limits.MIB
 _deadline: ContextVar[float] = ContextVar("deadline")
 
 
@@ -46,7 +45,7 @@ class _Bounded(httpx2.SyncByteStream):
         try:
             for data in chunks:
                 size += len(data)
-                if size > _RESPONSE_SIZE or time.monotonic() > _deadline.get():
+                if size > limits.RESPONSE_SIZE or time.monotonic() > _deadline.get():
                     raise httpx2.ReadError("it does not end")
                 if data.endswith(b"data: [DONE]\n\n"):
                     # openai stops reading here, and only a response read to its end frees its connection.

@@ -60,7 +60,11 @@ class Loop:
     def shortcut(self) -> str | None:
         """The answer without a model, where orchestration.py has a route for the request and it works."""
         call = self._hooks.route(self._turn.start.request)
-        if not call or not self._toolbox.has_no_grants(call.name):
+        if (
+            not call
+            or not self._toolbox.has_no_grants(call.name)
+            or not self._toolbox.fits(call.name, call.kwargs)
+        ):
             return None
         self._emit(Decided("", call.tag))
         seen = self._act(call)

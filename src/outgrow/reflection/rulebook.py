@@ -9,11 +9,12 @@ from outgrow import config, files, limits
 from outgrow.config import Rule
 from outgrow.errors import OutgrowError
 from outgrow.library.history import now
-from outgrow.library.source import InvalidCode, encoded, read_source
+from outgrow.library.source import InvalidCode, read_source
 from outgrow.library.tool_registry import ToolRegistry
 from outgrow.paths import Home
 from outgrow.reflection import edits
 from outgrow.reflection.edits import AddRule, BuildTool, DropRule, Edit, SetOrchestration
+from outgrow.text import python_bytes
 
 
 class Change(Struct):
@@ -135,7 +136,7 @@ class Rulebook:
                 f"{path} was edited meanwhile, and is left as it is.", "Move it away and try again."
             )
         if edit.new:
-            files.write_atomically(path, encoded(edit.new))
+            files.write_atomically(path, python_bytes(edit.new))
         else:
             path.unlink(missing_ok=True)
 

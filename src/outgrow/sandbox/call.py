@@ -1,8 +1,8 @@
 """One call, seen from outside: feeds the job in, collects what comes out, and keeps the clock."""
 
 import json
-import marshal
 import os
+import pickle
 import select
 import socket
 import threading
@@ -61,7 +61,8 @@ class Call:
         state = {"TOOL_STATE": os.path.realpath(job.state)} if job.state else {}
         path = [os.path.realpath(job.packages)] if job.packages else []
         fields = {"source": job.source, "function": job.function, "args": job.args, "kwargs": job.kwargs}
-        return marshal.dumps(fields | {"environment": job.secrets | state, "path": path})
+        # Pickle goes inward only. What comes back is JSON.
+        return pickle.dumps(fields | {"environment": job.secrets | state, "path": path})
 
     def _attend(self, worker: Worker, channel: socket.socket, output: int, unsent: memoryview) -> None:
         assert worker.listener

@@ -13,7 +13,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     source: str
     function: str = "tool_func"
-    args: tuple[Any, ...] = ()  # any Python literals: tuples, sets, bytes and integer keys arrive as they are
+    args: tuple[Any, ...] = ()  # tuples, sets, bytes, paths and dates arrive as they are
     kwargs: dict[str, Any] = field(default_factory=dict)
     timeout: float = limits.TOOL_TIME
     write: bool = False  # in the workspace

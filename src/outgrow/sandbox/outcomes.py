@@ -173,7 +173,7 @@ def _refusal(path: str, failure: Failure, call: Call, layout: Layout, policy: Po
 
 
 def _needing(what: str, *grants: str) -> Outcome:
-    return Outcome(f"{what} was not granted. It needs --allow {','.join(grants)}", "denied", needs=grants)
+    return Outcome(f"{what} was not granted. It needs the grant {','.join(grants)}.", "denied", needs=grants)
 
 
 def _limit(name: str, call: Call) -> Outcome:

@@ -15,6 +15,7 @@ from outgrow.sandbox.jobs import Job, Outcome, TestReport, Verdict
 from outgrow.sandbox.layout import Layout, Mode, build
 from outgrow.sandbox.places import links_to, outermost, resolve, within
 from outgrow.sandbox.policy import Policy
+from outgrow.text import python_bytes
 
 _WORKSPACE, _STATE, _PROOF = "/sandbox/workspace", "/sandbox/state", "/sandbox/proof"
 _PYTEST_NEEDS = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py")
@@ -41,7 +42,7 @@ def job(source: str, tests: str, files: Mapping[str, bytes], packages: Path | No
     return Job(
         source="from inside.proving import prove",
         function="prove",
-        args=(source, tests, dict(files), limits.TEST_TIME * _SHARE_OF_ONE_TEST),
+        args=(python_bytes(source), python_bytes(tests), dict(files), limits.TEST_TIME * _SHARE_OF_ONE_TEST),
         timeout=limits.TEST_TIME,
         secrets={"TOOL_STATE": _STATE},
         packages=packages,

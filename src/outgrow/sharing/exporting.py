@@ -8,9 +8,8 @@ from outgrow import files, paths
 from outgrow.errors import OutgrowError
 from outgrow.library import validation
 from outgrow.library.history import Version
-from outgrow.library.source import encoded
 from outgrow.library.tool import Tool
-from outgrow.text import one_line, visible
+from outgrow.text import one_line, python_bytes, visible
 
 SOURCE, TESTS, SAMPLES = "scripts/tool.py", "tests/test_tool.py", "tests/samples"
 _FIXTURES = """
@@ -43,12 +42,12 @@ def export(version: Version, folder: Path) -> None:
     tool = validation.read_tool(version.source)
     header = f"# /// script\n# dependencies = {json.dumps(list(version.pins or tool.requires))}\n# ///\n"
     contents = {
-        SOURCE: encoded(version.source),
+        SOURCE: python_bytes(version.source),
         "scripts/run.py": header.encode() + (paths.PACKAGE / "sharing/standalone.py").read_bytes(),
     }
     if version.tests:
         contents |= {
-            TESTS: encoded(version.tests),
+            TESTS: python_bytes(version.tests),
             "tests/conftest.py": (paths.PACKAGE / "sandbox/inside/web.py").read_bytes() + _FIXTURES.encode(),
             "pytest.ini": b"[pytest]\npythonpath = scripts\nnorecursedirs = samples\n",
             **{f"{SAMPLES}/{name}": content for name, content in version.samples.items()},

@@ -45,7 +45,12 @@ def ask_line(prompt: str) -> str:
     if sys.stdin.isatty():
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     print(prompt, end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip()
+    typed = ""
+    try:
+        return (typed := sys.stdin.readline()).strip()
+    finally:
+        if not typed.endswith("\n"):
+            print(file=sys.stderr)
 
 
 class Screen:

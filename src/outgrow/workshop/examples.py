@@ -17,11 +17,13 @@ _YIELDS = re.compile(
     r"|(?:should|must) (?:be|give|return|equal|become)|gives|returns|becomes)\s*`?"
 )
 _EQUALS = re.compile(r"`?\s*(?:#\s*)?(?:==?|is\b|equals\b)\s*`?")
-_ENDS = re.compile(r"`?[ \t]*(?:$|[;)#]|[.,!](?!\d)|(?:and|but|not)\b)", re.MULTILINE)
+_ENDS = re.compile(r"`?[ \t]*(?:$|[;)#]|[.,!](?!\d)|and\b)", re.MULTILINE)
 _NEW_CLAUSE = re.compile(
     r"(?:^|[:;,(.`]|\b(?:and|so|that|example|like|but))\s*\Z", re.IGNORECASE | re.MULTILINE
 )
-_COMPLAINT = re.compile(r"[^\n.]{0,30}?\b(?:but|instead|wrong|should)\b")
+_COMPLAINT = re.compile(
+    r"`?[ ,.]*(?:but|not|instead|(?:which|that) is|wrong|(?:and |when )?(?:it )?should)\b", re.I
+)
 _MOST = 20
 _CHECK = """
 def _as_the_user_said(result, expected):

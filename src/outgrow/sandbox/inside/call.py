@@ -2,8 +2,8 @@
 
 import gc
 import json
-import marshal
 import os
+import pickle
 import resource
 import signal
 import sys
@@ -40,7 +40,7 @@ def main(channel: int, output: int, limits: dict[str, int]) -> NoReturn:
     try:
         _settle(channel, output, limits)
         with open(_CHANNEL, "rb", closefd=False) as stream:
-            job = marshal.loads(stream.read())
+            job = pickle.loads(stream.read())
         os.environ.update(job["environment"])
         sys.path[:0] = job["path"]
         pid, reserve = os.getpid(), bytes(_RESERVE)

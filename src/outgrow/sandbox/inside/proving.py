@@ -96,7 +96,7 @@ class _Judge:
             signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def prove(source: str, tests: str, files: dict[str, bytes], patience: float) -> str:
+def prove(source: bytes, tests: bytes, files: dict[str, bytes], patience: float) -> str:
     """Why the tests could not be collected, or ""."""
     for name, content in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -104,9 +104,9 @@ def prove(source: str, tests: str, files: dict[str, bytes], patience: float) -> 
     return _session(source, tests, _Judge(patience, call.report))
 
 
-def _session(source: str, tests: str, judge: _Judge) -> str:
-    (_FOLDER / "tool.py").write_text(source, "utf-8")
-    (_FOLDER / "test_tool.py").write_text(tests, "utf-8")
+def _session(source: bytes, tests: bytes, judge: _Judge) -> str:
+    (_FOLDER / "tool.py").write_bytes(source)
+    (_FOLDER / "test_tool.py").write_bytes(tests)
     sys.modules.pop("tool", None)
     pytest.main([*_OPTIONS, str(_FOLDER / "test_tool.py")], [judge])
     return judge.error
@@ -127,7 +127,7 @@ def _describe(error: BaseException) -> str:
 def rehearse() -> None:
     """One run in the worker, so that no child has to import what pytest loads late."""
     path = sys.path[:]
-    _session("", "def test(http, tmp_path): assert [1] == [2]", _Judge(60, lambda record: None))
+    _session(b"", b"def test(http, tmp_path): assert [1] == [2]", _Judge(60, lambda record: None))
     sys.path[:] = path
     for name in list(sys.modules):
         # A tool must not pass here by importing what only pytest brought along.

@@ -1,0 +1,61 @@
+"""How often is the tool that a request needs in the prompt?
+
+    python -m bench.retrieval TOOLS.jsonl REQUESTS.jsonl
+
+A row of TOOLS has `name`, `description` and `parameters`; a row of REQUESTS has `request` and `tool`. Both
+come from the "live" sets of the Berkeley Function Calling Leaderboard v4 (github.com/ShishirPatil/gorilla).
+"""
+
+import json
+import keyword
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from outgrow import Agent
+
+FOLDS = 5
+
+
+def identifier(name):
+    name = re.sub(r"\W", "_", name, flags=re.ASCII)
+    return f"{name}_" if keyword.iskeyword(name) else name
+
+
+def stock(home, tools):
+    (home / "tools").mkdir(parents=True)
+    for tool in tools:
+        parameters = ", ".join(f"{identifier(name)}: str" for name in tool["parameters"])
+        (home / "tools" / f"{identifier(tool['name'])}.py").write_text(
+            f"tool_name = {identifier(tool['name'])!r}\ntool_description = {tool['description']!r}\n"
+            f"def tool_func({parameters}) -> str: ...\n"
+        )
+
+
+def hits(tools, asked, served):
+    with tempfile.TemporaryDirectory() as folder, Agent(home=f"{folder}/home", workspace=folder) as agent:
+        stock(agent.home.root, tools)
+        agent.registry.refresh()
+        for row in served:
+            agent.registry.index.learn(identifier(row["tool"]), row["request"])
+        prompts = ({tool.name for tool in agent.toolbox.for_request(row["request"])} for row in asked)
+        return sum(identifier(row["tool"]) in names for row, names in zip(asked, prompts, strict=True))
+
+
+def main():
+    tools, requests = (
+        [json.loads(line) for line in Path(path).read_text().splitlines()] for path in sys.argv[1:]
+    )
+    print(f"{len(tools)} tools, {len(requests)} requests")
+    print(f"With nothing served yet: {hits(tools, requests, []) / len(requests):.1%}")
+    found = 0
+    for fold in range(FOLDS):
+        asked = requests[fold::FOLDS]
+        texts = {row["request"] for row in asked}
+        found += hits(tools, asked, [row for row in requests if row["request"] not in texts])
+    print(f"Once the other requests have been served, in {FOLDS} folds: {found / len(requests):.1%}")
+
+
+if __name__ == "__main__":
+    main()

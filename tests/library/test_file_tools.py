@@ -1,0 +1,181 @@
+import os
+import re
+
+import pytest
+
+from outgrow import Halt, OutgrowError, limits
+from tests.support.world import Person
+
+
+@pytest.fixture
+def tools(world):
+    return world.agent(allow="write").call
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", b"x\r\ny\r\nz\r\nc\r\n"),
+        (b"a\nb\n", "a\r\nb", "x\r\ny", b"x\ny\n"),
+        (b"a\rb\r", "b", "x\ny", b"a\rx\ry\r"),
+        (b"a\r\nb\nc\r\n", "b", "x", b"a\r\nx\nc\r\n"),
+        (b"a\r\nb\r\n", "\nb", "\nx", b"a\r\nx\r\n"),
+        ("\ufeffcafé 語".encode(), "café", r"\1 thé", "\ufeff\\1 thé 語".encode()),
+    ],
+)
+def test_an_edit_changes_one_match_and_keeps_line_ends_and_mode(world, tools, before, old, new, after):
+    path = world.file("f.txt", before)
+    path.chmod(0o751)
+    assert tools("edit_file", "f.txt", old, new).ok
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (after, 0o751)
+
+
+@pytest.mark.parametrize(
+    ("content", "old", "said"),
+    [
+        (b"aaa", "aa", "more than once"),
+        (b"abc", "x", "not in"),
+        (b"abc", "", "exists"),
+        (b"caf\xe9", "c", "not UTF-8"),
+    ],
+)
+def test_an_edit_that_is_not_certain_changes_nothing(world, tools, content, old, said):
+    path = world.file("f.txt", content)
+    assert said in tools("edit_file", "f.txt", old, "new").text
+    assert path.read_bytes() == content
+
+
+def test_an_empty_old_str_creates(world, tools):
+    tools("edit_file", "new/f.txt", "", "hello")
+    assert (world.workspace / "new/f.txt").read_text() == "hello"
+
+
+def test_a_write_shows_its_diff_and_asks_first(world):
+    path, person = world.file("f.txt", "old\n"), Person("no", "once")
+    agent = world.agent(user=person)
+    assert agent.call("write_file", "f.txt", "new\n").failure == "declined"
+    assert path.read_text() == "old\n"
+    assert "-old\n+new" in person.questions[0].shown
+    assert agent.call("write_file", "f.txt", "new\n").ok
+    assert path.read_text() == "new\n"
+
+
+def test_an_unattended_write_names_the_flag(world):
+    with pytest.raises(Halt, match="--allow write"):
+        world.agent().call("write_file", "f.txt", "x")
+    assert not any(world.workspace.iterdir())
+
+
+def test_undo_takes_back_one_request_at_a_time(world):
+    path = world.file("f.txt", b"one\r\n")
+    world.run('[TOOL: edit_file("f.txt", "one", "two")]', "ok", allow="write")
+    writes = [("f.txt", "three"), ("f.txt", "four"), ("a/b/c", "x")]
+    world.run(" ".join(f"[TOOL: write_file{each}]" for each in writes), "ok", allow="write")
+    assert world.cli("undo").stdout == "Removed a/b/c\nRestored f.txt\n"
+    assert (path.read_bytes(), list(world.workspace.iterdir())) == (b"two\r\n", [path])
+    world.cli("undo")
+    assert path.read_bytes() == b"one\r\n"
+    assert "nothing to undo" in world.cli("undo").stdout
+
+
+def test_undo_never_destroys_what_the_user_wrote_since(world):
+    agent = world.agent(allow="write")
+    agent.call("write_file", "f.txt", "the agent's")
+    path = world.file("f.txt", "mine")
+    with pytest.raises(OutgrowError, match="has changed since"):
+        agent.toolbox.journal.undo()
+    assert path.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "content", ["line é\n" * 3000, "x" * 20_000 + "\nend\n", "\n" * 9000], ids=["short", "long", "empty"]
+)
+def test_pages_add_up_to_the_file(world, tools, content):
+    world.file("f.txt", content)
+    pages, place = [], {}
+    while True:
+        text = tools("read_file", "f.txt", **place).text
+        assert len(text) <= limits.INLINE_CHARS
+        more = re.search(r"\[more: .*line=(\d+)(?:, column=(\d+))?\)\]$", text)
+        pages.append(text[: more.start() - bool(more[2])] if more else text)
+        if not more:
+            break
+        place = {"line": int(more[1]), "column": int(more[2] or 1)}
+    assert "".join(pages) == content
+
+
+@pytest.mark.parametrize(
+    ("content", "read"),
+    [
+        ("\ufeffé\r\n".encode(), "é\n"),
+        ("café".encode("latin-1"), r"caf\xe9"),
+        ("hi".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_a_file_is_never_misread(world, tools, content, read):
+    world.file("f.txt", content)
+    assert read in tools("read_file", "f.txt").text
+
+
+def test_search_gives_each_matching_line_once_with_its_number(world, tools):
+    world.file("a.py", "x = 1\n\ntotal = total + 1\r\nlast total")
+    world.file("sub/b.txt", "filler\n" * 400_000 + "total\n")
+    world.file("blob.bin", b"\0total")
+    assert (
+        tools("search_files", "total").text
+        == "a.py:3: total = total + 1\na.py:4: last total\nsub/b.txt:400001: total"
+    )
+    assert tools("search_files", "^total$", glob="**/*.txt").text == "sub/b.txt:400001: total"
+
+
+def test_a_search_that_would_never_end_is_stopped(world, tools, monkeypatch):
+    monkeypatch.setattr(limits, "SEARCH_TIME", 0.2)
+    world.file("a.txt", "a" * 5000 + "!")
+    assert tools("search_files", r"^(a|aa)+\1$").failure == "limit"
+
+
+def test_listing_is_bounded(world, tools):
+    for n in range(300):
+        world.file(f"sub/{n}.txt", "")
+    assert tools("list_files").text == "sub/"
+    assert len(tools("list_files", recursive=True).text.splitlines()) == limits.LISTED_FILES + 1
+
+
+@pytest.mark.parametrize(
+    "path", ["../outside/secret.txt", "link/secret.txt", "file-link", "sub/.env", ".env.local"]
+)
+def test_nothing_outside_or_hidden_is_read_or_written(world, tools, path):
+    secret = world.workspace.parent / "outside/secret.txt"
+    secret.parent.mkdir()
+    for each in (secret, world.file("sub/.env", ""), world.file(".env.local", "")):
+        each.write_text("hunter2")
+    (world.workspace / "link").symlink_to(secret.parent)
+    (world.workspace / "file-link").symlink_to(secret)
+    assert tools("read_file", path).failure == "denied"
+    assert tools("write_file", path, "x").failure == "denied"
+    assert tools("search_files", "hunter").text == "[no match]"
+    assert (world.workspace / path).read_text() == "hunter2"
+
+
+def test_a_path_outside_can_be_allowed_but_the_agents_own_environment_cannot(world, tmp_path):
+    (tmp_path / "notes.txt").write_text("hello")
+    tools = world.agent(allow="read:/").call
+    assert tools("read_file", str(tmp_path / "notes.txt")).text == "hello"
+    assert tools("read_file", "/proc/self/environ").failure == "denied"
+
+
+@pytest.mark.parametrize(
+    "path", ["config.json", "tools/evil.py", "orchestration.py", ".env", ".git/hooks/pre-commit"]
+)
+def test_the_agents_own_state_stays_read_only_when_it_is_the_workspace(world, path):
+    assert world.agent(workspace=world.home, allow="write").call("write_file", path, "x").failure == "denied"
+
+
+def test_odd_files_give_errors_not_hangs(world, tools):
+    os.mkfifo(world.workspace / "pipe")
+    (world.workspace / "loop").symlink_to("loop")
+    (world.workspace / os.fsdecode(b"caf\xe9")).touch()
+    assert not any(
+        tools("read_file", name).ok for name in ("pipe", "loop", ".", "absent", "a\0b", "x" * 5000)
+    )
+    assert "caf" in tools("list_files").text

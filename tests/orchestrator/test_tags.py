@@ -1,0 +1,175 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from outgrow import literals
+from outgrow.events import CREATE, TextStreamed
+from outgrow.orchestrator.stream import Stream
+from outgrow.orchestrator.tags import Call, parse
+
+scalars = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+)
+json_values = st.recursive(
+    scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=8
+)
+values = st.recursive(
+    scalars | st.binary() | st.sets(st.integers(), min_size=1),
+    lambda inner: (
+        st.lists(inner) | st.lists(inner).map(tuple) | st.dictionaries(st.text() | st.integers(), inner)
+    ),
+    max_leaves=8,
+)
+names = st.from_regex(r"[a-z_][a-z0-9_]{0,8}", fullmatch=True)
+FRAGMENTS = [
+    *(
+        "[TOOL: f(1)]",
+        '[TOOL: g(a="]")]',
+        "[TOOL:",
+        "[Tool: f(2)]",
+        "[CREATE_TOOL: a [b] c]",
+        "[CREATE_TOOL:",
+    ),
+    *(
+        "<|tool_call>",
+        "call:f{a:1}",
+        "<tool_call|>",
+        '<|"|>',
+        "`",
+        "```",
+        "```python\n",
+        "~~~",
+        "\n",
+        "\n\n",
+        " ",
+    ),
+    *(
+        "[",
+        "]",
+        "(",
+        ")",
+        "{",
+        "}",
+        '"',
+        "'",
+        '"""',
+        "\\",
+        ",",
+        "=",
+        "f",
+        "1",
+        "Some words of ordinary prose. " * 2,
+    ),
+]
+replies = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=14).map("".join)
+
+
+def only_call(reply):
+    decision = parse(reply)
+    assert not decision.problem
+    (call,) = decision.calls
+    return call
+
+
+@pytest.mark.parametrize(
+    ("reply", "args", "kwargs"),
+    [
+        ('[TOOL: f(rows=[[1], [2]], note="a]b)")]', (), {"rows": [[1], [2]], "note": "a]b)"}),
+        (
+            "[TOOL: f('''def g():\n    return \"[TOOL: x()]\"\n''')]",
+            ('def g():\n    return "[TOOL: x()]"\n',),
+            {},
+        ),
+        ("[TOOL: f(true, null, on=False)]", (True, None), {"on": False}),
+        ('[TOOL: f("two\nlines", r"\\d+", "\\d")]', ("two\nlines", r"\d+", r"\d"), {}),
+        ('[TOOL:f(from="a", n=-1.5e3,)]', (), {"from": "a", "n": -1500.0}),
+        ("[TOOL: f]", (), {}),
+        (
+            '<|tool_call>call:f{k:<|"|>a "b"<|"|>,n:2,o:{p:[true]}}<tool_call|>',
+            (),
+            {"k": 'a "b"', "n": 2, "o": {"p": [True]}},
+        ),
+        ("```\n[TOOL: f(1)]\n```", (1,), {}),
+        ("```tool_code\r\n[TOOL: f('```')]\r\n```\r\n", ("```",), {}),
+        ("`[TOOL: f(1)]`", (1,), {}),
+        ("It's a stray ` tick. [TOOL: f(1)]", (1,), {}),
+    ],
+)
+def test_a_call_arrives_with_exactly_its_values(reply, args, kwargs):
+    assert only_call(reply) == Call("f", args, kwargs)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Write `[TOOL: f(1)]` to call a tool.",
+        "`[TOOL: f(1)]` is how a tool is called.",
+        "Like this:\n```\n[TOOL: f(1)]\n```\nThat is all.",
+        "```\n[TOOL: f(1)]\n```\nThat is how it looks.",
+        "You need a [Tool: hammer] for that.",
+    ],
+)
+def test_a_tag_that_is_being_explained_is_text(reply):
+    decision = parse(reply)
+    assert (decision.calls, decision.problem, decision.thought) == ((), "", reply)
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ('[TOOL: f(open("x").read())]', "literal"),
+        ("[TOOL: f(1 + 2)]", "literal"),
+        ('[TOOL: f(f"{x}")]', "literal"),
+        ('[TOOL: f("never closed)]', "unfinished"),
+        ("[TOOL: f(1", "unfinished"),
+        ("[TOOL: f(a=1, a=2)]", "twice"),
+        ("[TOOL: f(zip=01234)]", "leading zero"),
+        ("[TOOL: f(" + "[" * 100_000, "nested"),
+        ("[TOOL: f(" + "9" * 100_000 + ")]", "limit"),
+        ("[CREATE_TOOL: ]", "describe"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_malformed_tag_says_what_is_wrong(reply, said):
+    decision = parse(reply)
+    assert not decision.calls
+    assert said in decision.problem
+
+
+@pytest.mark.parametrize("wish", ["the user's [a, b] pairs", "a number in [0, 1)", "two\nlines"])
+def test_a_description_is_prose(wish):
+    assert only_call(f"[CREATE_TOOL: {wish}]") == Call(CREATE, kwargs={"description": wish})
+
+
+@given(st.lists(values, max_size=3), st.dictionaries(names, values, max_size=3))
+def test_any_python_literals_come_through(args, kwargs):
+    call = Call("f", tuple(args), kwargs)
+    assert only_call(call.tag) == call
+
+
+@given(json_values, st.booleans())
+def test_any_json_comes_through(value, ascii_only):
+    assert literals.parse(json.dumps(value, ensure_ascii=ascii_only)) == value
+
+
+@given(replies)
+def test_what_is_kept_of_any_reply_means_the_same_again(reply):
+    decision = parse(reply)
+    if decision.calls and not decision.problem and "`" not in reply and "~" not in reply:
+        assert parse(decision.kept).calls == decision.calls
+
+
+@given(replies, st.lists(st.integers(1, 12), min_size=1))
+def test_a_reply_streamed_in_any_pieces_shows_and_does_the_same(reply, sizes):
+    events, heard = [], ""
+    stream = Stream(events.append, lambda tag: False)
+    for size in sizes * len(reply):
+        piece, heard = reply[len(heard) : len(heard) + size], reply[: len(heard) + size]
+        if not piece or not stream.feed(piece):
+            break
+    streamed, whole = parse(heard), parse(reply)
+    stream.finish(streamed.thought)
+    assert streamed.calls == whole.calls
+    assert "".join(event.text for event in events if isinstance(event, TextStreamed)) == whole.thought

@@ -1,0 +1,233 @@
+import io
+
+import pytest
+
+from outgrow import Halt
+from outgrow.events import BuildProgressed
+from outgrow.library.validation import read_tool
+from outgrow.workshop import examples
+from tests.support.wheels import local_index, publish
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS, OFF_BY_ONE, Person, echo, suite, tool_source
+
+
+def build(world, coder, tester, request="the factorial of n", **options):
+    world.script(coder=coder, tester=tester)
+    return world.agent(**options).build(request)
+
+
+def test_the_common_case_costs_two_model_calls_and_the_tester_never_sees_the_body(world):
+    assert build(world, [FACTORIAL], [FACTORIAL_TESTS]).tool
+    assert len(world.server.requests) == 2
+    (asked,) = world.asked("tester")
+    assert "factorial(n: int) -> int" in asked.last and "Return n!." in asked.last
+    assert "product" not in asked.text
+    assert [event.stage for event in world.seen(BuildProgressed)] == [
+        "coding",
+        "checking",
+        "testing",
+        "admitted",
+    ]
+    assert (world.home / "tools/tests/test_factorial.py").read_text() == FACTORIAL_TESTS
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"Here you go:\n```python\n{FACTORIAL}```\nUse it like so:\n```python\ntool_func(3)\n```",
+        f"Install nothing:\n```sh\ntrue\n```\nThen:\n~~~\n{FACTORIAL}~~~",
+        f"Sure! Here it is.\n\n{FACTORIAL}\nThis multiplies the numbers.",
+        f"```python\n{FACTORIAL}".replace("\n", "\r\n"),
+        f'```python\n{FACTORIAL}NOTE = """\n```\ncode\n```\n"""\n```',
+        FACTORIAL.replace("tool_name =", "tool_name: str ="),
+    ],
+)
+def test_a_module_is_found_in_prose_and_fences(world, reply):
+    assert build(world, [reply], [f"Tests:\n```python\n{FACTORIAL_TESTS}```"]).tool
+
+
+@pytest.mark.parametrize("name", ["../main", "list_files", "manifest", "", "x" * 300])
+def test_a_bad_name_goes_back_to_the_coder(world, name):
+    assert build(world, [FACTORIAL.replace('"factorial"', repr(name)), FACTORIAL], [FACTORIAL_TESTS]).tool
+    assert "tool_name" in world.asked("coder")[1].last.partition("It was refused")[2]
+    assert list(world.manifest) == ["factorial"]
+
+
+def test_code_that_is_off_by_one_goes_back_to_the_coder(world):
+    assert build(world, [OFF_BY_ONE, FACTORIAL], [FACTORIAL_TESTS]).tool
+    assert "assert 24 == 120" in world.asked("coder")[1].last
+    assert (world.home / "tools/factorial.py").read_text() == FACTORIAL
+
+
+def test_what_never_passes_is_not_kept_and_the_user_is_told_why(world):
+    world.otherwise |= {"coder": OFF_BY_ONE, "tester": FACTORIAL_TESTS}
+    built = build(world, [], [])
+    assert not built.tool and "test_five" in built.text
+    assert len(world.asked("coder")) == 3
+    assert not list(world.home.rglob("*.py"))
+
+
+def test_a_wrong_test_is_worked_out_again_without_the_body_or_the_output(world):
+    wrong = FACTORIAL_TESTS.replace("120", "121")
+    assert build(world, [FACTORIAL], [wrong, "def test_five():\n    assert tool_func(5) == 120"]).tool
+    second = world.asked("tester")[1].last
+    assert (
+        "== 121" in second and "120" not in second and "product" not in second and "test_three" not in second
+    )
+    assert (world.home / "tools/tests/test_factorial.py").read_text() == FACTORIAL_TESTS
+
+
+@pytest.mark.parametrize(
+    "rework",
+    [
+        "def test_three():\n    assert tool_func(3) == 6",
+        "def test_five():\n    assert True",
+        "import pytest\n@pytest.mark.skip\ndef test_five():\n    assert tool_func(5) == 120",
+    ],
+    ids=["dropped", "emptied", "skipped"],
+)
+def test_a_failing_test_cannot_be_got_rid_of(world, rework):
+    world.otherwise["coder"] = FACTORIAL.replace("return product", "return min(product, 100)")
+    assert not build(world, [], [FACTORIAL_TESTS, rework]).tool
+
+
+@pytest.mark.parametrize(
+    "idle", [suite("True"), suite("isinstance(tool_func(3), int)"), "import nothing\n" + FACTORIAL_TESTS]
+)
+def test_tests_that_prove_nothing_admit_nothing(world, idle):
+    built = build(world, [OFF_BY_ONE], [idle, idle])
+    assert not built.tool and "no usable tests" in built.text
+
+
+def test_the_users_example_is_a_test_that_no_model_can_change(world):
+    agreeable = suite("tool_func(3) == 2")
+    world.otherwise |= {"coder": OFF_BY_ONE, "tester": agreeable}
+    built = build(world, [], [], "a factorial tool, so that factorial(4) == 24")
+    assert not built.tool and "test_the_users_example_1" in built.text
+
+
+@pytest.mark.parametrize(
+    ("request_", "calls"),
+    [
+        ("factorial(4) = 24, and factorial(5) should be 120.", ["tool_func(4), 24", "tool_func(5), 120"]),
+        (">>> fact(3)\n6\n>>> fact(0)\n1\n", ["tool_func(3), 6", "tool_func(0), 1"]),
+        ("e.g. 5 -> 120, 3 gives 6", ["tool_func(5), 120", "tool_func(3), 6"]),
+        ("what is the factorial of 10?", []),
+        ("factorial(n) = n * factorial(n - 1), and factorial(3) = 3 * 2", []),
+        ("multiplying 2 and 3 gives 6", []),
+        ("factorial(3) gives 2 but that is wrong", []),
+    ],
+)
+def test_examples_are_taken_only_where_they_are_plain(request_, calls):
+    tests = examples.tests_for(request_, read_tool(FACTORIAL))
+    assert [line.partition("said(")[2][:-1] for line in tests.splitlines() if "tool_func" in line] == calls
+
+
+def test_code_that_returns_its_errors_is_sent_back(world):
+    swallowing = tool_source(
+        "factorial", "n", "try:\n    return 1 / n\nexcept Exception as e:\n    return f'Error: {e}'"
+    )
+    assert build(world, [swallowing, FACTORIAL], [FACTORIAL_TESTS]).tool
+    assert "Tools must raise" in world.asked("coder")[1].last
+
+
+def test_a_new_tool_with_a_taken_name_leaves_the_old_one_untouched(world):
+    world.build()
+    other = tool_source("factorial", "n: int", "return -n")
+    assert build(world, [other], [suite("tool_func(2) == -2")]).tool.name == "factorial_2"
+    agent = world.agent()
+    assert (agent.call("factorial", 3).text, agent.call("factorial_2", 3).text) == ("6", "-3")
+
+
+def test_the_coder_may_name_a_tool_that_does_the_job(world):
+    world.build()
+    assert build(world, ["USE: factorial"], [], "n! of a whole number").tool.name == "factorial"
+    assert "factorial(n: int)" in world.asked("coder")[-1].last
+
+
+def test_a_tool_whose_tests_an_existing_one_passes_is_not_kept(world):
+    world.build()
+    again = FACTORIAL.replace('"factorial"', '"product_up_to"')
+    assert (
+        build(world, [again], [FACTORIAL_TESTS], "multiply the whole numbers up to n").tool.name
+        == "factorial"
+    )
+    assert list(world.manifest) == ["factorial"]
+
+
+def test_a_tool_for_a_real_file_is_tested_on_a_sample_and_run_on_the_whole(world):
+    world.file("data/sales.csv", "\ufeffregion;amount\r\n" + "north;1,50\r\n" * 5000)
+    body = """
+        import csv
+        rows = csv.DictReader(open(path, encoding="utf-8-sig"), delimiter=";")
+        return sum(float(row["amount"].replace(",", ".")) for row in rows)
+    """
+    world.script(
+        coder=[tool_source("total_sales", "path: str", body)],
+        tester=[lambda asked: suite(f"tool_func('data/sales.csv') == {asked.last.count('north') * 1.5}")],
+    )
+    result = world.run(
+        "[CREATE_TOOL: total of sales]",
+        '[TOOL: total_sales("data/sales.csv")]',
+        echo,
+        request="Total data/sales.csv.",
+    )
+    assert result.answer.endswith("7500.0")
+    coder, tester = (world.asked(role)[0].last for role in ("coder", "tester"))
+    assert 10 < coder.count("north;1,50") == tester.count("north;1,50") < 200
+    assert "CRLF" in coder and r"\ufeffregion" in coder
+    assert world.cli("tools", "test", "total_sales").returncode == 0
+
+
+def test_a_tool_for_a_piped_log_of_50_mb(world):
+    log = (b"INFO " + b"x" * 94 + b"\n" + b"ERROR " + b"y" * 93 + b"\n") * 250_000
+
+    def use(asked):
+        return f"[TOOL: count_errors({asked.messages[0][1].split('the file ')[1].split(',')[0]!r})]"
+
+    world.script("[CREATE_TOOL: count the errors in a log]", use, echo)
+    world.script(
+        coder=[
+            tool_source(
+                "count_errors", "path: str", "return sum(line.startswith('ERROR') for line in open(path))"
+            )
+        ],
+        tester=[suite("tool_func('input-1.txt') == 10")],
+    )
+    done = world.cli("run", "how many errors?", input=log, text=False)
+    assert done.stdout.endswith(b" 250000\n"), done.stderr
+    assert max(request.size for request in world.server.requests) < 8000
+    assert not list(world.home.glob("state/attachments/*/*"))
+
+
+def test_a_small_piped_input_is_a_sample_too(world):
+    world.script("[CREATE_TOOL: factorial]", "ok", coder=[FACTORIAL], tester=[FACTORIAL_TESTS])
+    world.agent().run("each line's factorial", attach=io.BytesIO(b"41\n42\n"))
+    assert "41\n42" in world.asked("coder")[0].last
+
+
+@pytest.mark.parametrize("allow", ["network:api.test", ""])
+def test_a_url_is_sampled_only_once_it_is_approved(world, allow):
+    world.web.page("/rates", {"eur": 1.07})
+    build(world, [FACTORIAL], [FACTORIAL_TESTS], "read http://api.test/rates.", allow=allow)
+    assert [('"eur": 1.07' in request.last) for request in world.server.requests] == [bool(allow)] * 2
+
+
+def test_a_secret_file_is_never_a_sample(world):
+    world.file(".env", "TOKEN=hunter2")
+    build(world, [FACTORIAL], [FACTORIAL_TESTS], "parse .env")
+    assert not any("hunter2" in request.text for request in world.server.requests)
+
+
+def test_a_package_is_named_approved_pinned_and_kept_apart(world, tmp_path, monkeypatch):
+    publish(local_index(tmp_path, monkeypatch), "tinypkg", "1.2")
+    source = tool_source("answer", "", "import tinypkg\nreturn tinypkg.VERSION", requires=["tinypkg"])
+    world.otherwise |= {"coder": source, "tester": suite("tool_func() == '1.2'")}
+    with pytest.raises(Halt, match=r"tinypkg.*--allow install"):
+        build(world, [], [])
+    assert not build(world, [], [], user=Person("no")).tool
+    assert build(world, [], [], user=Person("once")).tool
+    assert world.manifest["answer"]["pins"] == ["tinypkg==1.2"]
+    world.tool("other", "", "import tinypkg")
+    agent = world.agent()
+    assert agent.call("answer").text == "1.2"
+    assert "ModuleNotFoundError" in agent.call("other").text

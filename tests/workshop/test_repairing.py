@@ -1,0 +1,137 @@
+import pytest
+
+from outgrow.events import Notice
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS, Person, echo, suite, tool_source
+
+
+def mean(body):
+    return tool_source(
+        "mean", "numbers: list[float]", body, "The mean of some numbers, or 0 if there are none"
+    )
+
+
+FRAGILE = mean("return sum(numbers) / len(numbers)")
+MENDED = mean("return sum(numbers) / max(1, len(numbers))")
+EMPTY_CASE = suite("tool_func([]) == 0")
+
+
+@pytest.fixture
+def fragile(world):
+    world.build(FRAGILE, suite("tool_func([1, 3]) == 2"))
+    world.server.requests.clear()
+    return world
+
+
+def source(world):
+    return (world.home / "tools/mean.py").read_text()
+
+
+def test_a_tool_that_raises_is_repaired_and_the_call_goes_through(fragile):
+    fragile.script(coder=[MENDED], tester=[EMPTY_CASE])
+    assert fragile.run("[TOOL: mean([])]", echo, user=Person()).answer == "Got: [RESULT mean] 0.0"
+    assert "tool_func([]) failed with: ZeroDivisionError" in fragile.asked("tester")[0].last
+    assert "sum(numbers)" not in fragile.asked("tester")[0].text
+    assert fragile.manifest["mean"]["version"] == 2
+    assert fragile.cli("tools", "test").stdout == "mean passes 2 tests.\n"
+
+
+def test_a_repair_that_breaks_an_older_case_is_refused(fragile):
+    fragile.otherwise |= {"coder": mean("return 0"), "tester": EMPTY_CASE}
+    built = fragile.agent().repair("mean", "it fails on an empty list")
+    assert not built.tool and "left as it was" in built.text
+    assert source(fragile) == FRAGILE
+
+
+def test_input_that_the_description_does_not_cover_is_no_reason_to_repair(fragile):
+    raising = (
+        "import pytest\ndef test_it():\n    with pytest.raises(ZeroDivisionError):\n        tool_func([])"
+    )
+    fragile.script(tester=[raising])
+    assert "ZeroDivisionError" in fragile.run("[TOOL: mean([])]", echo, user=Person()).answer
+    assert not fragile.asked("coder")
+
+
+@pytest.mark.parametrize(
+    "body", ["open('absent')", "open('x', 'w')", "import urllib.request as u; u.urlopen('http://down.test/')"]
+)
+def test_a_failure_of_the_surroundings_is_no_reason_to_repair(world, body):
+    world.build(tool_source("f", "go: bool", f"if go:\n    {body}\nreturn 1"), suite("tool_func(False) == 1"))
+    world.server.requests.clear()
+    result = world.run("[TOOL: f(true)]", "oh", user=Person(), allow="network:down.test")
+    assert not result.calls[0].ok
+    assert not world.asked("tester")
+
+
+def test_unattended_a_repair_is_only_suggested_and_can_be_run_later(fragile):
+    fragile.run("[TOOL: mean([])]", "sorry")
+    assert "outgrow build --repair mean" in fragile.seen(Notice)[0].text
+    assert not fragile.asked("tester")
+    fragile.script(coder=[MENDED], tester=[EMPTY_CASE])
+    assert fragile.cli("build", "--repair", "mean").returncode == 0
+    assert source(fragile) == MENDED
+
+
+def test_the_users_own_tool_is_repaired_only_when_asked(world):
+    (world.home / "tools/mean.py").write_text(FRAGILE)
+    world.run("[TOOL: mean([])]", "[CREATE_TOOL: fix mean: it raises]", "sorry", user=Person("no"))
+    assert source(world) == FRAGILE and not world.asked("tester")
+
+    world.script(coder=[MENDED], tester=[suite("tool_func([]) == 0", "tool_func([2]) == 2")])
+    world.run("[CREATE_TOOL: fix mean: it raises]", "done", request="fix mean", user=Person("once"))
+    assert source(world) == MENDED
+    world.cli("tools", "undo", "mean")
+    assert source(world) == FRAGILE
+
+
+def test_a_wrong_answer_that_the_user_reports_becomes_a_test(world):
+    world.build(FACTORIAL.replace("return product", "return min(product, 500)"))
+    world.script(coder=[FACTORIAL], tester=[suite("tool_func(7) == 5040")])
+    complaint = "factorial(6) gives 500. Wrong: factorial(6) should be 720"
+    world.run("[CREATE_TOOL: fix factorial: 6 gives 500]", "mended", request=complaint, user=Person())
+    tests = (world.home / "tools/tests/test_factorial.py").read_text()
+    assert "tool_func(6), 720" in tests and "500" not in tests
+    assert world.agent().call("factorial", 6).text == "720"
+
+
+def test_the_sample_for_a_repair_holds_the_line_that_broke_the_tool(world):
+    world.file("n.txt", "1\n" * 5000 + "N/A\n" + "1\n" * 5000)
+    world.build(
+        tool_source("total", "path", "return sum(map(int, open(path).read().split()))"),
+        suite("tool_func('n.txt') == 1000"),
+        "add up n.txt",
+    )
+    mended = tool_source(
+        "total", "path", "return sum(int(n) for n in open(path).read().split() if n.isdigit())"
+    )
+    world.script(coder=[mended], tester=[suite("tool_func('n_new.txt') == 1000")])
+    assert world.run('[TOOL: total("n.txt")]', echo, user=Person()).answer.endswith("10000")
+
+
+def test_every_version_is_kept_and_can_be_gone_back_to(fragile):
+    fragile.script(coder=[MENDED], tester=[EMPTY_CASE])
+    fragile.agent().repair("mean", "it fails on an empty list")
+    history = fragile.cli("tools", "history", "mean").stdout
+    assert "Version 2" in history and "+    return sum(numbers) / max(1, len(numbers))" in history
+    fragile.cli("tools", "undo", "mean")
+    assert source(fragile) == FRAGILE
+    assert fragile.cli("tools", "test", "mean").stdout == "mean passes 1 test.\n"
+
+
+def test_a_removal_can_be_undone(fragile):
+    fragile.cli("tools", "remove", "mean")
+    assert fragile.cli("tools", "call", "mean", "[1]").returncode == 1
+    fragile.cli("tools", "undo", "mean")
+    assert fragile.cli("tools", "call", "mean", "[1]").stdout == "1.0\n"
+    assert fragile.manifest["mean"]["tested"]
+
+
+def test_tools_test_writes_tests_for_a_tool_that_has_none_and_notices_a_break(world):
+    path = world.home / "tools/factorial.py"
+    path.write_text(FACTORIAL)
+    world.script(tester=[FACTORIAL_TESTS])
+    assert world.cli("tools", "test", "factorial").returncode == 0
+    assert world.manifest["factorial"]["tested"]
+    path.write_text(FACTORIAL.replace("*=", "+="))
+    failed = world.cli("tools", "test", "factorial", env={"GEMINI_API_KEY": ""})
+    assert failed.returncode == 1 and "test_five" in failed.stdout
+    assert not world.manifest["factorial"].get("tested")
