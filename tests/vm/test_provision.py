@@ -186,6 +186,22 @@ def test_up_after_an_interruption_starts_afresh(up, vm, libvirt, monkeypatch):
     assert libvirt.lookupByName("self-extending-agent").UUIDString() == record.ready().uuid != abandoned
 
 
+def test_up_outlasts_a_restart_of_sshd(up, tmp_path):
+    ssh = tmp_path / "bin/ssh"
+    real = ssh.rename(ssh.with_name("working-ssh"))
+    dropping = f'case "$*" in *cloud-init*) mkdir {tmp_path}/dropped 2>/dev/null && exit 255;; esac'
+    program(ssh, f'#!/bin/sh\n{dropping}\nexec {real} "$@"\n')
+    up()
+    assert record.ready() and (tmp_path / "dropped").exists()
+
+
+def test_up_reports_a_failure_of_cloud_init(up, inside):
+    program(inside / ".bin/sudo", "#!/bin/sh\necho status: error; exit 1\n")
+    with pytest.raises(OutgrowError, match="status: error"):
+        up()
+    assert not record.load().ready
+
+
 def test_up_leaves_someone_elses_domain_of_that_name_alone(up, libvirt):
     other = define(libvirt, "self-extending-agent")
     with pytest.raises(OutgrowError, match="--name"):
@@ -205,3 +221,20 @@ def test_the_wheel_takes_every_data_file_of_the_recipe():
     assert build["targets"]["wheel"]["force-include"] == {
         f"vm/{n}": f"outgrow/vm/files/{n}" for n in data.NAMES
     }
+
+
+def test_the_script_names_what_libvirt_python_needs_before_building_it(tmp_path):
+    (clone := tmp_path / "clone/vm").mkdir(parents=True)
+    shutil.copy(ROOT / "vm/provision.sh", clone)
+    program(tmp_path / "clone/scripts/run", '#!/bin/sh\necho "$@"\n')
+    program(tmp_path / "bin/pkg-config", "#!/bin/sh\nexit 1\n")
+
+    def provision(*options):
+        environment = {"PATH": f"{tmp_path}/bin:/usr/bin:/bin"}
+        return subprocess.run(
+            [clone / "provision.sh", *options], env=environment, capture_output=True, text=True
+        )
+
+    refused = provision()
+    assert refused.returncode == 1 and "sudo dnf install gcc" in refused.stderr and not refused.stdout
+    assert provision("--dry-run").stdout == "vm up --dry-run\n"

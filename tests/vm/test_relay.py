@@ -88,9 +88,13 @@ def test_a_redirect_is_not_followed(models):
 def test_a_refused_request_goes_nowhere_and_the_guest_is_told_why(models):
     with relayed(models.url) as guest:
         assert "refused to relay" in guest.post(STREAM, json=HELLO | {"cachedContent": "x"}).text
-    with relayed(models.url, key="") as guest:
-        assert "not in the guest" in guest.post(STREAM, json=HELLO).text
     assert not models.requests
+
+
+@pytest.mark.parametrize("key", ["", "a-wrong-key"])
+def test_a_bad_key_is_to_be_mended_on_the_host(models, key):
+    with relayed(models.url, key) as guest:
+        assert "not in the guest" in guest.post(STREAM, json=HELLO).text
 
 
 def test_a_body_past_the_limit_is_refused_unread(models):

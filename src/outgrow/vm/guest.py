@@ -1,13 +1,13 @@
 """A guest that is awake and answering."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from outgrow.errors import OutgrowError
 from outgrow.vm import domain, install, limits, record
 from outgrow.vm.host import Say
-from outgrow.vm.ssh import Ssh
+from outgrow.vm.ssh import Ssh, Unreachable
 
 
 class Guest:
@@ -23,27 +23,19 @@ class Guest:
             self._say("Starting the guest")
         self.domain.start()
         started = time.monotonic()
-        while True:
-            try:
-                stamp = self.set_clock(then=f"cat {install.STAMP} 2>/dev/null || true")
-                break
-            except OutgrowError as error:  # QEMU accepts the connection long before sshd does
-                # Only at first boot may sshd show a key of its own before it gets ours.
-                impostor = self._ready and "Host key verification failed" in str(error)
-                late = time.monotonic() - started > limits.BOOT_TIME
-                if impostor or late or self.domain.state() != "running":
-                    raise OutgrowError(
-                        f"The guest does not answer. {error}",
-                        f"\nIts console is in {record.folder() / record.CONSOLE}.",
-                    ) from None
-                time.sleep(1)
+        stamp = self._patiently(lambda: self.set_clock(then=f"cat {install.STAMP} 2>/dev/null || true"))
         if time.monotonic() - started > 3:  # the time that was sent had gone stale
             self.set_clock()
-        return stamp == install.fingerprint()
+        return stamp.endswith(install.fingerprint())  # after whatever sudo or a login script printed
+
+    def finish_first_boot(self) -> None:
+        """Waits for cloud-init, which may restart sshd on its way. Its code 2 is success with warnings."""
+        self._patiently(lambda: self.ssh.run("sudo cloud-init status --wait --long || [ $? = 2 ]"))
+        self.wake()
 
     def set_clock(self, then: str = "true") -> str:
         """It can reach no time server, and a snapshot or a pause leaves it behind."""
-        return self.ssh.run(f"sudo date -s @{time.time():.3f} >/dev/null 2>&1 && {{ {then}; }}")
+        return self.ssh.run(f"sudo date -s @{time.time():.3f} >/dev/null && {{ {then}; }}")
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
@@ -51,6 +43,20 @@ class Guest:
         with self.domain.paused():
             yield
         self.set_clock()
+
+    def _patiently(self, attempt: Callable[[], str]) -> str:
+        """QEMU accepts a connection long before sshd does, so only trying tells."""
+        deadline = time.monotonic() + limits.BOOT_TIME
+        while True:
+            try:
+                return attempt()
+            except Unreachable as error:
+                # Only at first boot may sshd show a key of its own before it gets ours.
+                impostor = self._ready and "Host key verification failed" in error.message
+                if impostor or time.monotonic() > deadline or self.domain.state() != "running":
+                    console = record.folder() / record.CONSOLE
+                    raise OutgrowError(error.message, f"\nIts console is in {console}.") from None
+                time.sleep(1)
 
 
 @contextmanager

@@ -88,8 +88,7 @@ def _create(planned: Record, say: Say, progress: download.Progress) -> None:
 
         say("Waiting for its first boot")
         guest = Guest(planned, machine, say)
-        guest.wake()
-        guest.ssh.run("sudo cloud-init status --wait --long || [ $? = 2 ]")  # 2: done, with warnings
+        guest.finish_first_boot()
 
         say("Installing its packages")
         with tunnel.opened(gate.is_public) as way:

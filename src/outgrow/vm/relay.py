@@ -14,7 +14,8 @@ import msgspec
 from outgrow.vm import limits, relay_rules
 
 GEMINI = "https://generativelanguage.googleapis.com"
-NO_KEY = "The host has no GEMINI_API_KEY. Set it there, not in the guest."
+# Sent with status 400: on a 401 the guest's outgrow would ask for a key of its own.
+_BAD_KEY = "The host's GEMINI_API_KEY is missing or was refused. Set it there, not in the guest."
 
 
 @contextmanager
@@ -67,7 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
         except relay_rules.Refused as reason:
             return self._decline(400, f"The host refused to relay this: {reason}.")
         if not relay.key:
-            return self._decline(401, NO_KEY)
+            return self._decline(400, _BAD_KEY)
         # None of the guest's headers go on, and no redirect is followed: the key goes to one place.
         headers = {"x-goog-api-key": relay.key, "Content-Type": "application/json"}
         try:
@@ -78,6 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             return self._decline(502, f"The host cannot reach the Gemini API ({type(error).__name__}).")
         try:
+            if response.status_code == 401 or (response.is_error and b"API_KEY_INVALID" in response.read()):
+                return self._decline(400, _BAD_KEY)
             kind = response.headers.get("Content-Type", "application/json")
             self._reply(response.status_code, kind, _masked(response.iter_bytes(), relay.key.encode()))
         finally:

@@ -13,6 +13,7 @@ from outgrow.vm import limits, record
 
 HOME = "/home/agent/outgrow"
 ALIAS = "outgrow-guest"
+_SSH_FAILED = 255
 _SETTINGS = (
     f"HostKeyAlias={ALIAS}",
     f"UserKnownHostsFile={record.KNOWN_HOSTS}",
@@ -28,6 +29,10 @@ _SETTINGS = (
     "EscapeChar=none",
     "LogLevel=ERROR",
 )
+
+
+class Unreachable(OutgrowError):
+    """SSH itself failed, not what it was to run."""
 
 
 class Ssh:
@@ -63,10 +68,11 @@ class Ssh:
         )
         code = _collect(process, output, limits.COMMAND_OUTPUT)
         printed = output.getvalue().decode(errors="replace").replace("\r\n", "\n").strip()
+        shown = text.visible(text.both_ends(printed, 2000))
+        if code == _SSH_FAILED:
+            raise Unreachable(f"The guest does not answer: {shown}")
         if code:
-            raise OutgrowError(
-                f"A command in the guest failed:\n{text.visible(text.both_ends(printed, 2000))}"
-            )
+            raise OutgrowError(f"A command in the guest failed:\n{shown}")
         return printed
 
     def download(self, script: str, into: IO[bytes], limit: int) -> bool:
