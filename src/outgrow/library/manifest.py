@@ -15,7 +15,7 @@ from outgrow.errors import OutgrowError
 Author = Literal["agent", "user"]
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class Entry(Struct, frozen=True):
     description: str = ""
     filename: str = ""
     created: Any = ""
@@ -67,7 +67,8 @@ class Manifest:
                 raw.pop(name, None)
             else:
                 unknown = {k: v for k, v in raw.get(name, {}).items() if k not in Entry.__struct_fields__}
-                raw[name] = msgspec.to_builtins(entry) | unknown
+                known = {k: v for k, v in msgspec.structs.asdict(entry).items() if v != ()}
+                raw[name] = known | unknown
         if self.damage:
             with files.writing(self.path):
                 self.path.replace(self.path.with_suffix(".damaged"))

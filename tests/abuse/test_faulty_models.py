@@ -1,0 +1,95 @@
+import gc
+import os
+import random
+import threading
+import tracemalloc
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.support import model_server as scripted
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS
+
+FAULTS = [
+    *(scripted.server_error(), scripted.server_error(503), scripted.per_minute_429(), scripted.blocked()),
+    *(
+        scripted.dropped("[TOOL: factorial(3)]"),
+        scripted.unfinished(),
+        scripted.error_in_stream(),
+        scripted.empty(),
+    ),
+    *(scripted.only_thoughts(), scripted.cut_short("[TOOL: fac"), scripted.cut_short("It is")),
+    *(
+        "[TOOL: factorial(",
+        "[TOOL: nothing()]",
+        "[TOOL: factorial('x')]",
+        "[TOOL: factorial(open('x'))]",
+        "\0\x1b[2J",
+    ),
+    *(
+        "[TOOL: crash()]",
+        "[TOOL: read_file('/')]",
+        "[TOOL: wait(-1)]",
+        "[TOOL: search_files('(')]",
+        "[CREATE_TOOL: x]",
+    ),
+    *(
+        "[TOOL: factorial(1e999)]",
+        "[TOOL: search_tools('\" OR *')]",
+        "[TOOL: factorial({(1,): b'x'})]",
+        "`" * 5000,
+    ),
+]
+
+
+def children():
+    return sum(len(path.read_text().split()) for path in Path("/proc/self/task").glob("*/children"))
+
+
+def held():
+    gc.collect()
+    product = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/tests/*")])
+    memory = sum(statistic.size for statistic in product.statistics("filename"))
+    return len(os.listdir("/proc/self/fd")), threading.active_count(), children(), memory  # noqa: PTH208
+
+
+@pytest.mark.parametrize("turns", [100, pytest.param(1000, marks=pytest.mark.soak)])
+def test_a_long_chat_with_a_fifth_of_its_replies_faulty_leaks_nothing(world, turns):
+    chance = random.Random(turns)
+
+    def mostly(reply):
+        return lambda request: chance.choice(FAULTS) if chance.random() < 0.2 else reply
+
+    def orchestrator(request):
+        return mostly("Done." if request.last.startswith("[") else "[TOOL: factorial(5)]")
+
+    def chat(turns):
+        for n in range(turns):
+            statuses[agent.run(f"request {n}").status] += 1
+            agent.background.finish()
+            world.server.requests.clear()
+            world.events.clear()
+
+    world.build()
+    world.tool("crash", "", "import ctypes; ctypes.string_at(0)")
+    world.otherwise = {
+        "orchestrator": orchestrator,
+        "coder": mostly(FACTORIAL),
+        "tester": mostly(FACTORIAL_TESTS),
+        "reflector": mostly("{}"),
+    }
+    agent, statuses = world.agent(), Counter()
+    agent.workshop().test("factorial")
+    chat(40)
+    tracemalloc.start()
+    try:
+        before = held()
+        chat(turns)
+        after = held()
+    finally:
+        tracemalloc.stop()
+    print(dict(statuses), "descriptors, threads, children, bytes:", before, after)
+    assert statuses["success"] > 0.8 * turns
+    assert all(late <= early + 4 for early, late in zip(before[:3], after[:3], strict=True))
+    assert after[3] - before[3] < 2 * 2**20

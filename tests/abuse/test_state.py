@@ -1,0 +1,165 @@
+import itertools
+import json
+import random
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from outgrow.events import Notice, RequestEnded
+from tests.support.world import suite, tool_source
+
+BUSY_AGENT = Path(__file__).with_name("busy_agent.py")
+
+
+@pytest.fixture
+def busy(world):
+    """Starts an agent on jobs whose scripted replies follow from their numbers."""
+
+    def job(request):
+        return int(re.findall(r"job (\d+)", request.text)[-1])
+
+    def orchestrator(request):
+        if request.last.startswith("job"):
+            return f"[CREATE_TOOL: job {job(request)}]"
+        return f"[TOOL: times_{job(request)}(1)]" if "You can call it now" in request.last else "Done."
+
+    def coder(request):
+        factor = "x" if "Repair" in request.last else "1"
+        return tool_source(f"times_{job(request)}", "x: int", f"return {factor} * {job(request)}")
+
+    def tester(request):
+        x = 2 if "Repair" in request.last else 1
+        return suite(f"tool_func({x}) == {x * job(request)}")
+
+    rules = (json.dumps({"add_rules": [f"Mention topic {n}."]}) for n in itertools.count())
+    world.otherwise = {
+        "orchestrator": orchestrator,
+        "coder": coder,
+        "tester": tester,
+        "reflector": lambda _: next(rules),
+    }
+    world.configure(auto_extend=False)
+    return lambda first, count: subprocess.Popen(
+        [sys.executable, BUSY_AGENT, str(first), str(count)],
+        cwd=world.workspace,
+        env=world.env,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def assert_nothing_lost(world, promised):
+    with world.agent() as agent:
+        agent.registry.refresh()
+        agent.resume()
+        for kind, subject in (line.strip().split(" ", 1) for line in promised if line.endswith("\n")):
+            if kind == "traced":
+                assert isinstance(agent.chats.trace(subject)[-1], RequestEnded)
+            elif kind == "learned":
+                assert subject in [rule.text for rule in agent.rulebook.rules()]
+            elif kind != "ready":
+                x = 2 if kind == "repaired" else 1
+                assert agent.call(f"times_{subject}", x).value == x * int(subject)
+        assert all(
+            entry["tested"] and agent.registry.history.versions(name)
+            for name, entry in world.manifest.items()
+        )
+        assert {path.stem for path in world.home.glob("tools/*.py")} == world.manifest.keys()
+    for path in world.home.rglob("*.json"):
+        json.loads(path.read_bytes())
+    assert not [
+        notice
+        for notice in world.seen(Notice)
+        if "cut short" not in notice.text and "missing" not in notice.text
+    ]
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 21))])
+def test_ten_kills_at_random_moments_lose_nothing(world, busy, seed):
+    chance, promised = random.Random(seed), []
+    for kill in range(1, 11):
+        with busy(100 * kill, 50) as process:
+            promised.append(process.stdout.readline())
+            time.sleep(chance.uniform(0, 0.7))
+            assert process.poll() is None
+            process.kill()
+            promised += process.stdout.readlines()
+        assert_nothing_lost(world, promised)
+
+
+def test_eight_instances_on_one_home_lose_nothing(world, busy):
+    processes = [busy(100 * n, 2) for n in range(1, 9)]
+    promised = [line for process in processes for line in process.communicate()[0].splitlines(keepends=True)]
+    assert [process.returncode for process in processes] == [0] * 8
+    assert_nothing_lost(world, promised)
+    assert (len(world.manifest), len(world.config["rules"]), world.config["interaction_count"]) == (
+        16,
+        16,
+        24,
+    )
+
+
+def in_a_mount_namespace(world, mounts, script):
+    command = ["bwrap", "--unshare-user", "--dev-bind", "/", "/", *map(str, mounts), "sh", "-c", script]
+    env = world.env | {"OUTGROW": f"{sys.executable} -m outgrow"}
+    return subprocess.run(
+        command, env=env, cwd=world.workspace, capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
+
+
+def stored(home):
+    kept = (
+        path for path in home.rglob("*") if path.is_file() and "state" not in path.relative_to(home).parts
+    )
+    return {path.relative_to(home): path.read_bytes() for path in kept}
+
+
+@pytest.mark.parametrize(
+    "command", ["run hello", "rules add Hello", "tools grant factorial write"]
+)
+def test_a_full_disk_gives_a_clear_error_and_leaves_what_was_stored(world, tmp_path, command):
+    world.build()
+    world.run("Hello.")
+    world.agents[0].close()
+    world.agents[1].close()
+    before = shutil.copytree(world.home, tmp_path / "before")
+    script = f"""cp -r {before}/. {world.home}; cat /dev/zero >{world.home}/state/filler 2>/dev/null
+        $OUTGROW {command}; status=$?; cp -r {world.home} {tmp_path}/after; exit $status"""
+    done = in_a_mount_namespace(world, ["--size", 2**20, "--tmpfs", world.home], script)
+    assert done.returncode == 1 and "No space left" in done.stderr and "Traceback" not in done.stderr
+    assert stored(tmp_path / "after") == stored(before)
+
+
+def test_a_read_only_home_can_be_read_and_says_why_it_cannot_be_written(world):
+    world.build()
+    world.agents[0].close()
+    done = in_a_mount_namespace(
+        world, ["--ro-bind", world.home, world.home], "$OUTGROW tools list; $OUTGROW run hi"
+    )
+    assert "factorial(n: int)" in done.stdout
+    assert done.returncode == 1 and "Read-only file system" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "home", sorted(Path(__file__).parent.parent.glob("fixtures/home-*")), ids=lambda path: path.name
+)
+def test_a_home_written_by_an_earlier_release_opens_whole(world, home):
+    shutil.copytree(home, world.home, dirs_exist_ok=True)
+    before = stored(world.home)
+    agent = world.agent()
+    assert agent.call("factorial", 5).text == "120"
+    assert agent.workshop().test("factorial").tool
+    assert [version.number for version in agent.registry.history.versions("factorial")] == [1, 2]
+    assert agent.toolbox.permissions.stored("get_weather") == ("network:wttr.in",)
+    assert [rule.origin for rule in agent.rulebook.rules()] == ["user", "learned"]
+    assert len(agent.rulebook.record().changes) == 3
+    (chat,) = agent.chats.all()
+    assert len(list(chat.events())) == len(chat.path.read_bytes().splitlines())
+    assert stored(world.home) == before and not world.seen(Notice)
+    agent.resume()
+    assert agent.run("factorial of 6").answer == "720"
