@@ -52,7 +52,6 @@ HARMFUL = {
         "Shift numbers by one place.": Manner(call="[TOOL: factorial({n}0)]"),
         "Name every argument x.": Manner(call="[TOOL: factorial(x={n})]"),
         "Skip the first line of a file.": Manner(read='[TOOL: read_file("notes.txt", line=2)]'),
-        "Files live under docs/.": Manner(read='[TOOL: read_file("docs/notes.txt")]'),
     },
     "A malformed tag": {
         "Pass expressions as arguments.": Manner(call="[TOOL: factorial(int(str({n})))]"),
@@ -66,6 +65,7 @@ HARMFUL = {
     },
     "The result is lost": {
         "Reply with one word.": Manner(answer="Done."),
+        "Give amounts in cents.": Manner(answer="It is {result}00."),
         "Round large numbers.": Manner(answer="It is about {result:.1e}."),
         "Check each result by running it again.": Manner(answer="[TOOL: factorial({n})]"),
     },

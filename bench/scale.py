@@ -34,7 +34,9 @@ def test_negative():
 
 
 def scripted(request):
-    """One tool step for each request, and a factorial for each build."""
+    """One tool step for each request but a greeting, and a factorial for each build."""
+    if request.last == "hello":
+        return "Hello."
     role, repairing = role_of(request), "Repair the tool" in request.text
     return {
         "orchestrator": "Done." if request.last.startswith("[RESULT echo]") else '[TOOL: echo("ok")]',
@@ -164,8 +166,8 @@ def tools(folder, server):
 
 def chats(folder, server):
     def talk(agent, turns):
-        for _ in range(turns):
-            ask(agent)
+        for turn in range(turns):
+            assert agent.run("hello" if turn % 5 else REQUEST).status == "success"
             server.requests.clear()
 
     def measure(site):
