@@ -119,9 +119,7 @@ def stored(home):
     return {path.relative_to(home): path.read_bytes() for path in kept}
 
 
-@pytest.mark.parametrize(
-    "command", ["run hello", "rules add Hello", "tools grant factorial write"]
-)
+@pytest.mark.parametrize("command", ["run hello", "rules add Hello", "tools grant factorial write"])
 def test_a_full_disk_gives_a_clear_error_and_leaves_what_was_stored(world, tmp_path, command):
     world.build()
     world.run("Hello.")

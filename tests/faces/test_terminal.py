@@ -38,13 +38,13 @@ def test_markup_is_printed_as_it_is_and_markdown_is_rendered(world, open_chat):
     world.tool("styled", "", "return '[/red] [bold]x'")
     world.script(
         "[TOOL: styled()]",
-        "Use [/red] or [bold] with List<int> :smile:\nand **this**.\n\n```python\nx = 1\n```",
+        "Use [/red] or [bold] with List<int> :smile: 2*3*4 __init__.py a\\_b\nand **this**.\n\n```python\nx = 1\n```",
     )
     chat = open_chat()
     chat.say("[/red]")
     chat.see("Ran styled.")
     assert "-> [/red] [bold]x" in chat.text
-    assert "Use [/red] or [bold] with List<int> :smile:\nand this." in chat.text
+    assert "Use [/red] or [bold] with List<int> :smile: 2*3*4 __init__.py a\\_b\nand this." in chat.text
     assert chat.text.count("x = 1") == 1 and "```" not in chat.text
 
 

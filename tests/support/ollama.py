@@ -14,6 +14,7 @@ from pathlib import Path
 MODEL = "smol"
 WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "outgrow-tests"
+# top_k makes it repeatable, since /v1 overrides the temperature.
 # One thread: on a busy machine two are several times slower.
 MODELFILE = '''FROM ./weights
 TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
@@ -21,7 +22,7 @@ TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 {{ end }}<|im_start|>assistant
 """
 PARAMETER stop <|im_end|>
-PARAMETER temperature 0
+PARAMETER top_k 1
 PARAMETER num_thread 1
 '''
 

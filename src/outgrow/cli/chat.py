@@ -22,7 +22,7 @@ _OWN = {
 }
 _KEYS = """
 Alt-Enter or a closing \\ starts a new line. Tab completes commands, tools and @file.
-Ctrl-R searches history. Ctrl-C stops a reply or a tool. /trace --full shows the last request in detail."""
+Ctrl-R searches history. Ctrl-C stops a reply or a tool. /trace --full gives the details."""
 
 
 class _SlashCommands:
@@ -47,7 +47,7 @@ class _SlashCommands:
                 words = shlex.split(rest)
             except ValueError:  # an apostrophe in prose
                 words = rest.split()
-            attempt([name, *words], self._session, prog_name="/")
+            attempt([name, *words], self._session)
             self._session.interrupted = False
         else:
             raise OutgrowError(f"There is no command /{name}.", "/help lists them.")

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -49,11 +49,11 @@ def outgrow(context: click.Context, latest: bool, resume: str | None) -> None:
         chat(context)
 
 
-def attempt(arguments: Sequence[str], session: Session, **settings: Any) -> int:
+def attempt(arguments: Sequence[str], session: Session) -> int:
     """Run one command line, from the shell or from the chat, and return its exit code."""
     try:
         try:
-            return outgrow.main(list(arguments), obj=session, standalone_mode=False, **settings) or 0
+            return outgrow.main(list(arguments), "outgrow", obj=session, standalone_mode=False) or 0
         finally:
             session.rest()
     except click.ClickException as error:
@@ -87,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     session = Session()
     try:
         try:
-            code = attempt(sys.argv[1:] if arguments is None else arguments, session, prog_name="outgrow")
+            code = attempt(sys.argv[1:] if arguments is None else arguments, session)
         finally:
             session.close()
         sys.stdout.flush()

@@ -40,7 +40,7 @@ class Permissions:
     def stored(self, subject: str) -> tuple[str, ...]:
         if self._registry.is_learned(subject):
             return self._registry.manifest.get(subject).grants
-        return self._read_others().get(subject, ())
+        return self._read_others().get(_holder(subject), ())
 
     def grant(self, subject: str, granted: Iterable[str]) -> None:
         self._store(subject, lambda old: tuple(dict.fromkeys([*old, *granted])))
@@ -48,11 +48,11 @@ class Permissions:
     def revoke(self, subject: str, revoked: Iterable[str] = ()) -> None:
         """Take back these, in every folder; with none named, all."""
         flags = {needs.flag(need) for need in revoked}
-        self._for_chat.pop(subject, None)
+        self._for_chat.pop(_holder(subject), None)
         self._store(subject, lambda old: tuple(g for g in old if flags and needs.flag(g) not in flags))
 
     def held(self, subject: str) -> tuple[str, ...]:
-        return (*self._allowed, *self._for_chat.get(subject, ()), *self.stored(subject))
+        return (*self._allowed, *self._for_chat.get(_holder(subject), ()), *self.stored(subject))
 
     def holds(self, subject: str, need: str) -> bool:
         return any(needs.covers(grant, need) for grant in self.held(subject))
@@ -72,7 +72,7 @@ class Permissions:
                 answer = self.user.approve(question)
             self._for_request[subject, question] = answer != "no"
             if answer in ("chat", "always"):
-                self._for_chat.setdefault(subject, set()).update(lacking)
+                self._for_chat.setdefault(_holder(subject), set()).update(lacking)
             if answer == "always" and question.lasting:
                 self.grant(subject, lacking)
         return self._for_request[subject, question]
@@ -88,8 +88,13 @@ class Permissions:
             return
         with files.locked(self._home.lock("grants")):
             grants = self._read_others()
-            grants[subject] = change(grants.get(subject, ()))
+            grants[_holder(subject)] = change(grants.get(_holder(subject), ()))
             files.write_atomically(self._other_grants, files.pretty_json(grants))
 
     def _read_others(self) -> dict[str, tuple[str, ...]]:
         return files.read_record(self._other_grants, dict[str, tuple[str, ...]], {})
+
+
+def _holder(subject: str) -> str:
+    """One answer covers both of the tools that write."""
+    return "write_file" if subject == "edit_file" else subject

@@ -1,12 +1,14 @@
 """The screen on a terminal: streaming Markdown, highlighted code, and progress for anything slow."""
 
 import re
+import sys
+import termios
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
-from markdown_it import MarkdownIt
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.markdown import Markdown
 from rich.spinner import Spinner
 from rich.syntax import Syntax
 from rich.text import Text
@@ -23,11 +25,10 @@ from outgrow.events import (
     Waiting,
 )
 from outgrow.terminal import wording
+from outgrow.terminal.markdown import Rendered
 from outgrow.terminal.screen import Screen
 from outgrow.text import visible
 
-# Without HTML, so that List<int> is printed and not swallowed.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
 _BLOCK_END = re.compile(r"\n\n(?=\S)")
 _FENCE = re.compile(r"^\s*(```|~~~)", re.MULTILINE)
 _DOING = {"orchestrator": "thinking", "coder": "coding", "tester": "writing tests", "reflector": "reflecting"}
@@ -42,6 +43,7 @@ class LiveScreen(Screen):
         self._console = Console(stderr=not chat, markup=False, highlight=False, emoji=False)
         self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line", style="cyan")
         self._live: Live | None = None
+        self._while_live = ExitStack()
         self._doing = ""
         self._since = self._until = 0.0
         self._streaming = ""  # the block that is still being written
@@ -78,9 +80,8 @@ class LiveScreen(Screen):
         self._show(event.reason, event.seconds)
 
     def rest(self) -> None:
-        if self._live:
-            self._live.stop()
-            self._live = None
+        self._live = None
+        self._while_live.close()
 
     def answer(self, result: Result) -> None:
         if result.routed or not self._chat:  # any other has been streamed
@@ -97,7 +98,9 @@ class LiveScreen(Screen):
                 refresh_per_second=12,
                 redirect_stdout=False,
             )
-            self._live.start()
+            if self._chat and sys.stdin.isatty():
+                self._while_live.enter_context(_no_echo())
+            self._while_live.enter_context(self._live)
 
     def _view(self) -> RenderableType:
         now = time.monotonic()
@@ -108,7 +111,7 @@ class LiveScreen(Screen):
         lines = text.split("\n")
         room = max(3, self._console.height - 6)
         return Group(
-            _markdown(text) if len(lines) <= room else Text(visible("\n".join(lines[-room:]))), self._spinner
+            Rendered(text) if len(lines) <= room else Text(visible("\n".join(lines[-room:]))), self._spinner
         )
 
     def _stream(self, text: str) -> None:
@@ -126,13 +129,15 @@ class LiveScreen(Screen):
         if block.strip():
             if self._live:
                 self._live.refresh()
-            self._console.print(_markdown(block))
+            self._console.print(Rendered(block))
 
 
-def _markdown(text: str) -> Markdown:
-    markdown = Markdown("", code_theme="ansi_dark", inline_code_theme="ansi_dark", hyperlinks=False)
-    markdown.parsed = _PARSER.parse(visible(text))
-    for token in (child for block in markdown.parsed for child in block.children or ()):
-        if token.type == "softbreak":  # models mean their line breaks
-            token.type = "hardbreak"
-    return markdown
+@contextmanager
+def _no_echo() -> Iterator[None]:
+    """Keys typed ahead would tear the display. They appear at the next prompt instead."""
+    before = termios.tcgetattr(sys.stdin)
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]])
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)

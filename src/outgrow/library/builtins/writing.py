@@ -30,7 +30,7 @@ class Writing:
         if before:
             old = before.decode(errors="replace")
             content = _BOM * old.startswith(_BOM) + _with_line_ends(content.removeprefix(_BOM), old)
-        return self._change(target, before, content)
+        return self._change("write_file", target, before, content)
 
     def edit_file(self, path: str, old_str: str, new_str: str) -> str:
         """replace the one match of old_str"""
@@ -41,7 +41,7 @@ class Writing:
                 raise ToolFailure(
                     f"{path} exists, and an empty old_str only creates. Give the text to replace."
                 )
-            return self._change(target, before, new_str)
+            return self._change("edit_file", target, before, new_str)
         if before is None:
             raise ToolFailure(f"There is no file {path}. An empty old_str creates one.", "missing")
         try:
@@ -54,20 +54,21 @@ class Writing:
         if pattern.search(old, found.start() + 1):
             raise ToolFailure(f"old_str is in {path} more than once. Include more of the text around it.")
         replacement = _with_line_ends(new_str, old[found.start() :] + old)
-        return self._change(target, before, old[: found.start()] + replacement + old[found.end() :])
+        return self._change(
+            "edit_file", target, before, old[: found.start()] + replacement + old[found.end() :]
+        )
 
-    def _change(self, target: Path, before: bytes | None, text: str) -> str:
+    def _change(self, tool: str, target: Path, before: bytes | None, text: str) -> str:
         name, after = self._places.shown(target), text.encode()
         if after == before:
             return f"{name} already has that content."
         if before is not None and not os.access(target, os.W_OK):
             raise ToolFailure(f"{name} is read-only.", "denied")
         need = needs.anchored("write", self._places.workspace)
-        # One answer covers both tools, so the grant is kept under one name.
-        if not self._permissions.holds("write_file", need):
+        if not self._permissions.holds(tool, need):
             changes = diff((before or b"").decode(errors="backslashreplace"), text, name)
             question = Question("`outgrow undo` can take it back.", changes or f"{name}: an empty file")
-            if not self._permissions.obtain("write_file", [need], question):
+            if not self._permissions.obtain(tool, [need], question):
                 raise declined()
             if _contents(target) != before or target.resolve() != target:
                 raise ToolFailure(f"{name} changed while the user was being asked. Read it again.")
