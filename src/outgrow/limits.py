@@ -62,6 +62,8 @@ TOOL_LIST_SIZE = 5_800  # learned tools in the prompt
 
 # Building tools
 BUILD_ROUNDS = 3
+TESTER_ATTEMPTS = 2  # at a file that pytest can run and a do-nothing tool fails
+NEAREST_TOOLS = 5  # shown to the coder
 TEST_TIME = 20  # one run of a tool's tests
 SAMPLE_CHARS = 2_000
 SAMPLES = 3

@@ -38,7 +38,8 @@ def test_markup_is_printed_as_it_is_and_markdown_is_rendered(world, open_chat):
     world.tool("styled", "", "return '[/red] [bold]x'")
     world.script(
         "[TOOL: styled()]",
-        "Use [/red] or [bold] with List<int> :smile: 2*3*4 __init__.py a\\_b\nand **this**.\n\n```python\nx = 1\n```",
+        "Use [/red] or [bold] with List<int> :smile: 2*3*4 __init__.py a\\_b\n"
+        "and **this**.\n\n```python\nx = 1\n```",
     )
     chat = open_chat()
     chat.say("[/red]")

@@ -1,26 +1,25 @@
 """The learned tools. The files in tools/ are the truth: the index and the manifest follow them."""
 
 import itertools
-import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.library import needs, validation
-from outgrow.library.history import History, Version, digest, now
+from outgrow.library.history import History, Version, now
 from outgrow.library.index import Index
 from outgrow.library.manifest import Entry, Manifest, stamp
+from outgrow.library.scanning import Scanner, described
 from outgrow.library.source import InvalidCode, read_source
 from outgrow.library.tool import Tool
 from outgrow.paths import Home
-from outgrow.text import encodable, python_bytes
+from outgrow.text import python_bytes
 
 
 class ToolRegistry:
@@ -30,12 +29,15 @@ class ToolRegistry:
         self.history = History(home.tools / "history")
         self._home = home
         self._warn = warn
-        self._warned: set[str] = set()
-        self._folder_stamp: str | None = None
+        self._lock = home.lock("tools")
 
     @cached_property
     def index(self) -> Index:
         return Index(self._home.state / "index.sqlite")
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        return Scanner(self.index, self.manifest, self.history, self._warn)
 
     def close(self) -> None:
         if "index" in vars(self):
@@ -43,14 +45,14 @@ class ToolRegistry:
 
     def refresh(self) -> None:
         """Take in files that were added, replaced or removed. One `stat` when there are none."""
-        if stamp(self.folder) != self._folder_stamp:
-            self._rescan()
+        if self._scanner.behind:
+            self._scanner.rescan(self._lock)
 
     def get(self, name: str) -> Tool | None:
         self.refresh()
         found = self.index.locate(name)
         if found and not found[0].server and stamp(self.folder / found[1]) != found[2]:
-            self._rescan()  # an edit in place leaves the folder's stamp as it was
+            self._scanner.rescan(self._lock)  # an edit in place leaves the folder's stamp as it was
             found = self.index.locate(name)
         return found[0] if found else None
 
@@ -136,11 +138,11 @@ class ToolRegistry:
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        with files.locked(self._home.lock("tools")):
-            if stamp(self.folder) != self._folder_stamp:
-                self._reconcile()
+        with files.locked(self._lock):
+            if self._scanner.behind:
+                self._scanner.reconcile()
             yield
-            self._folder_stamp = stamp(self.folder)
+            self._scanner.mark_seen()
 
     def _current(self, name: str, path: Path) -> Version:
         try:
@@ -174,7 +176,7 @@ class ToolRegistry:
         self._warn(f"What was in {path} is kept as {path.with_suffix('.broken').name}.")
 
     def _install(self, version: Version, entry: Entry, old: Version | None = None) -> Tool:
-        # History first and the manifest last: after a crash in between, `_entry` puts the rest together.
+        # History first and the manifest last: after a crash in between, the scanner puts the rest together.
         tool = validation.read_tool(version.source)
         version = self.history.append(tool.name, replace(version, created=now()))
         path = self.folder / entry.filename
@@ -187,105 +189,6 @@ class ToolRegistry:
         given_up = set(validation.read_tool(old.source).needs) - set(tool.needs) if old else set()
         grants = tuple(grant for grant in entry.grants if needs.flag(grant) not in given_up)
         with self.manifest.editing() as changes:
-            changes[tool.name] = _described(replace(entry, grants=grants), tool, version)
+            changes[tool.name] = described(replace(entry, grants=grants), tool, version)
         self.index.put(path.name, stamp(path), [tool])
         return tool
-
-    def _rescan(self) -> None:
-        try:
-            with files.locked(self._home.lock("tools")):
-                self._reconcile()
-        except OutgrowError as error:
-            self._warn_once(str(error))  # in a read-only home the tools still load
-            with suppress(OutgrowError):
-                self._reconcile()
-
-    def _reconcile(self) -> None:
-        """Bring the index and the manifest in line with the files."""
-        self._folder_stamp = stamp(self.folder)
-        on_disk = _stamps(self.folder)
-        indexed = {origin: mark for origin, mark in self.index.stamps().items() if origin.endswith(".py")}
-        problems = self.index.problems()
-        stale = [name for name, mark in on_disk.items() if indexed.get(name) != mark or name in problems]
-        listed = set(self.manifest.names())
-        if self.manifest.damage:
-            self._warn(
-                f"{self.manifest.path} is rebuilt, and kept as manifest.damaged: {self.manifest.damage}"
-            )
-        with self.index.transaction(), self.manifest.editing() as changes:
-            for filename in indexed.keys() - on_disk.keys():
-                self.index.drop(filename)
-            # A file named for its tool has the first claim to that name.
-            for filename in sorted(stale, key=lambda name: (name[:-3] not in listed, name)):
-                self._read(filename, on_disk[filename], changes)
-            learned = {name: origin for name, origin in self.index.origins().items() if origin in on_disk}
-            if learned and not self.manifest.path.exists() and indexed:
-                self._warn(f"{self.manifest.path} was missing, and is rebuilt without grants.")
-            for name in learned.keys() - listed - changes.keys():
-                self._read(learned[name], on_disk[learned[name]], changes)
-            problems = self.index.problems()
-            for name in listed - learned.keys():
-                filename = self.manifest.get(name).filename
-                if filename not in problems:  # a typing slip should not cost a tool its entry
-                    self._warn(
-                        f"{name} is in the manifest, but no file in {self.folder} holds it: entry removed."
-                    )
-                    changes[name] = None
-        for filename, problem in problems.items():
-            self._warn_once(f"{self.folder / filename} is not loaded: {problem}.")
-
-    def _read(self, filename: str, mark: str, changes: dict[str, Any]) -> None:
-        try:
-            source = read_source(self.folder / filename)
-            tool = validation.read_tool(source)
-            if (other := self.index.locate(tool.name)) and other[1] != filename:
-                raise InvalidCode(f"{other[1]} already has the name {tool.name}")
-        except InvalidCode as error:
-            self.index.put(filename, mark, [], str(error))
-            return
-        self.index.put(filename, mark, [tool])
-        entry = self.manifest.get(tool.name)
-        if (entry.sha256, entry.filename) != (digest(source), filename):
-            changes[tool.name] = self._entry(replace(entry, filename=filename), tool, source)
-
-    def _entry(self, entry: Entry, tool: Tool, source: str) -> Entry:
-        if version := self.history.find(tool.name, source):
-            return _described(entry, tool, version)
-        if entry.sha256:
-            self._warn(f"{self.folder / entry.filename} was edited, and is now marked untested.")
-        number = len(self.history.versions(tool.name)) + 1
-        edited = _described(
-            entry, tool, Version(source=source, author="user", number=number, pins=entry.pins)
-        )
-        return replace(edited, requires=entry.requires)
-
-    def _warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self._warn(text)
-
-
-def _described(entry: Entry, tool: Tool, version: Version) -> Entry:
-    return replace(
-        entry,
-        description=tool.description,
-        created=entry.created or version.created,
-        version=version.number,
-        author=version.author,
-        tested=version.tested,
-        sha256=digest(version.source),
-        requires=tool.requires if version.pins else (),
-        pins=version.pins,
-    )
-
-
-def _stamps(folder: Path) -> dict[str, str]:
-    try:
-        with os.scandir(folder) as entries:
-            return {
-                encodable(entry.name): stamp(entry)
-                for entry in entries
-                if entry.name.endswith(".py") and entry.name[0] not in "._" and entry.is_file()
-            }
-    except FileNotFoundError:
-        return {}

@@ -129,16 +129,8 @@ class Screen:
         return ask_line("Your answer: ")
 
     def _progress(self, event: BuildProgressed, verbose: bool) -> None:
-        first_failure = (
-            f": {one_line(event.detail, 160)}"
-            if event.stage == "failed" and "failed" in event.summary
-            else ""
-        )
-        self.line(
-            f"    {event.summary}{first_failure}",
-            _STYLES.get(event.stage, "dim"),
-            fit=event.stage != "refused",
-        )
+        why = f": {one_line(event.detail, 160)}" if event.stage == "failed" and event.detail else ""
+        self.line(f"    {event.summary}{why}", _STYLES.get(event.stage, "dim"), fit=event.stage != "refused")
         if event.detail and (verbose or event.stage == "refused"):
             source = "diff" if event.detail.startswith("--- ") else "python"
             self.code(event.detail, source if event.stage in ("checking", "admitted") else "text")

@@ -1,94 +1,111 @@
-"""A trial: one set of blind tests, and the drafts that try to pass it."""
+"""The rounds that building and repairing share: the coder drafts, a trial judges, and what passes is kept."""
 
-from contextlib import suppress
+from abc import ABC, abstractmethod
 
-from msgspec.structs import replace
+from msgspec import Struct
 
+from outgrow import limits
+from outgrow.errors import OutgrowError
 from outgrow.events import BuildProgressed, Emit
 from outgrow.library.history import Version
+from outgrow.library.observation import ToolFailure
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Tool
-from outgrow.text import counted
-from outgrow.workshop import suites
-from outgrow.workshop.proving import WHOLE_RUN, Prover, failures_in
+from outgrow.library.toolbox import Toolbox
+from outgrow.text import counted, one_line
+from outgrow.workshop.brief import Ask, Brief
+from outgrow.workshop.proving import Prover, described
+from outgrow.workshop.tool_coder import Coder, Draft
 from outgrow.workshop.tool_tester import Tester
-
-_TESTER_ATTEMPTS = 2
-
-
-class NoUsableTests(Exception):
-    """Its text says why."""
+from outgrow.workshop.trial import NoUsableTests, Trial
 
 
-class Trial:
-    """Tests that the tool had before, and the user's examples, are settled: no model can change them."""
+class Built(Struct, frozen=True):
+    text: str
+    tool: Tool | None = None  # none where nothing was kept
 
-    def __init__(self, prover: Prover, tester: Tester, tool: Tool, basis: Version, emit: Emit) -> None:
-        self.basis = basis  # carries the tests and samples from draft to draft
-        self.passed = 0
-        self._prover = prover
-        self._tester = tester
-        self._tool = tool
-        self._emit = emit
-        self._settled = set(suites.tests_in(basis.tests))
-        self._telling = 0
-        self._reworked: set[str] = set()
-        self._failed_before: set[str] = set()
 
-    def write_tests(self, instruction: str, users_examples: str = "") -> None:
-        self._emit(
-            BuildProgressed("testing", f"writing tests for {self._tool.name}, without seeing its code")
-        )
-        settled = suites.extended(self.basis.tests, users_examples)
-        self._settled = set(suites.tests_in(settled))
-        problem = ""
-        for _ in range(_TESTER_ATTEMPTS):
-            written = self._tester.write(
-                instruction + (problem and f"\nYour last file was unusable: {problem}.")
+class Bench(Struct, frozen=True):
+    """What all work on a tool needs."""
+
+    ask: Ask
+    toolbox: Toolbox
+    prover: Prover
+    emit: Emit
+
+    def trial(self, brief: Brief, tool: Tool, basis: Version) -> Trial:
+        return Trial(self.prover, Tester(self.ask, brief, tool), tool, basis, self.emit)
+
+
+class Admission(ABC):
+    on_refusal: str  # what the user is told has become of the library
+
+    def __init__(self, bench: Bench, brief: Brief) -> None:
+        self._bench = bench
+        self._brief = brief
+        self._registry = bench.toolbox.registry
+        self._approved: dict[tuple[str, ...], tuple[str, ...]] = {}  # pins, by what was required
+
+    @abstractmethod
+    def _trial_for(self, draft: Draft, pins: tuple[str, ...]) -> Trial | Tool:
+        """The trial that this draft and all later ones face, or an existing tool that makes it needless."""
+
+    @abstractmethod
+    def _keep(self, version: Version, proof: str) -> Built: ...
+
+    def _rounds(self, coder: Coder, feedback: str = "") -> Built:
+        trial: Trial | Tool | None = None
+        why = detail = ""
+        for attempt in range(1, limits.BUILD_ROUNDS + 1):
+            self._bench.emit(
+                BuildProgressed("coding", "writing the code" + f", attempt {attempt}" * (attempt > 1))
             )
             try:
-                if not suites.tests_in(written):
-                    raise InvalidCode("it defines no test")
-                basis = replace(self.basis, tests=suites.extended(settled, written))
-                self._telling = self._prover.telling_tests(self._tool, basis)
+                draft = coder.write(feedback)
+                if isinstance(draft, Tool):
+                    return self._reused(draft)
+                self._bench.emit(BuildProgressed("checking", f"checked {draft.tool.signature}", draft.source))
+                pins = self._pins(draft)
+                trial = trial or self._trial_for(draft, pins)
             except InvalidCode as error:
-                problem = str(error)
+                why, detail, feedback = f"the code was refused: {error}", "", f"It was refused: {error}."
+            except NoUsableTests as error:
+                return self._refused(str(error))
+            except ToolFailure:
+                return self._refused("the user declined its packages")
             else:
-                self.basis = basis
-                return
-        raise NoUsableTests(f"the tester wrote no usable tests: {problem}")
+                if isinstance(trial, Tool):
+                    return self._reused(trial)
+                if not (failures := trial.judge(draft.source, pins)):
+                    return self._keep(
+                        trial.candidate(draft.source, pins), f"it passes {counted(trial.passed, 'test')}"
+                    )
+                why = f"it failed {len(failures)} of {counted(len(failures) + trial.passed, 'test')}"
+                detail, feedback = described(failures), trial.feedback(failures)
+            self._bench.emit(BuildProgressed("failed", why, detail))
+        return self._refused(f"after {limits.BUILD_ROUNDS} attempts {why}", detail)
 
-    def candidate(self, source: str, pins: tuple[str, ...]) -> Version:
-        return replace(self.basis, source=source, pins=pins, tested=True)
+    def _pins(self, draft: Draft) -> tuple[str, ...]:
+        requires = draft.tool.requires
+        if requires not in self._approved:
+            try:
+                self._approved[requires] = self._bench.toolbox.runner.approved_pins(draft.tool, draft.source)
+            except OutgrowError as error:
+                raise InvalidCode(
+                    f"its packages cannot be installed: {one_line(error.message, 400)}"
+                ) from None
+        return self._approved[requires]
 
-    def failures(self, source: str, pins: tuple[str, ...]) -> dict[str, str]:
-        report = self._prover.run(self.candidate(source, pins))
-        self.passed = sum(verdict.passed for verdict in report.verdicts)
-        return failures_in(report)
+    def _admitted(self, tool: Tool, text: str, detail: str) -> Built:
+        self._bench.emit(BuildProgressed("admitted", text, detail))
+        return Built(text, tool)
 
-    def judge(self, source: str, pins: tuple[str, ...]) -> dict[str, str]:
-        """The failures that stand once the tester has had a second look at those which may be its own."""
-        failures = self.failures(source, pins)
-        failed = set(map(suites.test_of, failures))
-        # A tool that fails most tests, or a settled one, is plainly at fault. Otherwise the tests get
-        # their second look first, or the coder would be bending right code to a wrong test.
-        plausible = len(failures) <= self.passed or failed == self._failed_before
-        doubted = sorted(failed - self._reworked)
-        self._failed_before = failed
-        if doubted and plausible and failed.isdisjoint({*self._settled, WHOLE_RUN}) and self._rework(doubted):
-            return self.failures(source, pins)
-        return failures
+    def _reused(self, tool: Tool) -> Built:
+        text = f"Nothing new was built: {tool.name} already does this."
+        self._bench.emit(BuildProgressed("reused", text))
+        return Built(text, tool)
 
-    def _rework(self, doubted: list[str]) -> bool:
-        self._emit(BuildProgressed("testing", f"working out {counted(len(doubted), 'failed test')} again"))
-        self._reworked.update(doubted)
-        with suppress(InvalidCode):
-            basis = replace(self.basis, tests=self._tester.rework(self.basis.tests, doubted))
-            # A test may be corrected, but not emptied.
-            if basis != self.basis and self._prover.telling_tests(self._tool, basis) >= self._telling:
-                self._reworked.update(
-                    set(suites.tests_in(basis.tests)) - set(suites.tests_in(self.basis.tests))
-                )
-                self.basis = basis
-                return True
-        return False
+    def _refused(self, why: str, detail: str = "") -> Built:
+        summary = f"{self.on_refusal}: {why}."
+        self._bench.emit(BuildProgressed("refused", summary, detail))
+        return Built(f"{summary}\n{detail}".strip())

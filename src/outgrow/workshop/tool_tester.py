@@ -12,6 +12,7 @@ REPAIR = (
     "right result. If the description does not cover that input, so that raising is right, assert that "
     "with pytest.raises."
 )
+ORDINARY_USE = " Add tests of its ordinary use too."
 
 
 class Tester:
