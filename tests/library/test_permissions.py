@@ -147,3 +147,11 @@ def test_ping_and_fetch_url_go_through_the_proxy(world):
     page = agent.call("fetch_url", url).text
     assert "Title" in page and "x()" not in page
     assert "TCP" in agent.call("ping", "127.0.0.1", world.web.port).text
+
+
+def test_in_the_vm_public_hosts_are_left_to_the_host_and_loopback_is_not(world, monkeypatch):
+    monkeypatch.setenv("OUTGROW_NETWORK_GATE", "upstream")
+    local = world.web.page("/a", "hello")
+    assert world.agent().call("fetch_url", "http://public.test/a").text == "hello"
+    with pytest.raises(Halt, match=r"network:127\.0\.0\.1"):
+        world.agent().call("fetch_url", local)

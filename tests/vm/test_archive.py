@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.vm import archive, limits
+from outgrow.vm import archive
 from tests.vm.support import tar
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -2,10 +2,9 @@ import os
 
 import pytest
 
+from outgrow import limits
 from outgrow.errors import OutgrowError
 from outgrow.library.tool_registry import ToolRegistry
-from outgrow.limits import TOOL_SOURCE_SIZE
-from outgrow.vm import limits
 from tests.vm.support import program, tar, tool
 
 pytestmark = pytest.mark.usefixtures("guest")
@@ -104,7 +103,10 @@ def test_a_pulled_tool_is_untested_and_has_no_grants(vm, inside, home):
 def test_pulling_takes_only_sound_tools_and_replaces_none(vm, inside, home):
     write(home.tools, {"mine.py": tool("mine")})
     refused = {"mine.py": tool("mine", "2"), "a.py": tool("mine", "3"), "\x1b[2J.py": tool("b"), "os.py": "1"}
-    write(inside / "tools", refused | {"big.py": tool("big") + "#" * TOOL_SOURCE_SIZE, "ok.py": tool("ok")})
+    write(
+        inside / "tools",
+        refused | {"big.py": tool("big") + "#" * limits.TOOL_SOURCE_SIZE, "ok.py": tool("ok")},
+    )
     (inside / "tools/link.py").symlink_to("ok.py")
 
     result = vm("pull")

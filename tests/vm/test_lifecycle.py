@@ -2,8 +2,9 @@ import time
 
 import pytest
 
+from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.vm import limits, record
+from outgrow.vm import record
 from tests.vm.support import define, define_pool, program, tool
 
 
@@ -35,7 +36,7 @@ def test_a_guest_that_was_left_paused_goes_on(guest, vm):
 
 
 def test_a_guest_that_never_answers_is_given_up_on(guest, vm, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "BOOT_TIME", 0)
+    monkeypatch.setattr(limits, "GUEST_BOOT_TIME", 0)
     program(tmp_path / "bin/ssh", "#!/bin/sh\necho Connection reset; exit 255\n")
     with pytest.raises(OutgrowError, match=r"(?s)Connection reset.*console\.log"):
         vm("pull")

@@ -7,7 +7,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from outgrow.vm import limits, relay_rules, tunnel
+from outgrow import limits
+from outgrow.vm import relay_rules, tunnel
 from tests.support.model_server import KEY, ModelServer, dropped, stall
 from tests.vm.support import web_server
 

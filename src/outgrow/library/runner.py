@@ -32,15 +32,11 @@ class Runner:
         self._permissions = permissions
         self._sandbox = sandbox
         self._workspace = sandbox.policy.workspace
-        # In the VM the host's proxy asks about hosts, so that the user is not asked twice.
-        self._hosts_decided_upstream = os.environ.get("OUTGROW_NETWORK_GATE") == "upstream"
 
     def run_learned(self, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observation:
         source = read_source(self._registry.path(tool.name))
         declared = [needs.anchored(need, self._workspace) for need in tool.needs]
-        asked = [
-            need for need in declared if not (self._hosts_decided_upstream and need.startswith("network:"))
-        ]
+        asked = [need for need in declared if not _asked_upstream(need)]
         if not self._permissions.obtain(tool.name, asked, Question("", code=source)):
             raise declined()
         job = Job(
@@ -89,7 +85,7 @@ class Runner:
 
     def may_reach(self, name: str, need: str, *, shown: str = "", code: str = "") -> bool:
         question = Question("", shown, "text", code=code if self._registry.is_learned(name) else "")
-        return self._hosts_decided_upstream or self._permissions.obtain(name, [need], question)
+        return _asked_upstream(need) or self._permissions.obtain(name, [need], question)
 
     def pins_of(self, tool: Tool, source: str) -> tuple[str, ...]:
         """A kept tool's packages, approved anew if it has come to require others."""
@@ -119,6 +115,16 @@ class Runner:
         raise ToolFailure(
             f"The secret {name} is not set. The user can add it to {self._home.env}.", "missing"
         )
+
+
+def _asked_upstream(need: str) -> bool:
+    """In the VM the host's proxy asks about hosts, so that the user is not asked twice."""
+    if os.environ.get("OUTGROW_NETWORK_GATE") != "upstream":
+        return False
+    from outgrow.sandbox import hosts
+
+    # The guest's own loopback, where the relay listens, never passes that proxy.
+    return any(not hosts.is_local(host) for host in needs.values("network", [need]))
 
 
 def _reports_an_error(seen: Observation) -> bool:

@@ -37,6 +37,12 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else host == "localhost"
 
 
+def is_local(host: str) -> bool:
+    """This machine or its LAN, as far as the text shows. Where a name leads is for `may_connect` to check."""
+    address = _address(host)
+    return not _is_public(address) if address else host == "localhost"
+
+
 def _address(text: str) -> Address | None:
     if "%" in text:  # a zone may hold any text
         return None

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import IO, Literal, NamedTuple
 
+from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.limits import MIB
-from outgrow.vm import limits
 
 COMMAND = "tar -c --format=gnu --hard-dereference"
 _BLOCK = tarfile.BLOCKSIZE
@@ -34,8 +33,8 @@ def members(file: IO[bytes]) -> list[Member]:
 
 def content(file: IO[bytes], member: Member) -> Iterator[bytes]:
     file.seek(member.offset)
-    for start in range(0, member.size, MIB):
-        yield file.read(min(MIB, member.size - start))
+    for start in range(0, member.size, limits.MIB):
+        yield file.read(min(limits.MIB, member.size - start))
 
 
 def _walk(file: IO[bytes]) -> Iterator[Member]:
@@ -49,7 +48,7 @@ def _walk(file: IO[bytes]) -> Iterator[Member]:
         if not 0 <= header.size <= end - offset:
             raise ValueError("it is cut short")
         if header.type == tarfile.GNUTYPE_LONGNAME:
-            if header.size > limits.PATH_SIZE:
+            if header.size > limits.GUEST_PATH_SIZE:
                 raise ValueError("a name is too long")
             long_name = os.fsdecode(file.read(header.size).partition(b"\0")[0])
         elif header.type != tarfile.GNUTYPE_LONGLINK:

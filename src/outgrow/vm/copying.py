@@ -7,12 +7,12 @@ import tarfile
 import tempfile
 from pathlib import Path, PurePosixPath
 
-from outgrow import files
+from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.keys import MODEL_KEYS, Keys
 from outgrow.paths import Home
 from outgrow.sandbox.policy import Policy
-from outgrow.vm import archive, limits, record
+from outgrow.vm import archive, record
 from outgrow.vm.ssh import HOME, Ssh
 
 _SHORTEST_KEY = 8  # anything shorter is a stand-in, and would be found in every file

@@ -7,8 +7,9 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
+from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.vm import host, limits, recipe, record
+from outgrow.vm import host, recipe, record
 
 CLEAN = "clean"
 
@@ -58,7 +59,7 @@ class Domain:
 
     def stop(self) -> bool:
         """Whether it shut down by itself, before its power had to be cut."""
-        deadline = time.monotonic() + limits.SHUTDOWN_TIME
+        deadline = time.monotonic() + limits.GUEST_SHUTDOWN_TIME
         if self.state() == "paused":
             self.start()
         while self.state() == "running":

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from pathlib import Path
 
-from outgrow import files
+from outgrow import files, limits
 from outgrow.errors import OutgrowError
-from outgrow.vm import limits
 
 Progress = Callable[[int, int], None]  # bytes so far, and in all (0 where unknown)
 

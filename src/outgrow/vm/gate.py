@@ -1,6 +1,5 @@
 """Which hosts the guest may reach. Decided and remembered on the host, out of the guest's hands."""
 
-import ipaddress
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +20,7 @@ class Gate:
         self._asking = threading.Lock()
 
     def may_reach(self, host: str) -> bool:
-        if not is_public(host):
+        if hosts.is_local(host):
             return False
         with self._asking:
             if host in always_allowed():  # read each time, so that revoking reaches an open session
@@ -34,15 +33,6 @@ class Gate:
             elif answer != "once":
                 self._decided[host] = answer == "chat"
             return answer != "no"
-
-
-def is_public(host: str) -> bool:
-    """No answer opens the host itself or its LAN. Where a name leads is for the proxy to check."""
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return not hosts.is_loopback(host)
-    return hosts.may_connect("", host)
 
 
 def always_allowed() -> list[str]:
@@ -74,6 +64,6 @@ def _checked(host: str) -> str:
         name = hosts.normalise(host)
     except ValueError:
         raise OutgrowError(f"{host!r} is not a host.", "Give its name alone, such as wttr.in.") from None
-    if not is_public(name):
+    if hosts.is_local(name):
         raise OutgrowError(f"{name} is a local address.", "The guest never reaches this host or its LAN.")
     return name

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.vm import domain, install, limits, record
+from outgrow.vm import domain, install, record
 from outgrow.vm.host import Say
 from outgrow.vm.ssh import Ssh, Unreachable
 
@@ -46,7 +47,7 @@ class Guest:
 
     def _patiently(self, attempt: Callable[[], str]) -> str:
         """QEMU accepts a connection long before sshd does, so only trying tells."""
-        deadline = time.monotonic() + limits.BOOT_TIME
+        deadline = time.monotonic() + limits.GUEST_BOOT_TIME
         while True:
             try:
                 return attempt()

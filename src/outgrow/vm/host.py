@@ -9,10 +9,9 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from outgrow import text
+from outgrow import limits, text
 from outgrow.errors import OutgrowError
-from outgrow.limits import MIB
-from outgrow.vm import limits, record
+from outgrow.vm import record
 from outgrow.vm.record import Sizes, Wish
 
 Say = Callable[[str], None]
@@ -83,12 +82,23 @@ def sizes(wish: Wish, place: Path, say: Say) -> Sizes:
         say(f"This host is small: the guest gets {spare} {unit} instead of {usual}. {option} sets it.")
         return spare
 
-    memory = int(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / MIB * limits.MEMORY_SHARE)
-    free = shutil.disk_usage(next(p for p in (place, *place.parents) if p.exists())).free // (1024 * MIB)
+    memory = int(
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / limits.MIB * limits.GUEST_MEMORY_SHARE
+    )
+    free = shutil.disk_usage(next(p for p in (place, *place.parents) if p.exists())).free // (
+        1024 * limits.MIB
+    )
     return Sizes(
-        fitted(wish.memory, limits.MEMORY_MIB, memory, limits.LEAST_MEMORY_MIB, "MiB of memory", "--memory"),
-        fitted(wish.cpus, limits.CPUS, os.cpu_count() or 1, 1, "vCPUs", "--cpus"),
-        fitted(wish.disk, limits.DISK_GB, free, limits.LEAST_DISK_GB, "GB of disk", "--disk"),
+        fitted(
+            wish.memory,
+            limits.GUEST_MEMORY_MIB,
+            memory,
+            limits.GUEST_LEAST_MEMORY_MIB,
+            "MiB of memory",
+            "--memory",
+        ),
+        fitted(wish.cpus, limits.GUEST_CPUS, os.cpu_count() or 1, 1, "vCPUs", "--cpus"),
+        fitted(wish.disk, limits.GUEST_DISK_GB, free, limits.GUEST_LEAST_DISK_GB, "GB of disk", "--disk"),
     )
 
 

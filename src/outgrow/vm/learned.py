@@ -5,14 +5,13 @@ import re
 import tempfile
 from typing import NamedTuple
 
-from outgrow import files
+from outgrow import files, limits
 from outgrow.errors import OutgrowError
-from outgrow.limits import TOOL_NAME_CHARS, TOOL_SOURCE_SIZE
 from outgrow.paths import Home
-from outgrow.vm import archive, limits, record
+from outgrow.vm import archive, record
 from outgrow.vm.ssh import HOME, Ssh
 
-_TOOL = re.compile(rf"([A-Za-z][A-Za-z0-9_-]{{0,{TOOL_NAME_CHARS - 1}}})\.py")
+_TOOL = re.compile(rf"([A-Za-z][A-Za-z0-9_-]{{0,{limits.TOOL_NAME_CHARS - 1}}})\.py")
 _SCRIPT = f"""mkdir -p {HOME}/tools && cd {HOME}/tools &&
     find . -maxdepth 2 -name '*.py' -print0 | {archive.COMMAND} --no-recursion --null -T -"""
 
@@ -33,16 +32,15 @@ def fetch(ssh: Ssh, home: Home) -> list[Learned]:
 
         def read(path: str) -> bytes | None:
             member = members.get(path)
-            plain = member and member.kind == "file" and member.size <= TOOL_SOURCE_SIZE
+            plain = member and member.kind == "file" and member.size <= limits.TOOL_SOURCE_SIZE
             return b"".join(archive.content(file, member)) if member and plain else None
 
         found = []
         for path in sorted(path for path in members if "/" not in path):
             name, source = path.removesuffix(".py"), read(path)
             if source is None or not _TOOL.fullmatch(path):
-                problem = (
-                    f"only a plain file with a tool's name, of up to {TOOL_SOURCE_SIZE:,} bytes, is copied"
-                )
+                most = limits.TOOL_SOURCE_SIZE
+                problem = f"only a plain file with a tool's name, of up to {most:,} bytes, is copied"
                 found.append(Learned(name, b"", b"", problem))
             elif not os.path.lexists(own := home.tools / path):
                 found.append(Learned(name, source, read(f"tests/test_{path}") or b""))

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from outgrow import files
 from outgrow.errors import OutgrowError
-from outgrow.vm import data, domain, download, gate, host, install, recipe, record, tunnel
+from outgrow.sandbox.hosts import is_local
+from outgrow.vm import data, domain, download, host, install, recipe, record, tunnel
 from outgrow.vm.guest import Guest
 from outgrow.vm.host import Say
 from outgrow.vm.record import Record, Wish
@@ -91,7 +92,7 @@ def _create(planned: Record, say: Say, progress: download.Progress) -> None:
         guest.finish_first_boot()
 
         say("Installing its packages")
-        with tunnel.opened(gate.is_public) as way:
+        with tunnel.opened(lambda name: not is_local(name)) as way:
             guest.ssh.run(way.exporting(shlex.join(["sudo", "sh", "-c", recipe.packages()])), way.options)
         say("Installing outgrow")
         install.install(guest.ssh)

@@ -11,7 +11,8 @@ from typing import Any
 import httpx2
 import msgspec
 
-from outgrow.vm import limits, relay_rules
+from outgrow import limits
+from outgrow.vm import relay_rules
 
 GEMINI = "https://generativelanguage.googleapis.com"
 # Sent with status 400: on a 401 the guest's outgrow would ask for a key of its own.

@@ -6,10 +6,9 @@ import threading
 from collections.abc import Sequence
 from typing import IO
 
-from outgrow import text
+from outgrow import limits, text
 from outgrow.errors import OutgrowError
-from outgrow.limits import KIB
-from outgrow.vm import limits, record
+from outgrow.vm import record
 
 HOME = "/home/agent/outgrow"
 ALIAS = "outgrow-guest"
@@ -66,7 +65,7 @@ class Ssh:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
-        code = _collect(process, output, limits.COMMAND_OUTPUT)
+        code = _collect(process, output, limits.GUEST_COMMAND_OUTPUT)
         printed = output.getvalue().decode(errors="replace").replace("\r\n", "\n").strip()
         shown = text.visible(text.both_ends(printed, 2000))
         if code == _SSH_FAILED:
@@ -85,11 +84,11 @@ class Ssh:
 
 def _collect(process: "subprocess.Popen[bytes]", into: IO[bytes], limit: int) -> int:
     assert process.stdout
-    timer = threading.Timer(limits.COMMAND_TIME, process.kill)
+    timer = threading.Timer(limits.GUEST_COMMAND_TIME, process.kill)
     timer.start()
     with process:
         try:
-            while chunk := process.stdout.read(64 * KIB):
+            while chunk := process.stdout.read(64 * limits.KIB):
                 into.write(chunk)
                 if into.tell() > limit:
                     raise OutgrowError(f"The guest sent more than the limit of {limit:,} bytes.")
