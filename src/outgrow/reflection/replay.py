@@ -1,5 +1,6 @@
 """Puts decisions that went well to the orchestrator again, with an edit in place. No tool runs."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -95,16 +96,18 @@ class Replay:
     def _agrees(self, decision: Decision, case: Case) -> bool:
         step = case.turn.steps[case.step]
         if step.acts:
-            return bool(decision.calls) and same_call(self._toolbox, decision.calls[0], step.acts[0].call)
+            # Later calls may be brought forward, but none may be added.
+            recorded = [act.call for later in case.turn.steps[case.step :] for act in later.acts]
+            return 0 < len(decision.calls) <= len(recorded) and all(
+                same_call(self._toolbox, *pair) for pair in zip(decision.calls, recorded, strict=False)
+            )
         # An answer may be worded anew, but must still give the result that it gave.
         results = [act.outcome.observation for act in case.turn.acts[-1:] if act.outcome]
-        given = [
-            _bare(text) for text in results if len(text) < 40 and _bare(text) in _bare(step.decision.thought)
-        ]
+        given = [text for text in results if len(text) < 40 and _gives(step.decision.thought, text)]
         return (
             not decision.calls
             and not decision.problem
-            and all(text in _bare(decision.thought) for text in given)
+            and all(_gives(decision.thought, text) for text in given)
         )
 
     def _varied(self, turns: Sequence[Turn]) -> list[Case]:
@@ -142,5 +145,7 @@ def _probe(request: str, action: str) -> Case:
     return Case(Turn(RequestStarted("", request), [Step(Decided("", ""), [Act(CallStarted(action, {}))])]), 0)
 
 
-def _bare(text: str) -> str:
-    return "".join(filter(str.isalnum, text)).casefold()
+def _gives(answer: str, result: str) -> bool:
+    """Whatever its case and punctuation, but not as part of a longer number."""
+    spaced = r"[\W_]*".join(map(re.escape, filter(str.isalnum, result.casefold())))
+    return bool(re.search(rf"(?<!\d)(?<!\d,){spaced}(?!,?\d)", answer.casefold()))

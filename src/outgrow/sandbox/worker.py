@@ -20,16 +20,8 @@ USE_LANDLOCK = True  # without it, as on an older kernel, a call can open no Uni
 _PATIENCE = 30  # seconds for a worker to start, or to clear up
 _BOOT = f"import sys; sys.path.insert(0, {CODE!r}); from inside.worker import main; main()"
 # Imported while the worker is idle, last first, so that a call finds them loaded.
-_PRELOAD = [
-    "html.parser",
-    "urllib.request",
-    "csv",
-    "datetime",
-    "traceback",
-    "pathlib",
-    "subprocess",
-    "importlib.util",
-]
+# Not subprocess or urllib.request: they bring hooks and pages that slow every fork by a quarter.
+_PRELOAD = ["csv", "datetime", "traceback", "pathlib", "importlib.util"]
 
 
 class Gone(Exception):

@@ -188,5 +188,6 @@ def main() -> None:
         sys.path.append(settings["pytest"])
         importlib.import_module(f"{__package__}.proving").rehearse()
         sys.path.pop()
+    compile("", "", "exec")  # the first use builds the syntax tree's classes, which each child would repeat
     Worker(settings).serve()
     os._exit(0)
