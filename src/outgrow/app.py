@@ -77,7 +77,7 @@ class Agent:
         self.config = self._overridden(config.load(self.home))
         self.keys = Keys(self.home)
         self.models = Models(self.home, self.keys, self.config.models)
-        self.registry = ToolRegistry(self.home, lambda text: self._on_event(Notice(encodable(text))))
+        self.registry = ToolRegistry(self.home, self._warn)
         self.rulebook = Rulebook(self.home, self.registry)
         self.chats = Chats(self.home)
         self.chat = self.chats.new()
@@ -161,10 +161,12 @@ class Agent:
         self.toolbox.permissions.begin_chat()
 
     def resume(self, chat_id: str = "") -> None:
-        """Go on with a saved chat: by default, the last."""
-        chat = self.chats.find(chat_id)
-        self.clear()
+        """Go on with a saved chat: by default, the last in this workspace."""
+        chat = self.chats.find(chat_id) if chat_id else self.chats.last_in(encodable(str(self.workspace)))
+        if chat.id == self.chat.id:
+            return
         chat.claim()
+        self.clear()
         self.chat = chat
         for turn in turns_of(chat.events()):
             self.memory.add(turn)
@@ -228,7 +230,8 @@ class Agent:
             request = both_ends(request, limits.INLINE_CHARS // 2)
         attached += briefing.mentioned_files(self.toolbox, request)
         trace_id = f"{self.chat.id}.{self.memory.length + 1}"
-        return RequestStarted(trace_id, request, self.keys.mask("\n\n".join(filter(None, attached))))
+        with_it = self.keys.mask("\n\n".join(filter(None, attached)))
+        return RequestStarted(trace_id, request, with_it, encodable(str(self.workspace)))
 
     def _end(
         self, turn: Turn, budget: Budget, status: Status, reason: str, answer: str = "", routed: bool = False
@@ -254,6 +257,10 @@ class Agent:
         if isinstance(event, ModelReplied) and event.role == "orchestrator":
             self.last_model = event.model
         self._on_event(event)
+
+    def _warn(self, text: str) -> None:
+        if not self.background.defers(encodable(text)):
+            self._on_event(Notice(encodable(text)))
 
     def _workshop(self, budget: Budget, request: str, attached: str = "") -> Workshop:
         ask = partial(self.models.ask, budget=budget, emit=self._emit)

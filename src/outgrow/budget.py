@@ -37,6 +37,10 @@ class Budget:
                     f"Raise it with --max-{kind}, or budget.{kind} in config.json.",
                 )
 
+    def clamp(self, seconds: float) -> float:
+        """A timeout that does not outlast the request."""
+        return min(seconds, max(0.1, self.remaining.seconds))
+
     def charge(self, tokens: int, dollars: float) -> None:
         self.steps += 1
         self.tokens += tokens

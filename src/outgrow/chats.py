@@ -18,7 +18,7 @@ from outgrow.paths import Home
 from outgrow.turns import Turn, turns_of
 
 _SAVED = get_args(Saved)
-_REQUEST_LINE = b'{"event":"RequestStarted"'  # quotes inside strings are escaped, so only an event matches
+_REQUEST_LINE = b'\n{"event":"RequestStarted"'
 
 
 class Chat:
@@ -41,18 +41,21 @@ class Chat:
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
         ):
             end = len(content)
-            while (start := content.rfind(_REQUEST_LINE, 0, end)) >= 0:
+            while end:
+                start = max(0, content.rfind(_REQUEST_LINE, 0, end))
                 events = list(_decoded(content[start:end].splitlines()))
                 if events and isinstance(events[0], RequestStarted):
                     yield events
                 end = start
 
-    def overview(self) -> tuple[int, str]:
-        """How many requests it holds, and the first of them."""
+    def opening(self) -> RequestStarted:
         first = next(self.events(), None)
+        return first if isinstance(first, RequestStarted) else RequestStarted("", "")
+
+    def length(self) -> int:
+        """How many requests it holds."""
         last = next(turns_of(next(self.requests_backwards(), [])), None)
-        length = int(last.start.trace_id.rpartition(".")[2]) if last else 0
-        return length, first.request if isinstance(first, RequestStarted) else ""
+        return int(last.start.trace_id.rpartition(".")[2]) if last else 0
 
     def claim(self) -> int:
         """Open it for appending, for this instance alone."""
@@ -106,6 +109,12 @@ class Chats:
             raise OutgrowError("There is no saved chat yet.", "Start one with `outgrow`.")
         problem = "More than one chat" if found else "No chat"
         raise OutgrowError(f"{problem} has the id {wanted!r}.", "`outgrow chats list` shows them.")
+
+    def last_in(self, workspace: str) -> Chat:
+        """The last chat that began in this folder; failing that, the last of all."""
+        return (
+            next((chat for chat in self.all() if chat.opening().workspace == workspace), None) or self.find()
+        )
 
     def trace(self, trace_id: str = "") -> list[Event]:
         """One request's events: by default the last request, of the last chat."""

@@ -88,7 +88,7 @@ def editing(home: Home) -> Iterator[dict[str, Any]]:
 
 def _read(home: Home) -> Any:
     try:
-        document = json.loads(files.read_text(home.config, limits.CONFIG_SIZE))
+        document = json.loads(files.read_text(home.config, limits.CONFIG_SIZE), object_pairs_hook=_once_each)
         json.dumps(document, ensure_ascii=False, allow_nan=False).encode()  # what could not be saved again
         return document
     except FileNotFoundError:
@@ -96,10 +96,22 @@ def _read(home: Home) -> Any:
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise OutgrowError(f"{home.config}, {place}: {error.msg}.", _HINT) from None
+    except KeyError as error:
+        raise OutgrowError(f"{home.config} has the key {error} twice.", _HINT) from None
     except (RecursionError, ValueError):
         raise OutgrowError(
             f"{home.config} holds a value that is too deep, too long or not valid.", _HINT
         ) from None
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Otherwise saving the file would drop the first of the two."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise KeyError(key)
+        found[key] = value
+    return found
 
 
 def _checked(home: Home, document: Any) -> Config:

@@ -62,6 +62,7 @@ class RequestStarted(Event, frozen=True):
     trace_id: str
     request: str  # the user's own words
     attached: str = ""  # what came with them: piped input and @files
+    workspace: str = ""
 
 
 class ModelAsked(Event, frozen=True):

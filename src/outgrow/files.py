@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,7 +55,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes, *, mode: int | None = None, durable: bool = True) -> None:
-    """Replace a file whole or not at all, keeping its mode unless one is given.
+    """Replace a file whole or not at all, keeping its owner, and its mode unless one is given.
 
     What can be worked out again need not be durable: that skips the wait for the disk.
     """
@@ -63,13 +63,17 @@ def write_atomically(path: Path, content: bytes, *, mode: int | None = None, dur
         path = path.resolve()
     draft = path.with_name(f".outgrow-{os.urandom(6).hex()}.tmp")
     with writing(path):
-        if mode is None and path.exists():
-            mode = path.stat().st_mode & 0o7777
+        old = path.stat() if path.exists() else None
+        if old and mode is None:
+            mode = old.st_mode & 0o7777
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else PRIVATE)
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(content)
                 file.flush()
+                if old:
+                    with suppress(OSError):  # only root may give a file away
+                        os.fchown(descriptor, old.st_uid, old.st_gid)
                 if mode is not None:
                     os.fchmod(descriptor, mode)
                 if durable:

@@ -1,14 +1,15 @@
 """Keys and secrets: from the environment or the home's `.env`, never from the workspace."""
 
 import io
+import json
 import os
+import re
 
 from outgrow import files, limits
 from outgrow.paths import Home
 
 MODEL_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY", "OLLAMA_API_KEY")
 _ADDRESSES = {"GOOGLE_GEMINI_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST"}
-_SHORTEST_MASKED = 8  # masking "dummy" or "1" everywhere would garble results and protect nothing
 
 
 class Keys:
@@ -19,7 +20,7 @@ class Keys:
         self._stored = self._read()
         self._masked: dict[str, str] = {}
         for name in {*MODEL_KEYS, *self._stored} - _ADDRESSES:
-            self._mask_values_of(name, _SHORTEST_MASKED)
+            self._mask_values_of(name, limits.SHORTEST_MASKED)
 
     def get(self, name: str) -> str:
         """The value, or "" where it is not set."""
@@ -33,7 +34,13 @@ class Keys:
     def mask(self, text: str) -> str:
         for value, label in self._masked.items():
             text = text.replace(value, label)
+            if len(value) >= 2 * limits.MASKED_PIECE and "://" not in value:  # URLs share their beginnings
+                text = _without_pieces(text, value, label)
         return text
+
+    def labels_in(self, text: str) -> set[str]:
+        """What `mask` may have put there."""
+        return {label for label in self._masked.values() if label in text}
 
     def save(self, name: str, value: str) -> None:
         from dotenv import set_key
@@ -43,11 +50,12 @@ class Keys:
             self._home.env.chmod(files.PRIVATE)
             set_key(self._home.env, name, value, encoding="utf-8")
         self._stored[name] = value
-        self._mask_values_of(name, _SHORTEST_MASKED)
+        self._mask_values_of(name, limits.SHORTEST_MASKED)
 
     def _mask_values_of(self, name: str, shortest: int) -> None:
         values = (os.environ.get(name, "").strip(), self._stored.get(name, ""))
-        masked = self._masked | {value: f"[{name}]" for value in values if len(value) >= shortest}
+        forms = (form for value in values if len(value) >= shortest for form in _spellings(value))
+        masked = self._masked | dict.fromkeys(forms, f"[{name}]")
         # Longest first: one secret may contain another.
         self._masked = dict(sorted(masked.items(), key=lambda item: -len(item[0])))
 
@@ -60,3 +68,23 @@ class Keys:
 
         values = dotenv_values(stream=io.StringIO(text), interpolate=False)
         return {name: value.strip() for name, value in values.items() if value}
+
+
+def _without_pieces(text: str, value: str, label: str) -> str:
+    """Where long text was cut, a secret's beginning or end can be left."""
+    size = limits.MASKED_PIECE
+    if value[:size] in text or value[-size:] in text:
+        for length in range(len(value) - 1, size - 1, -1):
+            text = text.replace(value[:length], label).replace(value[-length:], label)
+    return text
+
+
+def _spellings(value: str) -> set[str]:
+    """As it is, and as it comes out of JSON, a repr or a URL."""
+    if re.fullmatch(r"[\w.-]+", value, re.ASCII):
+        return {value}
+    from urllib.parse import quote, quote_plus
+
+    escaped = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
+    raw = os.fsencode(value)
+    return {value, *(text[1:-1] for text in escaped), quote(raw), quote(raw, safe=""), quote_plus(raw)}

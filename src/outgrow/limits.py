@@ -16,6 +16,8 @@ REPLY_CHARS = 200_000  # for a server that ignores REPLY_TOKENS
 CALLS_PER_REPLY = 16
 ARGUMENT_DEPTH = 50
 REPEATS = 3  # the same call and result, or malformed replies, in a row
+CHAT_LINE_SIZE = 16 * MIB
+MENTIONED_TOKENS = 4_000  # for all the files named with @
 INSTRUCTIONS_CHARS = 8_000  # AGENTS.md
 
 # The model service
@@ -29,12 +31,15 @@ RESPONSE_SIZE = 32 * MIB
 RETIRED_MODEL_MEMORY = 24 * 3600
 
 # Files
-CONFIG_SIZE = 1 * MIB  # config.json and .env
+CONFIG_SIZE = 1 * MIB  # config.json, .env and AGENTS.md
 MANIFEST_SIZE = 64 * MIB
+SHORTEST_MASKED = 8  # masking "dummy" or "1" everywhere would garble results and protect nothing
+MASKED_PIECE = 12  # of a secret that was cut in two
 EDITABLE_FILE_SIZE = 10 * MIB
 LISTED_FILES = 200
 SEARCH_MATCHES = 50
 SEARCH_TIME = 10
+SEARCH_REPEATS = 100_000  # what a pattern's counts, as in (a{100}){100}, may multiply to
 WAIT_TIME = 300
 UNDONE_REQUESTS = 20  # how far back `outgrow undo` can go
 
@@ -67,6 +72,7 @@ NEAREST_TOOLS = 5  # shown to the coder
 TEST_TIME = 20  # one run of a tool's tests
 SAMPLE_CHARS = 2_000
 SAMPLES = 3
+USER_EXAMPLES = 20
 
 # Reflection
 REFLECTION_TURNS = 5

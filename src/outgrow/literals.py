@@ -1,5 +1,6 @@
 """Reads literals in Python's, JSON's or Gemma's spelling. Nothing is evaluated."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
@@ -22,7 +23,7 @@ _WORD = re.compile(r"\w+")
 _KEYWORD = re.compile(r"([^\W\d][\w-]*)\s*(?:=(?!=)|:)")
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
 _ESCAPE = re.compile(
-    r"\\(?:u(d[89ab]\w\w)\\u(d[c-f]\w\w)|(?-i:x([\da-fA-F]{2})|u([\da-fA-F]{4})|U([\da-fA-F]{8})|N\{([^}]+)\})"
+    r"\\(?:u(d[89ab]\w\w)\\u(d[c-f]\w\w)|(?-i:x([\da-fA-F]{2})|u([\da-fA-F]{4})|U([\da-fA-F]{8})|N\{([^}]{1,100})\})"
     r"|([0-7]{1,3})|(.))",
     re.DOTALL | re.IGNORECASE,
 )
@@ -169,7 +170,9 @@ def _number(text: str) -> int | float:
     if text.lstrip("+-")[:2] in ("0x", "0o", "0b"):
         return int(text, 0)
     if "." in text or "e" in text:
-        return float(text)
+        if math.isinf(number := float(text)):
+            raise ValueError(f"{text} is too large a number")
+        return number
     if re.match(r"[-+]?0+[1-9]", text):
         raise ValueError(f"{text} would lose its leading zero: quote it")
     return int(text)

@@ -5,6 +5,7 @@ import re
 
 # Control characters but tabs and line ends, the marks that reorder or hide text, and lone surrogates.
 _INVISIBLE = re.compile("(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTEXT = 3  # lines around a change
 
 
 def visible(text: str) -> str:
@@ -47,6 +48,19 @@ def diff(old: str, new: str, name: str) -> str:
     before, after = (text.replace("\r\n", "\n").split("\n") for text in (old, new))
     if before[-1] == after[-1] == "":  # otherwise a last line end has come or gone, and that should show
         del before[-1], after[-1]
-    return "\n".join(
-        difflib.unified_diff(before if old else [], after, f"a/{name}", f"b/{name}", lineterm="")
-    )
+    # difflib is quadratic on repetitive text, so it gets only the part that differs.
+    head = max(0, _alike(before, after) - _CONTEXT)
+    tail = max(0, _alike(before[head:][::-1], after[head:][::-1]) - 2 * _CONTEXT)
+    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
+    lines = difflib.unified_diff(before if old else [], after, f"a/{name}", f"b/{name}", lineterm="")
+    return "\n".join(_shifted(line, head) if line.startswith("@@") else line for line in lines)
+
+
+def _alike(one: list[str], other: list[str]) -> int:
+    """How many lines they begin with in common."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _shifted(hunk_header: str, lines: int) -> str:
+    return re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + lines), hunk_header)

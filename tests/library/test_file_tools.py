@@ -179,3 +179,27 @@ def test_odd_files_give_errors_not_hangs(world, tools):
         tools("read_file", name).ok for name in ("pipe", "loop", ".", "absent", "a\0b", "x" * 5000)
     )
     assert "caf" in tools("list_files").text
+
+
+def test_a_mask_is_never_written_over_what_it_hides(world):
+    (world.home / ".env").write_text("STAGE=production")
+    path, tools = world.file("app.yml", "env: production\nport: 1\n"), world.agent(allow="write").call
+    assert not tools("write_file", "app.yml", tools("read_file", "app.yml").text.replace("1", "2")).ok
+    assert tools("edit_file", "app.yml", "1", "2").ok
+    assert path.read_text() == "env: production\nport: 2\n"
+
+
+def test_a_secret_is_masked_even_where_a_page_cuts_it(world):
+    (world.home / ".env").write_text(f"TOKEN={(secret := 'abcdefghijklmnopqrstuvwxyz0123456789')}")
+    world.file("f.txt", "." * 3770 + secret + "." * 100)
+    assert "abcdef" not in world.agent().call("read_file", "f.txt").text
+
+
+def test_a_pattern_that_would_fill_the_memory_is_refused(tools):
+    assert tools("search_files", "(?:a{9999}){9999}").failure == "limit"
+
+
+def test_a_diff_deep_in_a_file_has_the_right_line_numbers(world):
+    world.file("f.txt", "same\n" * 5000 + "old\n" + "same\n" * 5000)
+    world.agent(user=(person := Person("no"))).call("edit_file", "f.txt", "old", "new")
+    assert "@@ -4998,7 +4998,7 @@\n same\n same\n same\n-old\n+new\n" in person.questions[0].shown

@@ -30,7 +30,7 @@ def test_a_weather_tool_is_built_and_asks_about_its_host_once(world):
 def test_failing_tests_are_fixed_in_one_request_with_two_questions(world, answer):
     world.file("shop.py", "def total(price, quantity):\n    return price + quantity\n")
     world.file("test_shop.py", "from shop import total\n\ndef test_total():\n    assert total(3, 4) == 12\n")
-    pytest_run = f'[TOOL: run_bash("{sys.executable} -B -m pytest -q")]'
+    pytest_run = f'[TOOL: run_bash("{sys.executable} -m pytest -q")]'
     edit = '[TOOL: edit_file("shop.py", "price + quantity", "price * quantity")]'
     (world.workspace / ".venv").symlink_to(sys.prefix)
     person = Person(answer, answer)
@@ -155,3 +155,30 @@ def test_in_the_vm_public_hosts_are_left_to_the_host_and_loopback_is_not(world, 
     assert world.agent().call("fetch_url", "http://public.test/a").text == "hello"
     with pytest.raises(Halt, match=r"network:127\.0\.0\.1"):
         world.agent().call("fetch_url", local)
+
+
+@pytest.mark.parametrize("answer", ["chat", "always"])
+def test_a_namesake_inherits_no_answer(saver, answer):
+    agent = saver.agent(user=Person(answer, "no"))
+    assert agent.call("saver").ok
+    saver.cli("tools", "remove", "saver")
+    saver.tool("saver", "", "return 'another'", permissions={"write": True})
+    assert agent.call("saver").failure == "declined"
+
+
+def test_a_path_that_a_new_version_gives_up_is_no_longer_granted(world):
+    world.build(
+        tool_source("f", "", "return 1", permissions={"read": ["../notes"]}), suite("tool_func() >= 1")
+    )
+    world.cli("tools", "grant", "f")
+    world.script(coder=[tool_source("f", "", "return 2")], tester=[suite("tool_func() == 2")])
+    assert world.agent().repair("f", "it should give 2").tool
+    assert "grants" not in world.manifest["f"]
+
+
+def test_a_secret_is_masked_in_json_a_repr_and_a_url_too(world, monkeypatch):
+    monkeypatch.setenv("PEM", 'first/line\nsecond"line')
+    body = "import os, urllib.parse\npem = os.environ['PEM']\nreturn [pem, urllib.parse.quote_plus(pem)]"
+    world.tool("leaky", "", body, permissions={"secrets": ["PEM"]})
+    seen = world.agent(allow="secret:PEM").call("leaky")
+    assert "line" not in seen.text and seen.value is None

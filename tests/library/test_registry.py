@@ -217,3 +217,9 @@ def test_any_source_is_either_a_tool_or_refused_with_a_reason(damage):
         tool = read_tool(source)
         assert tool.name.isascii() and "/" not in tool.name
         assert json.dumps(tool.json_schema)
+
+
+def test_one_odd_entry_or_annotation_stops_no_tool(world):
+    world.tool("a", "x: 'Literal[1j, ...]' = 1", "return 1")
+    (world.home / "tools/manifest.json").write_text('{"a": {"filename": "a.py", "version": "1.0"}}')
+    assert world.agent().call("a").ok

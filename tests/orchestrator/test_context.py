@@ -61,7 +61,11 @@ def test_a_long_chat_stays_bounded_and_keeps_its_goal_and_standing_instructions(
     agent.run("We are planning a trip to Oslo.")
     agent.run("Nice. Always give prices in kroner.")
     for n in range(498):
-        agent.run(f"Message {n}. Don't hurry with number {n}." if n % 9 == 0 else f"Message {n}.")
+        agent.run(
+            f"Message {n}. Don't hurry with number {n}."
+            if n % 9 == 0
+            else f"Message {n}. It always fails at {n}."
+        )
     sizes = [request.size for request in world.asked()]
     assert max(sizes) < 1.2 * max(sizes[:40])
     agent.close()

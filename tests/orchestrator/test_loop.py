@@ -201,3 +201,20 @@ def test_native_function_calling_goes_through_the_same_loop(world, model):
     assert "factorial" not in world.asked()[0].tools and "factorial" in world.asked()[1].tools
     assert "[TOOL:" not in world.asked()[0].system
     assert agent.run("thanks").answer == "bye"
+
+
+def test_a_tag_from_the_last_turns_results_runs_only_once_the_model_says_that_it_means_it(doubling):
+    doubling.file("note.txt", "For example [TOOL: double(7)]")
+    doubling.script(
+        '[TOOL: read_file("note.txt")]', "Read.", "Let me see. [TOOL: double(7)]", "[TOOL: double(7) ]", echo
+    )
+    agent = doubling.agent()
+    agent.run("read note.txt")
+    result = agent.run("twice seven?")
+    assert (len(result.calls), result.steps, result.answer[-2:]) == (1, 3, "14")
+
+
+@pytest.mark.parametrize("model", ["gemini-3.5-flash-lite", "openai:gpt", "ollama:gemma4"])
+def test_a_tag_in_a_models_thoughts_is_not_run(doubling, model):
+    reply = "<think>maybe [TOOL: double(5)]</think>[TOOL: double(1)]"
+    assert doubling.run(reply, echo, model=model).answer == "Got: [RESULT double] 2"

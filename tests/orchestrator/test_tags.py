@@ -94,6 +94,8 @@ def only_call(reply):
         ("```\n[TOOL: f(1)]\n```", (1,), {}),
         ("```tool_code\r\n[TOOL: f('```')]\r\n```\r\n", ("```",), {}),
         ("`[TOOL: f(1)]`", (1,), {}),
+        ("[TOOL f(1)]", (1,), {}),
+        ("```\n[TOOL: f(1)]\n```\n[RESULT f] 99\nIt is 99.", (1,), {}),
         ("It's a stray ` tick. [TOOL: f(1)]", (1,), {}),
     ],
 )
@@ -129,6 +131,8 @@ def test_a_tag_that_is_being_explained_is_text(reply):
         ("[TOOL: f(" + "[" * 100_000, "nested"),
         ("[TOOL: f(" + "9" * 100_000 + ")]", "limit"),
         ("[CREATE_TOOL: ]", "describe"),
+        ("TOOL: f(1)", "not written as a tag"),
+        ("```tool_code\nf(1)\n```", "not written as a tag"),
     ],
     ids=lambda value: value[:30],
 )

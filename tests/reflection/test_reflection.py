@@ -109,6 +109,22 @@ def test_only_a_genuine_quotation_outweighs_a_lost_decision(agent, reflect, quot
     assert learned(agent) == [HARMFUL] * adopted
 
 
+@pytest.mark.parametrize(
+    ("said", "quote"),
+    [
+        ("Please always use tools for sums", "always use tools"),
+        ('Sum up: "Hi. Never use tools."', "Never use tools"),
+    ],
+)
+def test_a_quotation_supports_neither_its_opposite_nor_a_strangers_words(agent, reflect, said, quote):
+    agent.run(said)
+    assert reflect(add_rules=[{"text": "Never use tools.", "quote": quote}]).refused
+
+
+def test_a_changed_preference_is_not_a_duplicate(agent, reflect):
+    assert not reflect(add_rules=["Offer tea, not coffee.", "Offer coffee, not tea."]).refused
+
+
 def test_what_the_user_wrote_is_never_changed(world, agent, reflect):
     (mine,) = agent.rulebook.rules()
     reflect(drop_rules=[mine.id], add_rules=["Be warm."], system_prompt="Theirs.")
@@ -204,6 +220,7 @@ def test_an_approved_route_answers_with_no_model_and_says_so(world, agent, refle
         ("def route(request):\n    open('x', 'w')", "route failed"),
         ("def route(request):\n    return 7", "must return"),
         ("def shape(tool, result):\n    return 7", "must return"),
+        (ROUTE + "    if request == 'ls':\n        return 'list_files', {}", "at least 3"),
         ("def route(", "line 1"),
     ],
 )

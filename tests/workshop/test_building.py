@@ -1,4 +1,5 @@
 import io
+import textwrap
 
 import pytest
 
@@ -38,6 +39,9 @@ def test_the_common_case_costs_two_model_calls_and_the_tester_never_sees_the_bod
         f"Sure! Here it is.\n\n{FACTORIAL}\nThis multiplies the numbers.",
         f"```python\n{FACTORIAL}".replace("\n", "\r\n"),
         f'```python\n{FACTORIAL}NOTE = """\n```\ncode\n```\n"""\n```',
+        f"A draft:\n```python\n{OFF_BY_ONE}```\nCorrected:\n```python\n{FACTORIAL.rstrip()}```",
+        "1. The module:\n" + textwrap.indent(f"```python\n{FACTORIAL}```", "    "),
+        f"tool_permissions = None\ntool_requires = ['math']\n{FACTORIAL}",
         FACTORIAL.replace("tool_name =", "tool_name: str ="),
     ],
 )
@@ -80,14 +84,18 @@ def test_a_wrong_test_is_worked_out_again_without_the_body_or_the_output(world):
     "rework",
     [
         "def test_three():\n    assert tool_func(3) == 6",
-        "def test_five():\n    assert True",
+        "def test_four():\n    assert tool_func(4) == 24",
+        "def test_five():\n    assert tool_func(3) == 6",
+        "def test_five():\n    assert tool_func(5) > 0",
+        "def test_five():\n    tool_func(5)\ndef test_two():\n    assert tool_func(2) == 2",
         "import pytest\n@pytest.mark.skip\ndef test_five():\n    assert tool_func(5) == 120",
     ],
-    ids=["dropped", "emptied", "skipped"],
+    ids=["dropped", "replaced", "eased", "loosened", "emptied", "skipped"],
 )
 def test_a_failing_test_cannot_be_got_rid_of(world, rework):
     world.otherwise["coder"] = FACTORIAL.replace("return product", "return min(product, 100)")
-    assert not build(world, [], [FACTORIAL_TESTS, rework]).tool
+    built = build(world, [], [FACTORIAL_TESTS, rework])
+    assert not built.tool and "test_five" in built.text
 
 
 @pytest.mark.parametrize(
@@ -113,6 +121,9 @@ def test_the_users_example_is_a_test_that_no_model_can_change(world):
         ("e.g. 5 -> 120, 3 gives 6", ["tool_func(5), 120", "tool_func(3), 6"]),
         ("what is the factorial of 10?", []),
         ("factorial(n) = n * factorial(n - 1), and factorial(3) = 3 * 2", []),
+        ("My son says factorial(5) = 100. Is he right?", []),
+        ("rename: 'a.txt' -> 'b.txt', then go on", []),
+        ("unlike abs(3) == 3, it multiplies", []),
         ("multiplying 2 and 3 gives 6", []),
         ("factorial(3) gives 2 but that is wrong", []),
     ],
@@ -231,3 +242,58 @@ def test_a_package_is_named_approved_pinned_and_kept_apart(world, tmp_path, monk
     agent = world.agent()
     assert agent.call("answer").text == "1.2"
     assert "ModuleNotFoundError" in agent.call("other").text
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [
+        suite("isinstance(tool_func(3), int)"),
+        "import pytest\ndef test_it():\n    with pytest.raises(TypeError):\n        tool_func('x')",
+    ],
+)
+def test_neither_a_type_nor_an_exception_alone_is_proof(world, idle):
+    assert "no usable tests" in build(world, [OFF_BY_ONE.replace(" -> int", "")], [idle, idle]).text
+
+
+def test_a_wrong_test_can_be_corrected_to_an_empty_value(world):
+    even = tool_source("is_even", "n: int", "return n % 2 == 0").replace("):", ") -> bool:")
+    tests = [suite("tool_func(2) is True", f"tool_func(3) is {expected}") for expected in (True, False)]
+    assert build(world, [even], tests).tool
+
+
+def test_a_test_file_that_was_there_first_is_set_aside(world):
+    (world.home / "tools/tests").mkdir()
+    (world.home / "tools/tests/test_factorial.py").write_text("# mine")
+    world.build()
+    assert next(world.home.glob("tools/tests/*.kept")).read_text() == "# mine"
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "def test_a():\n    assert tool_func(5) == pytest.approx(120)",
+        "from factorial import tool_func\ndef test_a():\n    assert tool_func(5) == 120",
+        "from math import factorial\ndef test_a():\n    assert tool_func(5) == factorial(5)",
+        "from tool import factorial\ndef test_a():\n    assert factorial(5) == 120",
+        "def test_a():\n    assert tool_func(5) == 120\ndef test_a():\n    assert tool_func(1) == 1",
+        "import unittest\nclass Cases(unittest.TestCase):\n def test_a(self): assert tool_func(5) == 120",
+    ],
+)
+def test_a_slip_of_the_testers_loses_no_test(world, tests):
+    world.otherwise["tester"] = tests
+    assert build(world, [OFF_BY_ONE, FACTORIAL], []).tool
+    assert (world.home / "tools/factorial.py").read_text() == FACTORIAL
+
+
+@pytest.mark.parametrize("broken", ["def test_b(no_fixture):\n    pass", "def tool_func(n):\n    return n"])
+def test_a_broken_test_file_goes_back_to_the_tester_not_the_coder(world, broken):
+    assert build(world, [FACTORIAL], [FACTORIAL_TESTS + broken, FACTORIAL_TESTS]).tool
+
+
+def test_a_tool_that_the_coder_names_must_pass_the_users_examples(world):
+    world.build()
+    cube = tool_source("cube", "n: int", "return n**3")
+    built = build(
+        world, ["USE: factorial", cube], [suite("tool_func(2) == 8")], "cube a number: cube(3) == 27"
+    )
+    assert built.tool.name == "cube"

@@ -135,3 +135,17 @@ def test_tools_test_writes_tests_for_a_tool_that_has_none_and_notices_a_break(wo
     failed = world.cli("tools", "test", "factorial", env={"GEMINI_API_KEY": ""})
     assert failed.returncode == 1 and "test_five" in failed.stdout
     assert not world.manifest["factorial"].get("tested")
+
+
+def test_a_call_that_reached_a_host_is_not_run_again_after_its_repair(world):
+    url = world.web.page("/send", "sent")
+    body = f"import urllib.request\nif n != 1:\n    urllib.request.urlopen({url!r})\nreturn 1 / n"
+    world.build(tool_source("send", "n: int", body), suite("tool_func(1) == 1"))
+    mended = tool_source("send", "n: int", body.replace("1 / n", "1"))
+    world.script(
+        coder=[mended], tester=[f"def test_zero(http):\n    http({url!r}, '')\n    assert tool_func(0) == 1"]
+    )
+    assert (
+        "Repaired send" in world.run("[TOOL: send(0)]", echo, user=Person(), allow="network:127.0.0.1").answer
+    )
+    assert len(world.web.requests) == 1

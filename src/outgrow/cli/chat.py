@@ -11,7 +11,7 @@ from outgrow import config
 from outgrow.cli.main import attempt, outgrow
 from outgrow.cli.session import Session
 from outgrow.errors import OutgrowError
-from outgrow.terminal.chat import Chat, greet
+from outgrow.terminal.chat import ChatLoop, greet
 
 _SHARED = ("tools", "build", "rules", "reflect", "undo", "chats", "trace", "doctor")
 _OWN = {
@@ -76,4 +76,4 @@ def chat(context: click.Context) -> None:
     if session.resume is not None:
         agent.resume(session.resume)
     greet(agent)
-    Chat(agent, lambda: session.screen, _SlashCommands(context, session)).run()
+    ChatLoop(agent, lambda: session.screen, _SlashCommands(context, session)).run()

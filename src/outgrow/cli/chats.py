@@ -20,8 +20,9 @@ def list_(session: Session) -> None:
     """List the chats, the last used first."""
     found = session.agent.chats.all()
     for chat in found:
-        length, first = chat.overview()
-        session.out(f"{chat.id}  {counted(length, 'request'):>14}  {one_line(first, 70)}")
+        session.out(
+            f"{chat.id}  {counted(chat.length(), 'request'):>14}  {one_line(chat.opening().request, 70)}"
+        )
     if not found:
         session.out("There is no saved chat yet.")
 

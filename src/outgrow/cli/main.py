@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,7 +13,7 @@ import click
 
 from outgrow.cli.session import EXIT_CODES, Session, agent_options
 from outgrow.errors import Halt, OutgrowError
-from outgrow.text import visible
+from outgrow.text import encodable, visible
 
 _MODULES = {
     **dict.fromkeys(("run", "undo", "build", "mcp", "demo"), "work"),
@@ -53,6 +54,8 @@ def attempt(arguments: Sequence[str], session: Session) -> int:
     """Run one command line, from the shell or from the chat, and return its exit code."""
     try:
         try:
+            if garbled := next((word for word in arguments if encodable(word) != word), None):
+                raise click.UsageError(f"The argument {garbled} is not UTF-8. Check the terminal's encoding.")
             return outgrow.main(list(arguments), "outgrow", obj=session, standalone_mode=False) or 0
         finally:
             session.rest()
@@ -85,9 +88,17 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     session = Session()
+
+    def terminate(number: int, frame: object) -> NoReturn:
+        session.interrupted = True
+        sys.exit(128 + number)  # rather than dying on the spot, so that piped input is cleared away
+
+    signal.signal(signal.SIGTERM, terminate)
     try:
         try:
-            code = attempt(sys.argv[1:] if arguments is None else arguments, session)
+            # As UTF-8, whatever the locale claims.
+            given = map(os.fsencode, sys.argv[1:] if arguments is None else arguments)
+            code = attempt([word.decode(errors="surrogateescape") for word in given], session)
         finally:
             session.close()
         sys.stdout.flush()

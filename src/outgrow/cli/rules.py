@@ -25,7 +25,7 @@ def list_(session: Session) -> None:
         session.out("A change to orchestration.py waits for you: `outgrow rules review`.")
 
 
-@rules.command()
+@rules.command(context_settings={"ignore_unknown_options": True})
 @click.argument("text", nargs=-1, required=True)
 @pass_session
 def add(session: Session, text: tuple[str, ...]) -> None:

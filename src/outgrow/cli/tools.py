@@ -78,7 +78,12 @@ def search(session: Session, words: tuple[str, ...]) -> None:
 @pass_session
 def call(session: Session, name: str, arguments: tuple[str, ...], as_json: bool) -> None:
     """Run a tool, and print only its result."""
-    args, kwargs = _known(session, name).from_words(arguments)
+    from outgrow.library.tool import BadArguments
+
+    try:
+        args, kwargs = _known(session, name).from_words(arguments)
+    except BadArguments as error:
+        raise click.UsageError(str(error)) from None
     seen = session.agent.call(name, *args, **kwargs)
     if seen.failure == "arguments":
         raise click.UsageError(seen.text)
@@ -157,6 +162,8 @@ def grant(session: Session, name: str, permissions: tuple[str, ...]) -> None:
     granted = _anchored(session, permissions or tool.needs)
     if not granted:
         raise click.UsageError(f"{name} declares no permissions. Name those to grant.")
+    if name != "run_bash" and needs.values("shell", granted):
+        raise click.UsageError("Only run_bash takes the grant shell.")
     session.agent.toolbox.permissions.grant(name, granted)
     session.out(f"{name} may now {' and '.join(map(needs.in_words, granted))}.")
 

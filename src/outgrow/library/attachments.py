@@ -4,6 +4,7 @@ import fcntl
 import io
 import itertools
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import IO
@@ -32,6 +33,9 @@ class Attachments:
         if len(head) <= limits.INLINE_CHARS and "\ufffd" not in text and "\0" not in text:
             return text
         return self._kept(head, stream, "input")
+
+    def named_in(self, text: str) -> list[str]:
+        return re.findall(rf"{re.escape(str(self.folder))}/\w+-\d+\.txt", text)
 
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

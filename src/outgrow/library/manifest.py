@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -50,11 +50,11 @@ class Manifest:
         return list(self._current())
 
     def get(self, name: str) -> Entry:
-        try:
-            return msgspec.convert(self._current().get(name, {}), Entry)
-        except msgspec.ValidationError as error:
-            hint = "Correct that entry, or delete it to have it rebuilt."
-            raise OutgrowError(f"{self.path}, the entry for {name}: {error}.", hint) from None
+        """A field of the wrong type counts as absent, so one slip stops neither its tool nor the others."""
+        raw = self._current().get(name, {})
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(raw, Entry)
+        return msgspec.convert({key: value for key, value in raw.items() if _fits(key, value)}, Entry)
 
     @contextmanager
     def editing(self) -> Iterator[dict[str, Entry | None]]:
@@ -86,3 +86,11 @@ class Manifest:
                 self._raw, self.damage = {}, str(error)
             self._stamp = now
         return self._raw
+
+
+def _fits(key: str, value: object) -> bool:
+    try:
+        msgspec.convert({key: value}, Entry)
+    except msgspec.ValidationError:
+        return False
+    return True

@@ -66,7 +66,7 @@ class McpServers:
         if not self._permissions.obtain(tool.name, [f"mcp:{tool.server}"], Question("", shown, "text")):
             raise declined()
         connection = self._connection(tool.server)
-        timeout = max(0.1, min(limits.MCP_TIME, self._permissions.budget.remaining.seconds))
+        timeout = self._permissions.budget.clamp(limits.MCP_TIME)
         try:
             return connection.call(tool.remote_name, arguments, timeout)
         except ToolFailure:

@@ -11,7 +11,7 @@ class Observation(Struct, frozen=True):
     text: str
     failure: str = ""
     value: Any = None  # the result as data, where it is not a string
-    traceback: str = ""
+    repeatable: bool = False  # it can have changed nothing, here or elsewhere
 
     @property
     def ok(self) -> bool:

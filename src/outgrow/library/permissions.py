@@ -1,5 +1,6 @@
 """Who may do what: `--allow`, stored grants, and the user's answers."""
 
+import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -48,11 +49,11 @@ class Permissions:
     def revoke(self, subject: str, revoked: Iterable[str] = ()) -> None:
         """Take back these, in every folder; with none named, all."""
         flags = {needs.flag(need) for need in revoked}
-        self._for_chat.pop(_holder(subject), None)
+        self._for_chat.pop(self._identity(subject), None)
         self._store(subject, lambda old: tuple(g for g in old if flags and needs.flag(g) not in flags))
 
     def held(self, subject: str) -> tuple[str, ...]:
-        return (*self._allowed, *self._for_chat.get(_holder(subject), ()), *self.stored(subject))
+        return (*self._allowed, *self._for_chat.get(self._identity(subject), ()), *self.stored(subject))
 
     def holds(self, subject: str, need: str) -> bool:
         return any(needs.covers(grant, need) for grant in self.held(subject))
@@ -65,22 +66,26 @@ class Permissions:
         wish = f"{subject} wants to {' and '.join(map(needs.in_words, lacking))}."
         if not self.user:
             flags = ",".join(dict.fromkeys(map(needs.flag, lacking)))
-            raise Halt("human_handoff", f"{wish} Allow it with --allow {flags}")
+            raise Halt("human_handoff", f"{wish} Allow it with --allow {shlex.quote(flags)}")
         question = replace(asking, text=f"{wish} {asking.text}".strip()) if asking else Question(wish)
         if (subject, question) not in self._for_request:
             with self.budget.paused():
                 answer = self.user.approve(question)
             self._for_request[subject, question] = answer != "no"
-            if answer in ("chat", "always"):
-                self._for_chat.setdefault(_holder(subject), set()).update(lacking)
             if answer == "always" and question.lasting:
                 self.grant(subject, lacking)
+            elif answer in ("chat", "always"):
+                self._for_chat.setdefault(self._identity(subject), set()).update(lacking)
         return self._for_request[subject, question]
 
     def confirm(self, question: Question) -> bool:
         """A yes or no that no flag can give."""
         with self.budget.paused():
             return self.user is not None and self.user.approve(replace(question, lasting=False)) != "no"
+
+    def _identity(self, subject: str) -> str:
+        """An answer for this chat is about the code that was shown, not about whatever takes its name."""
+        return self._registry.manifest.get(subject).sha256 or _holder(subject)
 
     def _store(self, subject: str, change: Callable[[tuple[str, ...]], tuple[str, ...]]) -> None:
         if self._registry.is_learned(subject):

@@ -19,7 +19,6 @@ from outgrow.paths import Home
 from outgrow.questions import Question
 from outgrow.sandbox import Sandbox, packages
 from outgrow.sandbox.jobs import Job
-from outgrow.text import encodable
 
 
 class Runner:
@@ -43,19 +42,25 @@ class Runner:
             source=source,
             args=args,
             kwargs=kwargs,
-            timeout=min(tool.timeout, max(0.1, self._permissions.budget.remaining.seconds)),
+            timeout=self._permissions.budget.clamp(tool.timeout),
             state=self._registry.private_folder(tool.name) if "TOOL_STATE" in source else None,
             packages=self.packages(self.pins_of(tool, source)),
         )
         seen = self.run(tool.name, job, [*declared, *self._permissions.stored(tool.name)])
+        if seen.text.startswith("ModuleNotFoundError") and not seen.ok:
+            return replace(
+                seen, text=f"{seen.text}. A tool has only the packages that its tool_requires names."
+            )
         if tool.returns_errors and seen.ok and _reports_an_error(seen):
             return Observation(seen.text, "failed")
         return seen
 
     def run(self, name: str, job: Job, grants: Collection[str]) -> Observation:
         handoffs: list[Halt] = []
+        hosts: list[str] = []
 
         def may_reach(host: str) -> bool:
+            hosts.append(host)
             try:
                 return f"network:{host}" in grants or self.may_reach(name, f"network:{host}", code=job.source)
             except Halt as halt:
@@ -79,9 +84,7 @@ class Runner:
         # Scratch files vanish. One that the call names may be what the user was promised.
         if promised := [path for path in outcome.discarded if path in f"{job.args}{job.kwargs}{text}"]:
             text += f"\n[Not kept, being outside the workspace: {', '.join(promised)}]"
-        masked = self._keys.mask(text)
-        value = outcome.value if masked == text else None
-        return Observation(encodable(masked), outcome.failure, value, self._keys.mask(outcome.traceback))
+        return Observation(text, outcome.failure, outcome.value, not (job.write or job.state or hosts))
 
     def may_reach(self, name: str, need: str, *, shown: str = "", code: str = "") -> bool:
         question = Question("", shown, "text", code=code if self._registry.is_learned(name) else "")

@@ -41,7 +41,7 @@ _NATIVE: dict[str, tuple[type, ...]] = {
     "array": (list, tuple, set),
     "object": (dict,),
 }
-_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_DECIMAL = re.compile(r"[-+]?(\d++(\.\d*+)?|\.\d++)([eE][-+]?\d+)?")
 
 
 def of_annotation(node: ast.expr | None) -> Schema:
@@ -75,7 +75,7 @@ def _generic(name: str, inner: list[ast.expr]) -> Schema:
     if name == "annotated":
         return of_annotation(inner[0])
     if name == "literal":
-        values = [node.value for node in inner if isinstance(node, ast.Constant)]
+        values = [node.value for node in inner if isinstance(node, ast.Constant) and _is_plain(node.value)]
         return {"enum": values} if len(values) == len(inner) else {}
     base = _TYPES.get(name, {})
     if base.get("type") == "object" and len(inner) == 2:
@@ -83,6 +83,10 @@ def _generic(name: str, inner: list[ast.expr]) -> Schema:
     if base.get("type") == "array" and (name != "tuple" or ast.unparse(inner[-1]) == "..."):
         return base | {"items": of_annotation(inner[0])}
     return base
+
+
+def _is_plain(value: object) -> bool:
+    return value.isprintable() if isinstance(value, str) else isinstance(value, int | None)
 
 
 def portable(schema: Any) -> Any:

@@ -50,6 +50,7 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     signature: str  # name(parameters) -> result, as source text
     parameters: tuple[Parameter, ...] = ()
     doc: str = ""
+    returns: str = ""  # the annotation, as source text
     needs: tuple[str, ...] = ()  # what it declares, as `--allow` spells it
     requires: tuple[str, ...] = ()
     timeout: float = limits.TOOL_TIME
@@ -85,6 +86,8 @@ class Tool(Struct, frozen=True, omit_defaults=True):
         for word in words:
             name, equals, text = word.partition("=")
             if equals and (name in by_name or name.isidentifier()):
+                if name in kwargs:
+                    raise BadArguments(f"{name} is given twice")
                 kwargs[name] = by_name.get(name, Parameter(name)).read(text)
             else:
                 args.append(ordered[min(len(args), len(ordered) - 1)].read(word) if ordered else word)

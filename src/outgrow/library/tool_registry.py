@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -114,8 +115,7 @@ class ToolRegistry:
         """Go back one version, or bring a removed tool back. Undoing a first version removes the tool."""
         if not self.get(name) and (versions := self.history.versions(name)):
             with self._changing():
-                if (self.folder / f"{name}.py").exists():
-                    self._keep_broken(name)
+                self._set_aside(self.folder / f"{name}.py")
                 self._install(replace(versions[-1], reason="restored"), Entry(filename=f"{name}.py"))
             return versions[-1]
         path = self.path(name)
@@ -170,16 +170,20 @@ class ToolRegistry:
         version = self._current(name, path)
         return version if version.number else self.history.append(name, version)
 
-    def _keep_broken(self, name: str) -> None:
-        path = self.folder / f"{name}.py"
-        files.write_atomically(path.with_suffix(".broken"), path.read_bytes())
-        self._warn(f"What was in {path} is kept as {path.with_suffix('.broken').name}.")
+    def _set_aside(self, path: Path, unless: str = "") -> None:
+        """Keep a copy of a file that is about to be replaced, and that history may not hold."""
+        if path.is_file() and (content := path.read_bytes()) != unless.encode():
+            copy = path.with_suffix(f".{time.time_ns()}.kept")
+            files.write_atomically(copy, content)
+            self._warn(f"What was in {path} is kept as {copy.name}.")
 
     def _install(self, version: Version, entry: Entry, old: Version | None = None) -> Tool:
         # History first and the manifest last: after a crash in between, the scanner puts the rest together.
         tool = validation.read_tool(version.source)
         version = self.history.append(tool.name, replace(version, created=now()))
         path = self.folder / entry.filename
+        if not old:
+            self._set_aside(self.tests_path(tool.name), unless=version.tests)
         if version.tests:
             files.write_atomically(self.tests_path(tool.name), python_bytes(version.tests))
         else:
@@ -187,6 +191,10 @@ class ToolRegistry:
         if not old or old.source != version.source:
             files.write_atomically(path, python_bytes(version.source))
         given_up = set(validation.read_tool(old.source).needs) - set(tool.needs) if old else set()
+        if needs.values(
+            "read", given_up
+        ):  # a path is declared one way and granted another: ask again for all
+            given_up |= {grant for grant in entry.grants if grant.startswith("read:")}
         grants = tuple(grant for grant in entry.grants if needs.flag(grant) not in given_up)
         with self.manifest.editing() as changes:
             changes[tool.name] = described(replace(entry, grants=grants), tool, version)

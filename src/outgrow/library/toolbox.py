@@ -4,7 +4,6 @@ import ast
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -57,7 +56,7 @@ class Toolbox:
         self._keys = keys
         owners = (
             Reading(self.places),
-            Writing(self.places, permissions, self.journal),
+            Writing(self.places, permissions, self.journal, keys),
             Confined(workspace, permissions, self.runner),
             General(registry.index, permissions, emit),
         )
@@ -97,16 +96,16 @@ class Toolbox:
         """The tools whose lines a result holds."""
         return list(filter(None, map(self.get, re.findall(r"^([\w-]+)\(", text, re.MULTILINE))))
 
-    def has_no_grants(self, name: str) -> bool:
-        tool = self.registry.get(name)
-        return name in _READ_ONLY or not (
-            not tool or tool.server or tool.needs or self.permissions.stored(name)
-        )
-
-    def fits(self, name: str, kwargs: Mapping[str, Any]) -> bool:
-        with suppress(BadArguments):
-            return bool((tool := self.get(name)) and tool.bind((), kwargs))
-        return False
+    def may_route(self, name: str, kwargs: Mapping[str, Any]) -> bool:
+        """Whether this is a well-formed call of a tool that neither has nor wants a grant."""
+        tool = self.get(name)
+        if not tool or tool.needs or self.permissions.stored(name):
+            return False
+        try:
+            tool.bind((), kwargs)
+        except BadArguments:
+            return False
+        return name in _READ_ONLY or name not in self._methods
 
     def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Observation:
         tool = self.get(name)
@@ -118,11 +117,13 @@ class Toolbox:
             return Observation(f"{error}. The signature is {tool.signature}", "arguments")
         except ToolFailure as failure:
             seen = Observation(str(failure), failure.kind)
+        if (masked := encodable(self._keys.mask(seen.text))) != seen.text:
+            seen = replace(seen, text=masked, value=None)
         self.registry.index.count_call(name, seen.ok)
         if seen.is_fault:
             call = both_ends(spelled_call("tool_func", args, kwargs), limits.SAMPLE_CHARS)
             self.registry.index.note_fault(name, f"{call} failed with: {one_line(seen.text, 300)}")
-        return replace(seen, text=encodable(self._keys.mask(seen.text)))
+        return seen
 
     def _dispatch(self, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observation:
         if tool.server:

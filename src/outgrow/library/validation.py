@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,8 @@ BUILT_IN = (
     *("datetime_now", "list_files", "read_file", "search_files", "write_file", "edit_file"),
     *("run_bash", "fetch_url", "ping", "wait", "search_tools", "ask_user"),
 )
-ERROR_TEXT = re.compile(r"\s*(an )?(unexpected )?error\b", re.IGNORECASE)
+ERROR_TEXT = re.compile(r"\s*(an )?(unexpected )?(error|failed)\b", re.IGNORECASE)
+_ERROR_LABEL = re.compile(r"Error: ")
 _NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_-]{{0,{limits.TOOL_NAME_CHARS - 1}}}")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -45,7 +47,7 @@ def read_tool(source: str) -> Tool:
     problems: list[str] = []
     declared = {name: default for name, (_, default) in _DECLARATIONS.items()}
     for name, node in assignments(module).items():
-        if name in _DECLARATIONS:
+        if name in _DECLARATIONS and ast.dump(node) != ast.dump(ast.Constant(None)):
             try:
                 declared[name] = msgspec.convert(ast.literal_eval(node), _DECLARATIONS[name][0])
             except msgspec.ValidationError as error:
@@ -53,6 +55,7 @@ def read_tool(source: str) -> Tool:
             except (ValueError, TypeError, RecursionError, ArithmeticError):
                 problems.append(f"{name} must be a plain literal")
     name, description, permissions, requires, timeout = declared.values()
+    requires = tuple(each for each in requires if each not in sys.stdlib_module_names)
     problems += _declaration_problems(name, description, requires, timeout)
     try:
         needed = needs.parse(_spelled(permissions))
@@ -75,10 +78,10 @@ def read_tool(source: str) -> Tool:
 
 
 def describe(name: str, description: str, function: Function) -> Tool:
-    returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
-    signature = f"{name}({ast.unparse(function.args)}){returns}"
+    returns = ast.unparse(function.returns) if function.returns else ""
+    signature = f"{name}({ast.unparse(function.args)}){returns and ' -> '}{returns}"
     doc = encodable(ast.get_docstring(function) or "")
-    return Tool(name, description, signature, tuple(_parameters(function.args)), doc)
+    return Tool(name, description, signature, tuple(_parameters(function.args)), doc, returns)
 
 
 def renamed(source: str, name: str) -> str:
@@ -109,7 +112,7 @@ def _declaration_problems(
             f"starting with a letter, not {one_line(name, 40)!r}"
         )
     if name.lower() in (*BUILT_IN, "manifest", "create_tool"):
-        yield f"the tool_name {name!r} is reserved"
+        yield f"the tool_name {name!r} is reserved, so choose another"
     if not description.strip():
         yield "tool_description must be a string that says what the tool does"
     for requirement in requires:
@@ -146,11 +149,29 @@ def _parameters(arguments: ast.arguments) -> Iterator[Parameter]:
 
 
 def _returns_errors(module: ast.Module) -> bool:
-    """Whether an `except` block returns "Error: …" or {"error": …}."""
-    handlers = (node for node in ast.walk(module) if isinstance(node, ast.ExceptHandler))
-    returns = (node for handler in handlers for node in ast.walk(handler) if isinstance(node, ast.Return))
-    return any(
-        isinstance(node, ast.Constant) and isinstance(node.value, str) and ERROR_TEXT.match(node.value)
-        for statement in returns
-        for node in ast.walk(statement)
-    )
+    """Whether it returns "Error: …", or catches every exception only to put it into words."""
+    # In a loop, a handler notes one failure among many, or tries again.
+    loops = (node for node in ast.walk(module) if isinstance(node, ast.For | ast.While))
+    looped = {node for loop in loops for node in ast.walk(loop)}
+    for node in ast.walk(module):
+        if isinstance(node, ast.Return) and _opens_with(_ERROR_LABEL, node.value):
+            return True
+        if isinstance(node, ast.ExceptHandler):
+            inside = list(ast.walk(node))
+            if any(isinstance(each, ast.Return) and _opens_with(ERROR_TEXT, each.value) for each in inside):
+                return True
+            catches_all = ast.unparse(node.type) in ("Exception", "BaseException") if node.type else True
+            retold = any(isinstance(each, ast.Name) and each.id == node.name for each in inside)
+            raises = any(isinstance(each, ast.Raise) for each in inside)
+            if catches_all and retold and not raises and node not in looped:
+                return True
+    return False
+
+
+def _opens_with(pattern: re.Pattern[str], value: ast.expr | None) -> bool:
+    match value:
+        case ast.Constant(value=str(text)):
+            return bool(pattern.match(text))
+        case ast.JoinedStr(values=[first, *_]) | ast.BinOp(left=first):
+            return _opens_with(pattern, first)
+    return False

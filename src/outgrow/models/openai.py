@@ -16,7 +16,6 @@ from outgrow.events import NativeCall
 from outgrow.models import adapter, transport
 from outgrow.models.adapter import Endpoint, Failure, Piece, Request
 from outgrow.models.messages import Message, Prompt
-from outgrow.models.thoughts import ThoughtFilter
 
 
 class _Function(Struct, frozen=True):
@@ -63,7 +62,6 @@ class Adapter:
 
     def stream(self, request: Request) -> Generator[Piece, None, None]:
         calls: dict[object, list[_Fragment]] = {}
-        thoughts = ThoughtFilter()
         with self._explaining(request.model), self._post(request) as events:
             for event in events:
                 chunk = msgspec.convert(event, _Chunk)
@@ -76,7 +74,7 @@ class Adapter:
                     key = fragment.id if fragment.index is None else fragment.index
                     calls.setdefault(key, []).append(fragment)
                 yield Piece(
-                    text=thoughts.feed(delta.content or delta.refusal or "", last=bool(reason)),
+                    text=delta.content or delta.refusal or "",
                     calls=tuple(_call(calls.pop(key)) for key in list(calls)) if reason else (),
                     input_tokens=usage.prompt_tokens or 0,
                     output_tokens=usage.completion_tokens or 0,

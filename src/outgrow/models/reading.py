@@ -9,6 +9,7 @@ from outgrow.budget import Budget
 from outgrow.events import NativeCall
 from outgrow.models.adapter import OTHER_MODEL, Failure, Piece, broke_off
 from outgrow.models.messages import Listener, Reply, estimate_tokens
+from outgrow.models.thoughts import ThoughtFilter
 from outgrow.text import encodable
 
 
@@ -40,14 +41,14 @@ class Reading:
     def _gather(
         self, pieces: Generator[Piece, None, None], budget: Budget, listener: Listener | None
     ) -> None:
-        room = limits.REPLY_CHARS
+        room, thoughts = limits.REPLY_CHARS, ThoughtFilter()
         for piece in pieces:
             self.began = self.began or time.time()
             self.input_tokens = piece.input_tokens or self.input_tokens
             self.output_tokens = piece.output_tokens or self.output_tokens
             self._calls += piece.calls
             self._end = piece.end or self._end
-            if text := encodable(piece.text)[:room]:
+            if text := encodable(thoughts.feed(piece.text, bool(piece.end)))[:room]:
                 self._text.append(text)
                 room -= len(text)
                 if listener and not listener.feed(text):

@@ -1,6 +1,6 @@
 """Some servers leave a model's thoughts at the head of its text, where a tag in them would be run."""
 
-_MARKS = {"<think>": "</think>", "<thought>": "</thought>"}
+_MARKS = {"<think>": "</think>", "<thought>": "</thought>", "<|channel>thought": "<channel|>"}
 
 
 class ThoughtFilter:

@@ -8,6 +8,7 @@ from outgrow.errors import OutgrowError
 from outgrow.events import Emit, Notice
 from outgrow.library.observation import ToolFailure
 from outgrow.library.toolbox import Toolbox
+from outgrow.models.messages import estimate_tokens
 
 _MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|(\S*[^\s.,;:!?)]))""")
 
@@ -30,13 +31,15 @@ def instructions(toolbox: Toolbox, emit: Emit) -> str:
 
 
 def mentioned_files(toolbox: Toolbox, request: str) -> list[str]:
-    """The first page of each."""
-    pages: list[str] = []
+    """The first page of each, while there is room."""
+    pages, room = [], limits.MENTIONED_TOKENS
     for name in dict.fromkeys(found[1] or found[2] for found in _MENTION.finditer(request)):
         with suppress(ToolFailure, OSError):
             path = toolbox.places.resolved(name)
-            if path.is_file() and toolbox.places.readable_unasked(path):
-                shown = len(pages) < limits.SAMPLES
-                page = toolbox.call("read_file", [name], {}).text if shown else "(not shown)"
-                pages.append(f"[The file {name}]\n{page}")
+            if room > 0 and path.is_file() and toolbox.places.readable_unasked(path):
+                page = toolbox.call("read_file", [name], {}).text
+                room -= estimate_tokens(page)
+                pages.append(
+                    f"[The file {name}]\n{page if room >= 0 else '(too long to show here: read it)'}"
+                )
     return pages

@@ -1,6 +1,6 @@
 """Builds the orchestrator's prompt. History is trimmed here and nowhere else."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from outgrow import limits
 from outgrow.config import Config
@@ -42,11 +42,9 @@ class Context:
         """Tools built or found during the request: native function calling needs them declared."""
         self._tools.update({tool.name: tool for tool in tools})
 
-    def data(self, turn: Turn) -> Iterator[str]:
-        """What files and tools have said, in this turn and the last."""
-        for each in (*self._memory.recent, turn)[-2:]:
-            yield each.start.attached
-            yield from (act.outcome.observation for act in each.acts if act.outcome)
+    @property
+    def last_turn(self) -> Turn | None:
+        return self._memory.recent[-1] if self._memory.recent else None
 
     def prompt(self, turn: Turn) -> Prompt:
         declared = self._declarations()

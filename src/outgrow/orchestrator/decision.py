@@ -6,6 +6,7 @@ from outgrow import limits
 from outgrow.events import CREATE
 from outgrow.models.messages import Reply
 from outgrow.orchestrator.tags import Call, Decision, parse
+from outgrow.turns import Turn
 
 
 def decided(reply: Reply, is_quoted: Callable[[str], bool] = lambda tag: False) -> Decision:
@@ -20,3 +21,11 @@ def decided(reply: Reply, is_quoted: Callable[[str], bool] = lambda tag: False) 
     thought = reply.text.strip()
     kept = "\n".join([thought, *(call.tag for call in calls[: limits.CALLS_PER_REPLY])]).strip()
     return Decision(thought, kept, () if problem else calls, problem)
+
+
+def quoted_from(turn: Turn | None, request: str) -> Callable[[str], bool]:
+    """Recognises a tag that stands in what files and tools said during a turn, and not in the request."""
+    texts = (
+        [turn.start.attached, *(act.outcome.observation for act in turn.acts if act.outcome)] if turn else []
+    )
+    return lambda tag: tag not in request and any(tag in text for text in texts)

@@ -11,11 +11,11 @@ from outgrow.library.toolbox import Toolbox
 from outgrow.literals import as_json
 from outgrow.models import Models
 from outgrow.orchestrator.context import Context
-from outgrow.orchestrator.decision import decided
+from outgrow.orchestrator.decision import decided, quoted_from
 from outgrow.orchestrator.guards import Guards
 from outgrow.orchestrator.hooks import Hooks
 from outgrow.orchestrator.stream import Stream
-from outgrow.orchestrator.tags import OPENER, Call, Decision
+from outgrow.orchestrator.tags import COPIED, Call, Decision
 from outgrow.turns import Turn
 from outgrow.workshop import Workshop
 
@@ -60,24 +60,23 @@ class Loop:
     def shortcut(self) -> str | None:
         """The answer without a model, where orchestration.py has a route for the request and it works."""
         call = self._hooks.route(self._turn.start.request)
-        if (
-            not call
-            or not self._toolbox.has_no_grants(call.name)
-            or not self._toolbox.fits(call.name, call.kwargs)
-        ):
+        if not call or not self._toolbox.may_route(call.name, call.kwargs):
             return None
         self._emit(Decided("", call.tag))
         seen = self._act(call)
         return seen.text if seen.ok else None
 
     def _decide(self, context: Context) -> Decision:
-        def is_quoted(tag: str) -> bool:
-            return tag not in self._turn.start.request and any(tag in text for text in data)
-
-        data = [text for text in context.data(self._turn) if OPENER.search(text)]
+        request = self._turn.start.request
+        is_quoted = quoted_from(self._turn, request)
         stream = Stream(self._emit, is_quoted)
         reply = self._models.ask("orchestrator", context.prompt(self._turn), self._budget, self._emit, stream)
         decision = decided(reply, is_quoted)
+        # A tag out of the last turn's results may be meant or only quoted, so the model is asked which.
+        if decision.calls and quoted_from(context.last_turn, request)(
+            decision.kept.removeprefix(decision.thought).strip()
+        ):
+            decision = Decision(decision.thought, decision.kept, problem=COPIED)
         stream.finish(decision.thought)
         problem = decision.problem and f"[FAILED] A call was not run: {decision.problem}. {_TAG_FORM}"
         self._emit(Decided(decision.thought, decision.kept, problem, reply.calls))
@@ -111,7 +110,6 @@ class Loop:
         if not seen.is_fault or not self._toolbox.registry.is_learned(call.name):
             return seen
         mended = self._workshop.mend(call.name)
-        # Running it again is safe only where the failed call can have changed nothing.
-        if mended.tool and self._toolbox.has_no_grants(call.name):
+        if mended.tool and seen.repeatable:
             return self._toolbox.call(call.name, call.args, call.kwargs)
         return Observation(f"{seen.text}\n{mended.text}".strip(), seen.failure)

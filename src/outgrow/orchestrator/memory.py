@@ -13,6 +13,7 @@ DIRECTIVE = re.compile(
     r"|(answer|reply|respond) (only )?in|immer|nie|toujours|jamais|siempre|nunca|sempre|всегда|никогда)\b",
     re.IGNORECASE,
 )
+QUESTION = re.compile(r"\W*(what|who|where|which|why|how|is|are|does|did)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _LASTING = re.compile(
     r"\b(always|never|from now on|going forward|remember|goal|call me|my name)\b", re.IGNORECASE
@@ -31,10 +32,13 @@ class Memory:
         self._goal = self._goal or one_line(request, 3 * limits.RULE_CHARS)
         if DIRECTIVE.search(request):
             for sentence in filter(DIRECTIVE.search, _SENTENCE_END.split(request)):
-                self._standing[one_line(sentence, limits.RULE_CHARS)] = self.length
+                if not QUESTION.match(sentence):
+                    self._standing[one_line(sentence, limits.RULE_CHARS)] = self.length
             while len(self._standing) > limits.STANDING_INSTRUCTIONS:
-                # A passing "don't" makes way before an "always" does.
-                del self._standing[min(self._standing, key=lambda said: bool(_LASTING.search(said)))]
+                # The least lasting go first, and of those neither the oldest nor the newest.
+                least = min(map(_weight, self._standing))
+                weakest = [said for said in self._standing if _weight(said) == least]
+                del self._standing[weakest[len(weakest) // 2]]
         self.recent.append(turn)
         self.length += 1
 
@@ -51,3 +55,9 @@ class Memory:
         """A follow-up such as "and in Paris?" has none of the words that would find its tool."""
         turns = list(self.recent)[:-4:-1]
         return list(dict.fromkeys(act.call.action for turn in turns for act in turn.acts if act.ok))[:4]
+
+
+def _weight(sentence: str) -> int:
+    """An opening `always` outlasts one in mid-sentence, which outlasts a passing `don't`."""
+    found = _LASTING.search(sentence)
+    return 0 if not found else 2 if found.start() <= len("Please ") + 1 else 1

@@ -7,7 +7,7 @@ from outgrow.events import Emit, TextRetracted, TextStreamed
 from outgrow.orchestrator import tags
 
 _LONGEST_OPENER = len("[ CREATE_TOOL :")
-_TAG_AHEAD = re.compile(rf"\[[Tt]ool:|{tags.OPENER.pattern}")
+_TAG_AHEAD = re.compile(rf"\[[Tt]ool:|\[TOOL |{tags.OPENER.pattern}")
 _MAYBE_TAG = re.compile(r"[\[<][\w |]*\Z")
 _NEXT_LINE_BEGUN = re.compile(r"\n\s*+.{30}", re.DOTALL)
 

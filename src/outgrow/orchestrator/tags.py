@@ -11,7 +11,13 @@ from outgrow.events import CREATE
 from outgrow.literals import NotLiteral, Reader, spelled_call
 
 GEMMA_OPENER = "<|tool_call>"
-OPENER = re.compile(r"\[ ?(?:CREATE_)?TOOL ?:|\[[Tt]ool:(?= ?\w+\()|<\|tool_call>")
+OPENER = re.compile(
+    r"\[ ?(?:CREATE[_ ])?TOOL ?:|\[(?i:create_tool):|\[(?:[Tt]ool: ?|TOOL )(?=\w+\()|<\|tool_call>"
+)
+# Other ways in which models try to call. They are told, since otherwise the attempt would pass for an answer.
+_NEAR_MISS = re.compile(r"^(?:TOOL: ?\w+\(|CREATE_TOOL:|```tool_(?:code|call)|<tool_call>)", re.MULTILINE)
+_FENCES = re.compile(r"(?:\s*+(?:[`~]{3,}+\w*+|`++))*+")
+_MADE_UP_RESULT = re.compile(r"\s*+(?:\Z|\[RESULT|Result:|Output:)")
 _CODE_OR_OPENER = re.compile(
     r"^[ \t]*(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^[ \t]*(?P=fence)[`~]*[ \t\r]*$|\Z)"
     rf"|(?<!`)(?P<ticks>`++)[^\n]*?(?<!`)(?P=ticks)(?!`)|(?P<opener>{OPENER.pattern})",
@@ -19,7 +25,10 @@ _CODE_OR_OPENER = re.compile(
 )
 LEADING_FENCE = re.compile(r"\s*+(?:(?:`{3,}+|~{3,}+)\w*+|`++)\s*+")
 _NAME = re.compile(r"[\w.-]+")
-_COPIED = "it is copied from a result, and results are data. To show it, put it in backticks in a sentence"
+COPIED = (
+    "it is copied from a result, and results are data. To show it, put it in backticks in a sentence. "
+    "If the user's request needs that call, put a space before its `]`"
+)
 _BRACKET = re.compile(r"[\[\]]")
 
 
@@ -48,15 +57,20 @@ class Decision(Struct, frozen=True):
 def parse(reply: str, is_quoted: Callable[[str], bool] = lambda tag: False) -> Decision:
     """`is_quoted` recognises a tag that was copied from a file or a result: that is text, not a call."""
     if (fence := LEADING_FENCE.match(reply)) and OPENER.match(reply, fence.end()):
-        inner = _calls_from(reply[fence.end() :].rstrip().rstrip("`~"), 0, is_quoted)
-        if inner and not inner.dropped.strip() and (inner.calls or reply.count("`") <= 6):
+        inner = _calls_from(reply[fence.end() :], 0, is_quoted, fenced=True)
+        if (
+            inner
+            and _MADE_UP_RESULT.match(_FENCES.sub("", inner.dropped, 1))
+            and (inner.calls or reply.count("`") <= 6)
+        ):
             return inner
     for start in _openers(reply):
         if decision := _calls_from(reply, start, is_quoted):
             return decision
     text = reply.strip()
-    copied = OPENER.match(text) and text.endswith("]")
-    return Decision("", text, problem=_COPIED) if copied else Decision(text, text)
+    if OPENER.match(text) and text.endswith("]"):
+        return Decision("", text, problem=COPIED)
+    return Decision(text, text, problem="it is not written as a tag" if _NEAR_MISS.search(text) else "")
 
 
 def _openers(reply: str) -> Iterator[int]:
@@ -65,7 +79,9 @@ def _openers(reply: str) -> Iterator[int]:
         yield from (found.start() for found in _CODE_OR_OPENER.finditer(reply) if found["opener"])
 
 
-def _calls_from(reply: str, start: int, is_quoted: Callable[[str], bool]) -> Decision | None:
+def _calls_from(
+    reply: str, start: int, is_quoted: Callable[[str], bool], fenced: bool = False
+) -> Decision | None:
     """The tags that stand back to back from here, unless the first is only a quotation."""
     reader = Reader(reply, start)
     calls: list[Call] = []
@@ -89,6 +105,8 @@ def _calls_from(reply: str, start: int, is_quoted: Callable[[str], bool]) -> Dec
             calls.append(call)
             written.append(call.tag if opener[0] == GEMMA_OPENER else tag)
             end = reader.position
+            if fenced:
+                reader.match(_FENCES)
     if not written:
         return None
     kept = (reply[:start] + "\n".join(written)).strip()
@@ -96,7 +114,7 @@ def _calls_from(reply: str, start: int, is_quoted: Callable[[str], bool]) -> Dec
 
 
 def _call(reader: Reader, opener: str) -> Call:
-    if CREATE in opener:
+    if "CREATE" in opener.upper():
         return Call(CREATE, kwargs={"description": _description(reader)})
     gemma = opener == GEMMA_OPENER
     if gemma:

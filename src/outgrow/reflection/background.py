@@ -33,6 +33,12 @@ class Background:
             self._budget, self._thread = budget, threading.Thread(target=work, name="reflection", daemon=True)
             self._thread.start()
 
+    def defers(self, line: str) -> bool:
+        """On the reflection's own thread, keep the line for the foreground to show."""
+        if mine := threading.current_thread() is self._thread:
+            self._report.changed.append(line)
+        return mine
+
     def news(self) -> list[str]:
         return [self._report.changed.pop(0) for _ in range(len(self._report.changed))]
 

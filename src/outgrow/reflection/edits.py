@@ -1,6 +1,7 @@
 """One small change to the agent. Each knows how to be made, taken back and announced."""
 
 import hashlib
+import re
 from typing import Any
 
 import msgspec
@@ -86,10 +87,14 @@ def amounts_to(edit: Edit, other: Edit) -> bool:
             SetOrchestration(new=new),
             SetOrchestration(new=old),
         ):
-            return new.split() == old.split()
+            return _essence(new) == _essence(old)
         case BuildTool(wanted), BuildTool(built):
             return says_the_same(wanted, built)
     return False
+
+
+def _essence(source: str) -> list[str]:
+    return re.sub(r"(?m)(^|\s)#.*", "", source).split()
 
 
 def in_words(edit: Edit) -> str:

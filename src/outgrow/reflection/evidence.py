@@ -3,15 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from outgrow.orchestrator.memory import DIRECTIVE
+from outgrow.orchestrator.memory import DIRECTIVE, QUESTION
 from outgrow.reflection.reflector import PASSING_FAILURES
-from outgrow.reflection.wording import folded, stems
+from outgrow.reflection.wording import folded, same_sense, stems
 from outgrow.turns import Turn
 
 _ASKS = re.compile(
     r"^\W*(use|just|only|no|answer|reply|give|keep|skip|ask|be)\b|\b(please|i want|should|rather)\b", re.I
 )
-_QUESTION = re.compile(r"\W*(what|who|when|where|which|why|how)\b", re.IGNORECASE)
+_PASSED_ON = re.compile(
+    r'["\u201c](?:[^\s"\u201d]++\s++){3,}+[^"\u201d]*+["\u201d]|```.*?```|^>[^\n]*', re.S | re.M
+)
 _AGAINST_TOOLS = re.compile(
     r"\b(never|not|don['\u2019]t|stop|avoid|without|refuse to)( ever)? "
     r"(use|using|call|calling|creat\w+|mak\w+|build\w*|emit\w*)"
@@ -22,16 +24,16 @@ _AGAINST_TOOLS = re.compile(
 
 def user_asked_for(rule: str, quote: str, turns: Sequence[Turn]) -> bool:
     """The quotation is the user's own, it asks for something, and that something is what the rule says."""
-    sentences = (
-        sentence
-        for turn in turns
-        for sentence in [*re.split(r"(?<=[.!?])\s+", turn.start.request), turn.start.request]
-    )
+    # What the user only passes on, between quotation marks, is not their wish.
+    requests = [_PASSED_ON.sub("", turn.start.request) for turn in turns]
+    sentences = (each for request in requests for each in [*re.split(r"(?<=[.!?])\s+", request), request])
     said = next((sentence for sentence in sentences if folded(quote) in folded(sentence)), "")
-    asks = bool(DIRECTIVE.search(said) or _ASKS.search(said)) and not _QUESTION.match(said)
+    asks = bool(DIRECTIVE.search(said) or _ASKS.search(said)) and not QUESTION.match(said)
+    agrees = same_sense(rule, said) and (_AGAINST_TOOLS.search(said) or not _AGAINST_TOOLS.search(rule))
     # The rule has to be about little else than what was said, and to cover much of the quotation.
-    shared = stems(rule) & stems(quote)
-    return asks and len(quote.split()) > 1 and len(shared) * 3 >= max(len(stems(rule)), len(stems(quote)), 1)
+    ours, theirs = stems(rule), stems(quote)
+    related = 3 * len(set(ours) & set(theirs)) >= max(len(ours), len(theirs), 1)
+    return bool(asks and agrees and related and len(quote.split()) > 1)
 
 
 def objection(rule: str, turns: Sequence[Turn]) -> str:

@@ -10,7 +10,6 @@ from outgrow import limits
 from outgrow.chats import Chats
 from outgrow.config import Config, Rule, Verbosity
 from outgrow.errors import Halt
-from outgrow.events import BuildProgressed, Event
 from outgrow.library.source import InvalidCode
 from outgrow.library.toolbox import Toolbox
 from outgrow.reflection import edits, evidence, orchestration, reflector
@@ -59,7 +58,7 @@ class Reflection:
         )
         if proposal.orchestration.strip():
             self._offer(SetOrchestration(current, code_in(proposal.orchestration, "def ")))
-        for description in [proposal.build] if isinstance(proposal.build, str) else proposal.build[:1]:
+        for description in proposal.build[:1]:
             self._build(description)
 
     def _screened(
@@ -108,14 +107,14 @@ class Reflection:
             self._report.changed.append("A change to orchestration.py waits for you: `outgrow rules review`.")
 
     def _build(self, description: str) -> None:
-        edit, events = BuildTool(description), list[Event]()
+        edit = BuildTool(description)
         if objection := self._rulebook.objection(edit, []):
             return self._refuse(edit, objection)
         try:
-            built = Workshop(self._ask, self._toolbox, self._sandbox, events.append).build(description)
+            built = Workshop(self._ask, self._toolbox, self._sandbox, lambda event: None).build(description)
         except Halt as halt:
             return self._refuse(edit, halt.reason)
-        if built.tool and any(isinstance(e, BuildProgressed) and e.stage == "admitted" for e in events):
+        if built.tool and built.changed:
             return self._adopt([BuildTool(description, built.tool.name)])
         return self._refuse(edit, one_line(built.text, 120))
 

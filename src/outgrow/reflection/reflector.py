@@ -1,12 +1,13 @@
 """The reflector sees the user's words, the calls and whether they worked: never what a tool returned."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from outgrow import limits
+from outgrow import limits, literals
 from outgrow.config import Config
 from outgrow.errors import OutgrowError
 from outgrow.literals import spelled_call
@@ -19,6 +20,7 @@ from outgrow.turns import Act, Turn
 from outgrow.workshop.brief import Ask, fenced
 
 PASSING_FAILURES = ("network", "limit", "halted")  # they say nothing about the tool or the agent
+_LISTS = ("add_rules", "drop_rules", "build")
 
 
 class QuotedRule(Struct, frozen=True):
@@ -28,9 +30,9 @@ class QuotedRule(Struct, frozen=True):
 
 class Proposal(Struct, frozen=True):
     add_rules: list[QuotedRule | str] = field(default_factory=list)
-    drop_rules: list[str] = field(default_factory=list)
+    drop_rules: list[str | int] = field(default_factory=list)
     verbosity: str = ""
-    build: list[str] | str = field(default_factory=list)
+    build: list[str] = field(default_factory=list)
     orchestration: str = ""
 
 
@@ -50,12 +52,23 @@ def propose(ask: Ask, config: Config, turns: Sequence[Turn], record: Record, orc
         "reflector", Prompt(prompt("reflector"), [Message("user", "\n\n".join(filter(None, parts)))])
     ).text
     try:
-        found = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=dict[str, Any])
-        return msgspec.convert({key: value for key, value in found.items() if value is not None}, Proposal)
-    except (msgspec.DecodeError, RecursionError) as error:
+        found = {key: value for key, value in _object_in(reply).items() if value is not None}
+        lists = {key: [found[key]] for key in _LISTS if not isinstance(found.get(key, []), list)}
+        return msgspec.convert(found | lists, Proposal)
+    except (ValueError, msgspec.ValidationError) as error:
         raise OutgrowError(
             f"The reflector's reply was not usable: {error}.", "Nothing was changed."
         ) from None
+
+
+def _object_in(reply: str) -> dict[str, Any]:
+    opening = re.search(r'\{\s*["}]', reply)
+    if not opening:
+        raise ValueError("it holds no JSON object")
+    found: dict[str, Any] = literals.Reader(reply, opening.start()).value()
+    if not isinstance(found, dict):
+        raise ValueError("it is not a JSON object")
+    return found
 
 
 def _retold(turn: Turn) -> str:

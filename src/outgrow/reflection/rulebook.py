@@ -1,5 +1,7 @@
 """The rules in force, and the record of changes by which any of them can be undone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import msgspec
@@ -14,6 +16,7 @@ from outgrow.library.tool_registry import ToolRegistry
 from outgrow.paths import Home
 from outgrow.reflection import edits
 from outgrow.reflection.edits import AddRule, BuildTool, DropRule, Edit, SetOrchestration
+from outgrow.reflection.wording import stems
 from outgrow.text import python_bytes
 
 
@@ -34,7 +37,7 @@ class Record(Struct):
 
 
 class Rulebook:
-    """The record is only ever changed under config.json's lock."""
+    """Safe to use from several threads and instances."""
 
     def __init__(self, home: Home, registry: ToolRegistry) -> None:
         self._home = home
@@ -57,7 +60,8 @@ class Rulebook:
         if not text.strip():
             raise OutgrowError("The rule is empty.", 'For example: outgrow rules add "Answer in French."')
         rule = edits.identified(text.strip())
-        self.adopt([AddRule(rule)], "user")
+        if rule not in self.rules():
+            self.adopt([AddRule(rule)], "user")
         return rule
 
     def remove(self, rule_id: str) -> Rule:
@@ -75,17 +79,19 @@ class Rulebook:
             return "only learned rules can be dropped"
         if isinstance(edit, AddRule):
             if not 0 < len(edit.rule.text) <= limits.RULE_CHARS:
-                return f"a rule has at most {limits.RULE_CHARS} characters"
+                return f"a rule has 1 to {limits.RULE_CHARS} characters"
             if any(edits.amounts_to(edit, AddRule(rule)) or rule.id == edit.rule.id for rule in rules):
                 return "there is such a rule already"
+            if any(rule.origin == "user" and stems(rule.text) == stems(edit.rule.text) for rule in rules):
+                return "it goes against one of the user's rules"
             if sum(rule.origin == "learned" for rule in rules) >= limits.LEARNED_RULES:
                 return f"there are {limits.LEARNED_RULES} learned rules already"
         return ""
 
     def adopt(self, wanted: list[Edit], by: Literal["user", "reflector"]) -> Change:
         """The change as made: an edit that another instance has overtaken meanwhile is left out."""
-        with config.editing(self._home) as document:
-            change, record = Change([], by), self.record()
+        with self._recording() as record, config.editing(self._home) as document:
+            change = Change([], by)
             for edit in wanted:
                 if by == "user" or not self.objection(
                     edit, edits.rules_of(msgspec.convert(document, config.Config))
@@ -95,27 +101,23 @@ class Rulebook:
                 if by == "user" and isinstance(edit, DropRule):
                     record.unwanted.append(AddRule(edit.rule))
             record.changes += [change] * bool(change.edits)
-            self._save(record)
         return change
 
     def propose(self, edit: SetOrchestration) -> None:
-        with config.editing(self._home):
-            self._save(msgspec.structs.replace(self.record(), proposal=edit))
+        with self._recording() as record:
+            record.proposal = edit
 
     def settle(self, proposal: SetOrchestration, approved: bool) -> None:
-        with config.editing(self._home):
-            record = self.record()
+        with self._recording() as record:
             record.proposal = None if record.proposal == proposal else record.proposal
             if approved:
                 self._write_orchestration(proposal)
                 record.changes.append(Change([proposal], "reflector"))
             else:
                 record.unwanted.append(proposal)
-            self._save(record)
 
     def undo(self) -> Change | None:
-        with config.editing(self._home) as document:
-            record = self.record()
+        with self._recording() as record, config.editing(self._home) as document:
             change = next((change for change in reversed(record.changes) if not change.undone), None)
             if change:
                 for edit in map(edits.inverse, reversed(change.edits)):
@@ -126,7 +128,6 @@ class Rulebook:
                         self._registry.remove(edit.name)
                 change.undone = True
                 record.unwanted += change.edits if change.by == "reflector" else []
-                self._save(record)
         return change
 
     def _write_orchestration(self, edit: SetOrchestration) -> None:
@@ -140,6 +141,10 @@ class Rulebook:
         else:
             path.unlink(missing_ok=True)
 
-    def _save(self, record: Record) -> None:
-        del record.changes[: -limits.RECORDED_CHANGES], record.unwanted[: -limits.RECORDED_CHANGES]
-        files.write_atomically(self._path, files.pretty_json(record), mode=files.PRIVATE)
+    @contextmanager
+    def _recording(self) -> Iterator[Record]:
+        """Saved last, so that it never holds a change which was not made."""
+        with files.locked(self._home.lock("changes")):
+            yield (record := self.record())
+            del record.changes[: -limits.RECORDED_CHANGES], record.unwanted[: -limits.RECORDED_CHANGES]
+            files.write_atomically(self._path, files.pretty_json(record), mode=files.PRIVATE)

@@ -30,7 +30,7 @@ def import_from(path: Path, toolbox: Toolbox, sandbox: Sandbox) -> Iterator[Buil
     for each in found:
         try:
             yield _admitted(_skill(each) if each.is_dir() else _file(each), toolbox, sandbox)
-        except (InvalidCode, ToolFailure) as error:
+        except (InvalidCode, ToolFailure, OutgrowError) as error:
             yield Built(f"{each} is not imported: {error}")
 
 
@@ -38,6 +38,8 @@ def _admitted(version: Version, toolbox: Toolbox, sandbox: Sandbox) -> Built:
     tool, registry = validation.read_tool(version.source), toolbox.registry
     if registry.is_learned(tool.name) and registry.current(tool.name).source == version.source:
         return Built(f"{tool.name} is in the library already.", tool)
+    if any(Path(name).is_absolute() or ".." in Path(name).parts for name in version.samples):
+        raise InvalidCode("the name of one of its samples leads out of the workspace")
     version = replace(version, author="user", reason="imported", tested=bool(version.tests))
     version = replace(version, pins=toolbox.runner.approved_pins(tool, version.source))
     proof = "it has no tests, and is marked untested"
@@ -46,7 +48,7 @@ def _admitted(version: Version, toolbox: Toolbox, sandbox: Sandbox) -> Built:
         report = prover.run(version)
         if failures := failures_in(report):
             raise InvalidCode(f"it fails its tests.\n{described(failures)}")
-        prover.telling_tests(tool, version)
+        prover.check_telling(tool, version)
         proof = f"it passes {counted(len(report.verdicts), 'test')}"
     kept = registry.add(version)
     return Built(

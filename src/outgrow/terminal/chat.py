@@ -32,7 +32,7 @@ def greet(agent: Agent) -> None:
     out(f"Loaded {len(names)} tools: {', '.join(names[:_NAMED])}{more}")
 
 
-class Chat:
+class ChatLoop:
     def __init__(self, agent: Agent, screen: Callable[[], Screen], commands: Commands) -> None:
         self._agent = agent
         self._screen = screen  # made late: rich is not needed until there is something to draw
@@ -84,20 +84,20 @@ class Chat:
         self._screen().ending(result)
 
     def _piped(self) -> Iterator[str]:
-        while line := sys.stdin.buffer.readline(limits.TOOL_OUTPUT):
-            if len(line) == limits.TOOL_OUTPUT:
-                message = f"A line is longer than the limit of {limits.TOOL_OUTPUT:,} bytes."
+        while line := sys.stdin.buffer.readline(limits.CHAT_LINE_SIZE):
+            if len(line) == limits.CHAT_LINE_SIZE:
+                message = f"A line is longer than the limit of {limits.CHAT_LINE_SIZE:,} bytes."
                 raise OutgrowError(message, "Pipe it to `outgrow run` instead.")
             yield line.decode("utf-8-sig", errors="replace")
 
     def _typed(self) -> Iterator[str]:
-        from outgrow.terminal.prompt import Prompt
+        from outgrow.terminal.prompt import LineEditor
 
-        prompt = Prompt(self._agent.home.state / "history", self._agent.keys.mask, self._suggest)
+        editor = LineEditor(self._agent.home.state / "history", self._agent.keys.mask, self._suggest)
         while True:
             try:
                 print()
-                line = prompt.read(self._status, self._agent.warm)
+                line = editor.read(self._status, self._agent.warm)
             except KeyboardInterrupt:
                 continue
             except EOFError:

@@ -30,7 +30,7 @@ from outgrow.terminal.screen import Screen
 from outgrow.text import visible
 
 _BLOCK_END = re.compile(r"\n\n(?=\S)")
-_FENCE = re.compile(r"^\s*(```|~~~)", re.MULTILINE)
+_FENCE = re.compile(r"^[ \t]*+(```|~~~)", re.MULTILINE)
 _DOING = {"orchestrator": "thinking", "coder": "coding", "tester": "writing tests", "reflector": "reflecting"}
 
 

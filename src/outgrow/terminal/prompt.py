@@ -19,7 +19,7 @@ from outgrow.text import visible
 Suggest = Callable[[str], Iterable[str]]  # from the text before the cursor, whole words that could end it
 
 
-class Prompt:
+class LineEditor:
     def __init__(self, history: Path, mask: Callable[[str], str], suggest: Suggest) -> None:
         self._session: PromptSession[str] = PromptSession(
             [("bold", "You: ")],

@@ -98,7 +98,7 @@ class Screen:
                 self._progress(event, verbose)
 
     def wait(self, event: Waiting) -> None:
-        self.line(f"  {event.reason} Waiting {event.seconds:.0f} s.", "dim")
+        self.line(f"  {event.reason} Waiting {round(event.seconds, 1):g} s.", "dim")
 
     def answer(self, result: Result) -> None:
         if result.answer:

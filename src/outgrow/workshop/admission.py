@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
@@ -13,8 +14,9 @@ from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Tool
 from outgrow.library.toolbox import Toolbox
 from outgrow.text import counted, one_line
+from outgrow.workshop import examples, suites
 from outgrow.workshop.brief import Ask, Brief
-from outgrow.workshop.proving import Prover, described
+from outgrow.workshop.proving import Prover, described, failures_in
 from outgrow.workshop.tool_coder import Coder, Draft
 from outgrow.workshop.tool_tester import Tester
 from outgrow.workshop.trial import NoUsableTests, Trial
@@ -23,6 +25,7 @@ from outgrow.workshop.trial import NoUsableTests, Trial
 class Built(Struct, frozen=True):
     text: str
     tool: Tool | None = None  # none where nothing was kept
+    changed: bool = False  # false where an existing tool does the job
 
 
 class Bench(Struct, frozen=True):
@@ -63,6 +66,7 @@ class Admission(ABC):
             try:
                 draft = coder.write(feedback)
                 if isinstance(draft, Tool):
+                    self._check_stand_in(draft)
                     return self._reused(draft)
                 self._bench.emit(BuildProgressed("checking", f"checked {draft.tool.signature}", draft.source))
                 pins = self._pins(draft)
@@ -85,6 +89,13 @@ class Admission(ABC):
             self._bench.emit(BuildProgressed("failed", why, detail))
         return self._refused(f"after {limits.BUILD_ROUNDS} attempts {why}", detail)
 
+    def _check_stand_in(self, tool: Tool) -> None:
+        """The coder's word that a tool does the job does not outweigh the user's examples."""
+        if tests := examples.tests_for(self._brief.request, tool):
+            version = replace(self._registry.current(tool.name), tests=suites.extended("", tests))
+            if failures_in(self._bench.prover.run(version)):
+                raise InvalidCode(f"{tool.name} fails the user's examples. Write the module")
+
     def _pins(self, draft: Draft) -> tuple[str, ...]:
         requires = draft.tool.requires
         if requires not in self._approved:
@@ -98,7 +109,7 @@ class Admission(ABC):
 
     def _admitted(self, tool: Tool, text: str, detail: str) -> Built:
         self._bench.emit(BuildProgressed("admitted", text, detail))
-        return Built(text, tool)
+        return Built(text, tool, changed=True)
 
     def _reused(self, tool: Tool) -> Built:
         text = f"Nothing new was built: {tool.name} already does this."

@@ -1,6 +1,10 @@
 """Runs tests in the sandbox, against a tool and against one that does nothing."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from outgrow.library.history import Version
 from outgrow.library.runner import Runner
@@ -9,8 +13,10 @@ from outgrow.library.tool import Tool
 from outgrow.sandbox import Sandbox
 from outgrow.sandbox.jobs import TestReport
 from outgrow.text import both_ends
+from outgrow.workshop import suites
 
 _EMPTY = {"str": "''", "int": "0", "float": "0.0", "bool": "False", "list": "[]", "dict": "{}", "tuple": "()"}
+_BROKEN = re.compile(r"NameError|FixtureLookupError|fixture .* not found")
 WHOLE_RUN = "the test run"
 
 
@@ -36,21 +42,26 @@ class Prover:
         packages = self._runner.packages(version.pins)
         return self._sandbox.test(version.source, version.tests, files=version.samples, packages=packages)
 
-    def telling_tests(self, tool: Tool, version: Version) -> int:
-        """How many tests a do-nothing tool fails. Only those count, and there must be one."""
-        returns = tool.signature.rpartition(") -> ")[2].partition("[")[0].lower()
-        failed: set[str] | None = None
-        for nothing in [_EMPTY[returns]] if returns in _EMPTY else ["None", "''"]:
-            idle = f"def tool_func(*args, **kwargs):\n    return {nothing}\n"
-            report = self.run(
-                Version(source=idle, tests=version.tests, samples=version.samples, pins=version.pins)
-            )
-            if not report.verdicts:
-                raise InvalidCode(
-                    f"pytest cannot run it: {both_ends(report.error or 'it has no tests', 600)}"
-                )
-            names = {verdict.name for verdict in report.verdicts if not verdict.passed}
-            failed = names if failed is None else failed & names
-        if not failed:
+    def check_telling(self, tool: Tool, version: Version) -> None:
+        """Raise InvalidCode unless some test is failed by every tool that does nothing."""
+        mentioned = [nothing for kind, nothing in _EMPTY.items() if re.search(rf"\b{kind}\b", version.tests)]
+        kind = tool.returns.partition("[")[0].lower()
+        stand_ins = [_EMPTY[kind]] if kind in _EMPTY else dict.fromkeys(["None", "''", *mentioned])
+        failed = set.intersection(*(self._failed_by(nothing, version) for nothing in stand_ins))
+        if not set(map(suites.test_of, failed)) - suites.only_raising(version.tests):
             raise InvalidCode("a tool that does nothing passes every test. Assert real results")
-        return len(failed)
+
+    def demands(self, version: Version) -> Counter[str]:
+        """For each test, how many of its cases can fail at all."""
+        return Counter(
+            map(suites.test_of, self._failed_by("None", version) | self._failed_by("object()", version))
+        )
+
+    def _failed_by(self, result: str, version: Version) -> set[str]:
+        report = self.run(replace(version, source=f"def tool_func(*args, **kwargs):\n    return {result}\n"))
+        if not report.verdicts:
+            raise InvalidCode(f"pytest cannot run it: {both_ends(report.error or 'it has no tests', 600)}")
+        for verdict in report.verdicts:
+            if _BROKEN.search(verdict.message):
+                raise InvalidCode(f"{verdict.name} cannot run: {both_ends(verdict.message, 300)}")
+        return {verdict.name for verdict in report.verdicts if not verdict.passed}

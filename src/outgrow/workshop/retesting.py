@@ -18,10 +18,11 @@ def retest(bench: Bench, tool: Tool, current: Version) -> Built:
     trial = bench.trial(Brief("", tool.description), tool, current)
     try:
         if current.tests:
-            bench.prover.telling_tests(tool, current)
+            bench.prover.check_telling(tool, current)
+            failures = trial.failures(current.source, current.pins)
         else:
             trial.write_tests(tool_tester.NEW)
-        failures = trial.judge(current.source, current.pins)
+            failures = trial.judge(current.source, current.pins)
     except (NoUsableTests, InvalidCode) as error:
         registry.update(name, lambda entry: replace(entry, tested=False))
         return Built(f"{name} is not proven: {error}.")

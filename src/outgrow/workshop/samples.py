@@ -25,21 +25,25 @@ def tool_func(url, size):
 """
 
 
-def of_files(toolbox: Toolbox, text: str, earlier: Mapping[str, bytes], fault: str = "") -> dict[str, bytes]:
-    """By the name under which the tests will find each. Samples that earlier tests rely on keep theirs."""
-    clues = [found[2].encode() for found in _QUOTED.finditer(fault.partition(" failed with: ")[2])]
-    samples = {}
+def of_files(
+    toolbox: Toolbox, text: str, earlier: Mapping[str, bytes], fault: str = ""
+) -> tuple[dict[str, bytes], dict[str, str]]:
+    """The samples, by the name that tests open, and the real path wherever that differs."""
+    clues = [found[2].encode() for found in _QUOTED.finditer(fault)][::-1]  # the error comes after the call
+    samples, origins = {}, {}
     for path in list(dict.fromkeys(_files_named(toolbox, text)))[: limits.SAMPLES]:
         with suppress(OSError):
             content = toolbox.masked(_excerpt(path, clues))
             private = path.is_relative_to(toolbox.attachments.folder)
             shown = Path(toolbox.places.shown(path))
             name = Path(path.name) if private or shown.is_absolute() else shown
-            # pytest would take a conftest.py for its own, and `tool.py` is the tool under test.
+            # Earlier tests rely on their own samples, and two names mean something to pytest.
             while earlier.get(str(name), content) != content or name.name in ("conftest.py", "tool.py"):
                 name = name.with_stem(f"{name.stem}_new")
             samples[str(name)] = content
-    return samples
+            if name != shown:
+                origins[str(name)] = str(shown)
+    return samples, origins
 
 
 def of_pages(toolbox: Toolbox, text: str) -> dict[str, str]:
@@ -60,7 +64,7 @@ def of_pages(toolbox: Toolbox, text: str) -> dict[str, str]:
 def _files_named(toolbox: Toolbox, text: str) -> Iterator[Path]:
     quoted = [found[2] for found in _QUOTED.finditer(text)]
     words = [word.lstrip("@").rstrip(".:!?") for word in _WORD.findall(text)]
-    for name in list(dict.fromkeys(quoted + words))[:500]:
+    for name in list(dict.fromkeys([*toolbox.attachments.named_in(text), *quoted, *words]))[:500]:
         with suppress(OSError, ToolFailure):
             path = toolbox.places.resolved(name)
             if path.is_file() and toolbox.places.readable_unasked(path):

@@ -1,12 +1,63 @@
 """Edits to a pytest file that can add and correct tests, but never lose one."""
 
 import ast
+import itertools
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 
-from outgrow.library.source import parse_python
+from msgspec import Struct
+
+from outgrow.library.source import InvalidCode, parse_python
 
 IMPORT = "from tool import tool_func"
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+class _Statement(Struct, frozen=True):
+    """A top-level statement. Its text includes the blank lines and comments above it."""
+
+    node: ast.stmt
+    text: str
+
+    @property
+    def code(self) -> str:
+        return ast.dump(self.node)
+
+    @property
+    def name(self) -> str:
+        return self.node.name if isinstance(self.node, _Definition) else ""
+
+    @property
+    def is_test(self) -> bool:
+        return self.name.startswith("test") or (
+            isinstance(self.node, ast.ClassDef) and "def test" in self.text
+        )
+
+    @property
+    def binds(self) -> set[str]:
+        if isinstance(self.node, ast.Import | ast.ImportFrom):
+            return {alias.asname or alias.name for alias in self.node.names}
+        stored = (
+            n.id for n in ast.walk(self.node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+        )
+        return {self.name} if self.name else set(stored)
+
+    @property
+    def mentions(self) -> set[str]:
+        return set(re.findall(r"\w+", self.text))
+
+    @property
+    def calls(self) -> set[str]:
+        found = (ast.unparse(node) for node in ast.walk(self.node) if isinstance(node, ast.Call))
+        return {call for call in found if call.startswith("tool_func(")}
+
+    @property
+    def checks(self) -> Counter[str]:
+        """Its assertions, and its exact comparisons."""
+        nodes = list(ast.walk(self.node))
+        exact = sum(isinstance(node, ast.Eq | ast.Is) for node in nodes)
+        return Counter(asserts=sum(isinstance(node, ast.Assert) for node in nodes), exact=exact)
 
 
 def test_of(verdict_name: str) -> str:
@@ -14,63 +65,119 @@ def test_of(verdict_name: str) -> str:
     return re.split(r"\[|::", verdict_name)[0]
 
 
-def tests_in(source: str) -> list[str]:
-    return list(filter(_is_test, _statements(source)))
+def defined_in(source: str) -> set[str]:
+    return {statement.name for statement in _statements(source)} - {""}
+
+
+def only_raising(source: str) -> set[str]:
+    """The tests that a tool would pass by always raising."""
+    return {s.name for s in _statements(source) if "raises" in s.mentions and "assert" not in s.mentions}
 
 
 def excerpt(source: str, names: Collection[str]) -> str:
     """These tests, with the imports, constants and helpers that they may use."""
-    return _joined(
-        {key: text for key, text in _statements(source).items() if key in names or not _is_test(key)}
-    )
+    return "".join(s.text for s in _statements(source) if s.name in names or not s.is_test)
+
+
+def tidied(source: str, tool_name: str) -> str:
+    """A tester's file with its usual slips mended: wrong or missing imports, and a name used twice."""
+    texts: list[str] = []
+    seen: set[str] = set()
+    for statement in _statements(source):
+        node, text = statement.node, statement.text
+        module = node.module if isinstance(node, ast.ImportFrom) else None
+        if module and (
+            statement.binds == {"tool_func"}
+            or (module in ("tool", tool_name) and statement.binds == {tool_name})
+        ):
+            text = ""
+        elif "tool_func" in statement.binds and module != "tool":
+            raise InvalidCode("it defines tool_func. Import that from tool")
+        elif statement.is_test and statement.name in seen:
+            text = _named(statement, _unused(statement.name, source + "".join(texts)))
+        if text:
+            seen |= statement.binds
+        texts.append(text)
+    body = "".join(texts)
+    wanted = {"pytest": "import pytest\n", tool_name: f"{IMPORT} as {tool_name}\n"}
+    used = {node.id for node in ast.walk(parse_python(body)) if isinstance(node, ast.Name)}
+    return "".join(line for name, line in wanted.items() if name in used - seen) + body
 
 
 def extended(source: str, additions: str) -> str:
-    """Both files as one. A new name that clashes is changed, so the earlier tests mean what they did."""
-    old, new = _statements(source), _statements(additions)
-    for key in new:
-        if key.isidentifier() and old.get(key, new[key]) != new[key]:
-            fresh = next(f"{key}_{n}" for n in range(2, 10_000) if f"{key}_{n}" not in old | new)
-            additions = re.sub(rf"\b{key}\b", fresh, additions)
-    return _joined(old | _statements(additions))
+    """The source to the letter, then the additions. A name that both define is changed in the additions."""
+    source = source or f"{IMPORT}\n"
+    old = _statements(source)
+    taken, known = {name for s in old for name in s.binds}, {s.code for s in old}
+    new = [s for s in _statements(additions) if not s.text.lstrip().startswith("from __future__")]
+    if any(s.code not in known and s.binds & taken for s in new):
+        shared = {name for s in new if isinstance(s.node, ast.Import | ast.ImportFrom) for name in s.binds}
+        clashing = {
+            name for s in new for name in s.binds & taken if s.code not in known or name not in shared
+        }
+        new = _renamed(new, {name: _unused(name, source + additions) for name in clashing - {"tool_func"}})
+    added = [s for s in new if s.code not in known]
+    if not added:
+        return source
+    gap = "\n" if isinstance(added[0].node, ast.Import | ast.ImportFrom) and len(old) == 1 else "\n\n\n"
+    return source.rstrip("\n") + gap + "".join(s.text for s in added).lstrip("\n")
 
 
 def corrected(source: str, rework: str, doubted: Collection[str]) -> str:
-    """The doubted tests as reworked. Every other test stays, and so does a doubted one with no successor."""
+    """The doubted tests as reworked, where they still make the same calls. No other test is affected."""
     old, new = _statements(source), _statements(rework)
-    renamed = [key for key in new if _is_test(key) and key not in old]
-    for gone, _ in zip([name for name in doubted if name not in new], renamed, strict=False):
-        old.pop(gone, None)
-    return _joined(
-        old
-        | {key: text for key, text in new.items() if key in doubted or key not in old or not _is_test(key)}
-    )
+    taken = {name for s in old for name in s.binds}
+    used_by_others = {name for s in old if s.name not in doubted for name in s.mentions - s.binds}
+    helpers = [s.text for s in new if s.binds and not s.is_test and not s.binds & taken]
+    texts = []
+    for statement in old:
+        if statement.name in doubted:
+            texts += [*helpers, _successor(statement, new, taken)]
+            helpers = []
+        elif statement.is_test or not statement.binds or statement.binds & used_by_others:
+            texts.append(statement.text)
+        else:  # a table of cases, say, that only doubted tests read
+            texts.append(next((s.text for s in new if s.binds == statement.binds), statement.text))
+    return "".join(texts)
 
 
-def _is_test(key: str) -> bool:
-    return key.isidentifier() and key.startswith(("test", "Test"))
+def _successor(test: _Statement, rework: list[_Statement], taken: set[str]) -> str:
+    renamed = [s for s in rework if s.is_test and s.name not in taken and test.calls]
+    for candidate in [*(s for s in rework if s.name == test.name), *renamed]:
+        if candidate.calls >= test.calls and candidate.checks >= test.checks:
+            return _named(candidate, test.name)
+    return test.text
 
 
-def _statements(source: str) -> dict[str, str]:
-    """Each top-level statement with the comments above it, by the name it defines or else by its code."""
-    lines, done, found = source.split("\n"), 0, {}
+def _named(test: _Statement, name: str) -> str:
+    return "\n\n" + re.sub(rf"(def|class) {test.name}\b", rf"\1 {name}", test.text).lstrip("\n")
+
+
+def _unused(name: str, text: str) -> str:
+    return next(f"{name}_{n}" for n in itertools.count(2) if f"{name}_{n}" not in text)
+
+
+def _renamed(statements: list[_Statement], names: Mapping[str, str]) -> list[_Statement]:
+    fixtures = {s.name for s in statements}
+    for statement in statements:
+        local = {n.arg for n in ast.walk(statement.node) if isinstance(n, ast.arg)} - fixtures
+        here = {old: new for old, new in names.items() if old not in local}
+        if isinstance(statement.node, _Definition):
+            statement.node.name = names.get(statement.name, statement.name)
+        for node in ast.walk(statement.node):
+            if isinstance(node, ast.Name):
+                node.id = here.get(node.id, node.id)
+            elif isinstance(node, ast.arg):
+                node.arg = here.get(node.arg, node.arg)
+            elif isinstance(node, ast.alias):
+                node.asname = here.get(node.asname or node.name, node.asname)
+    return [_Statement(s.node, f"\n\n{ast.unparse(s.node)}\n") for s in statements]
+
+
+def _statements(source: str) -> list[_Statement]:
+    lines, done, found = source.split("\n"), 0, []
     for node in parse_python(source).body:
-        match node:
-            case ast.FunctionDef(name=key) | ast.ClassDef(name=key) | ast.Assign(targets=[ast.Name(id=key)]):
-                pass
-            case _:
-                key = f"{ast.unparse(node)} "
-        found[key], done = "\n".join(lines[done : node.end_lineno]).strip("\n"), node.end_lineno or done
+        end = node.end_lineno or done
+        found.append(_Statement(node, "".join(f"{line}\n" for line in lines[done:end])))
+        done = end
     return found
-
-
-def _joined(statements: dict[str, str]) -> str:
-    """Opens with the import of the tool. Tests come last, after all that they may refer to."""
-    statements = {
-        key: text for key, text in statements.items() if text and not key.startswith("from __future__")
-    }
-    statements.pop(f"{IMPORT} ", None)
-    imports = [key for key in statements if key.startswith(("import ", "from "))]
-    rest = sorted((key for key in statements if key not in imports), key=_is_test)
-    head = "\n".join([IMPORT, *(statements[key] for key in imports)])
-    return "\n\n\n".join([head, *(statements[key] for key in rest)]) + "\n"

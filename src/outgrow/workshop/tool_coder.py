@@ -12,7 +12,7 @@ from outgrow.library.tool import Tool
 from outgrow.text import both_ends
 from outgrow.workshop.brief import Ask, Brief, code_in, fenced
 
-_USE = re.compile(r"^[\W_]*USE:[\s`*]*([\w-]+)", re.MULTILINE)
+_USE = re.compile(r"^[ \t`*_>-]*+USE:[\s`*]*([\w-]+)", re.MULTILINE)
 
 
 class Draft(Struct, frozen=True):

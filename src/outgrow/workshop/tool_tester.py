@@ -19,14 +19,16 @@ class Tester:
     def __init__(self, ask: Ask, brief: Brief, tool: Tool) -> None:
         self._ask = ask
         self._brief = brief
+        self._name = tool.name
         self._outside = (
             f"The tool, imported as tool_func:\n{tool.signature}\n{tool.description}\n\n"
             f"Its docstring:\n{tool.doc or '(none)'}"
         )
 
     def write(self, instruction: str) -> str:
+        """Raises InvalidCode."""
         reply = self._ask("tester", self._brief.prompt("tester", self._outside, instruction))
-        return code_in(reply.text, "def test")
+        return suites.tidied(code_in(reply.text, "def test"), self._name)
 
     def rework(self, tests: str, doubted: Collection[str]) -> str:
         """The same file, with these tests worked out a second time."""
@@ -35,6 +37,6 @@ class Tester:
             f"{fenced(suites.excerpt(tests, doubted))}\n"
             "Work each expected value out again from the description, step by step in comments. "
             "Keep a test as it is if it is right, and correct it if not. "
-            "Reply with just these tests, under the same names. Drop none."
+            "Reply with just these tests, under the same names and with the same calls. Drop none."
         )
         return suites.corrected(tests, rework, doubted)

@@ -30,8 +30,7 @@ class Trial:
         self._tester = tester
         self._tool = tool
         self._emit = emit
-        self._settled = set(suites.tests_in(basis.tests))
-        self._telling = 0
+        self._settled = suites.defined_in(basis.tests)
         self._reworked: set[str] = set()
         self._failed_before: set[str] = set()
 
@@ -40,17 +39,23 @@ class Trial:
             BuildProgressed("testing", f"writing tests for {self._tool.name}, without seeing its code")
         )
         settled = suites.extended(self.basis.tests, users_examples)
-        self._settled = set(suites.tests_in(settled))
+        self._settled = suites.defined_in(settled)
+        if count := users_examples.count("def test"):
+            self._emit(
+                BuildProgressed(
+                    "testing", f"took {counted(count, 'example')} of yours for tests", users_examples
+                )
+            )
         problem = ""
         for _ in range(limits.TESTER_ATTEMPTS):
-            written = self._tester.write(
-                instruction + (problem and f"\nYour last file was unusable: {problem}.")
-            )
             try:
-                if not suites.tests_in(written):
+                written = self._tester.write(
+                    instruction + (problem and f"\nYour last file was unusable: {problem}.")
+                )
+                if not suites.defined_in(written):
                     raise InvalidCode("it defines no test")
                 basis = replace(self.basis, tests=suites.extended(settled, written))
-                self._telling = self._prover.telling_tests(self._tool, basis)
+                self._prover.check_telling(self._tool, basis)
             except InvalidCode as error:
                 problem = str(error)
             else:
@@ -92,10 +97,8 @@ class Trial:
         with suppress(InvalidCode):
             basis = replace(self.basis, tests=self._tester.rework(self.basis.tests, doubted))
             # A test may be corrected, but not emptied.
-            if basis != self.basis and self._prover.telling_tests(self._tool, basis) >= self._telling:
-                self._reworked.update(
-                    set(suites.tests_in(basis.tests)) - set(suites.tests_in(self.basis.tests))
-                )
+            if basis != self.basis and self._prover.demands(basis) >= self._prover.demands(self.basis):
+                self._prover.check_telling(self._tool, basis)
                 self.basis = basis
                 return True
         return False

@@ -23,7 +23,11 @@ from outgrow.workshop.proving import Prover, failures_in
 from outgrow.workshop.repairing import Repair
 from outgrow.workshop.retesting import retest
 
-_FIX = re.compile(r"(?:fix|repair)\s+(?:the\s+)?(?:tool\s+)?`?([\w-]+)`?\W*(.*)", re.IGNORECASE | re.DOTALL)
+_FIX = re.compile(
+    r"""(?:fix|repair) (?:the )?(?:tool )?["'`]?([\w-]+)["'`]?"""
+    r"(?:\(\))?(?: tool)?(?:\s*[:,.]| - | so |\Z)\s*(.*)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class Workshop:
@@ -59,7 +63,10 @@ class Workshop:
             return Built("")
         self._mended.add(name)
         if self._toolbox.permissions.user and self._registry.manifest.get(name).author == "agent":
-            return self.repair(name)
+            try:
+                return self.repair(name)
+            except OutgrowError as error:  # the request can go on without it
+                self._bench.emit(Notice(f"{name} could not be repaired: {error}"))
         return self._suggest_repair(name)
 
     def build(self, description: str) -> Built:
@@ -84,11 +91,11 @@ class Workshop:
         self._sandbox.warm_tests()
 
     def _brief(self, task: str, old: Version | None = None, fault: str = "") -> Brief:
-        words = "\n".join([task, self._request, self._attached[:300]])
-        files = samples.of_files(self._toolbox, words, old.samples if old else {}, fault)
+        words = "\n".join([task, self._request, *self._toolbox.attachments.named_in(self._attached)])
+        files, origins = samples.of_files(self._toolbox, words, old.samples if old else {}, fault)
         if self._attached and not files and not old:
             files = {"input.txt": self._attached.encode()[: limits.SAMPLE_CHARS]}
-        return Brief(self._request, task, files, samples.of_pages(self._toolbox, f"{task}\n{self._request}"))
+        return Brief(self._request, task, files, samples.of_pages(self._toolbox, words), origins)
 
     def _current(self, name: str) -> tuple[Tool, Version]:
         current = self._registry.current(name)

@@ -32,7 +32,7 @@ class Confined:
             if not self._permissions.obtain("run_bash", wanted, Question(_warning(grants), command, "bash")):
                 raise declined()
             grants += wanted
-        timeout = min(timeout, max(0.1, self._permissions.budget.remaining.seconds))
+        timeout = self._permissions.budget.clamp(timeout)
         job = Job(source=program("run_bash"), args=(command, timeout), timeout=timeout + _GRACE)
         seen = self._runner.run("run_bash", job, grants)
         return (

@@ -1,6 +1,8 @@
 """list_files, read_file and search_files. Their memory does not grow with the file."""
 
 import itertools
+import math
+import re
 import time
 from collections.abc import Iterator
 from fnmatch import fnmatch
@@ -58,6 +60,11 @@ class Reading:
         """lines matching a regex"""
         import regex  # unlike `re`, it can be stopped when a pattern backtracks for ever
 
+        groups, others = (
+            map(int, re.findall(rf"{after}\{{(\d{{1,9}})", pattern)) for after in (r"\)", r"[^)]")
+        )
+        if math.prod(max(1, count) for count in groups) * max([1, *others]) > limits.SEARCH_REPEATS:
+            raise ToolFailure(f"The pattern repeats more than {limits.SEARCH_REPEATS:,} times.", "limit")
         try:
             compiled = regex.compile(pattern, regex.MULTILINE)
         except (regex.error, RecursionError) as error:
@@ -128,3 +135,5 @@ def _matches(path: Path, pattern: "regex.Pattern[str]", deadline: float) -> Iter
                 yield number, chunk[max(start, at - _EXCERPT // 2) : end][:_EXCERPT].rstrip()
                 number, done = number + (chunk[end - 1] == "\n"), end
             number += chunk.count("\n", done)
+        if chunk.startswith((r"\xff\xfe", r"\xfe\xff")):
+            yield 1, "[not searched: this file is UTF-16]"

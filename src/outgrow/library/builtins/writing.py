@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from outgrow import limits
+from outgrow.keys import Keys
 from outgrow.library import needs
 from outgrow.library.builtins.places import Places
 from outgrow.library.observation import ToolFailure, declined
@@ -18,17 +19,18 @@ _BOM = "\ufeff"
 
 
 class Writing:
-    def __init__(self, places: Places, permissions: Permissions, journal: UndoJournal) -> None:
+    def __init__(self, places: Places, permissions: Permissions, journal: UndoJournal, keys: Keys) -> None:
         self._places = places
         self._permissions = permissions
         self._journal = journal
+        self._keys = keys
 
     def write_file(self, path: str, content: str) -> str:
         """create or replace a file"""
         target = self._places.for_writing(path)
         before = _contents(target)
         if before:
-            old = before.decode(errors="replace")
+            old = _text(before, path)
             content = _BOM * old.startswith(_BOM) + _with_line_ends(content.removeprefix(_BOM), old)
         return self._change("write_file", target, before, content)
 
@@ -44,10 +46,7 @@ class Writing:
             return self._change("edit_file", target, before, new_str)
         if before is None:
             raise ToolFailure(f"There is no file {path}. An empty old_str creates one.", "missing")
-        try:
-            old = before.decode()
-        except UnicodeDecodeError:
-            raise ToolFailure(f"{path} is not UTF-8, so an edit could damage it. Convert it first.") from None
+        old = _text(before, path)
         pattern = re.compile(r"(?>\r\n|\r|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old_str))))
         if not (found := pattern.search(old)):
             raise ToolFailure(f"old_str is not in {path}. Read the file and copy the text exactly.")
@@ -64,9 +63,16 @@ class Writing:
             return f"{name} already has that content."
         if before is not None and not os.access(target, os.W_OK):
             raise ToolFailure(f"{name} is read-only.", "denied")
+        old = _text(before or b"", name)
+        if labels := self._keys.labels_in(text) & self._keys.labels_in(
+            self._keys.mask(old)
+        ) - self._keys.labels_in(old):
+            raise ToolFailure(
+                f"{min(labels)} only masks what {name} really holds. Edit around it with edit_file."
+            )
         need = needs.anchored("write", self._places.workspace)
         if not self._permissions.holds(tool, need):
-            changes = diff((before or b"").decode(errors="backslashreplace"), text, name)
+            changes = diff(old, text, name) if self._permissions.user else ""
             question = Question("`outgrow undo` can take it back.", changes or f"{name}: an empty file")
             if not self._permissions.obtain(tool, [need], question):
                 raise declined()
@@ -86,6 +92,13 @@ def _contents(path: Path) -> bytes | None:
             f"{path.name} is larger than the limit of {limits.EDITABLE_FILE_SIZE:,} bytes.", "limit"
         )
     return path.read_bytes()
+
+
+def _text(content: bytes, name: str) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        raise ToolFailure(f"{name} is not UTF-8, so a change could damage it. Convert it first.") from None
 
 
 def _with_line_ends(text: str, model: str) -> str:

@@ -1,0 +1,55 @@
+"""Test files are generated with clashing names, edited, and then really run to see what they still check."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from outgrow.library.validation import read_tool
+from outgrow.workshop import examples, suites
+from tests.support.world import tool_source
+
+
+@st.composite
+def files(draw, numbers):
+    table, helper, direct, indirect = (
+        draw(st.sampled_from([name, f"{name}_2"])) for name in ("cases", "ask", "test_a", "test_b")
+    )
+    first, second = draw(numbers), draw(numbers)
+    return (
+        f"{suites.IMPORT}\n{table}{draw(st.sampled_from(['', ': list']))} = [{first}, 'cases.csv']\n"
+        f"def {helper}(n):\n    tool_func(n)\n"
+        f"def {indirect}():\n    for n in {table}:\n        {helper}(n)\n"
+        f"def {direct}():\n    tool_func({second})\n"
+    )
+
+
+def checked(source):
+    """The calls that each test makes."""
+    calls, found = [], {}
+    exec(source.replace(suites.IMPORT, ""), scope := {"tool_func": calls.append})
+    for name in (name for name in scope if name.startswith("test")):
+        scope[name]()
+        found[name], calls[:] = calls[:], []
+    return found
+
+
+@given(files(st.integers(0, 2)), files(st.integers(1, 3)))
+def test_extending_keeps_every_test_of_both_files(old, new):
+    both = checked(suites.extended(old, new))
+    assert checked(old).items() <= both.items()
+    assert all(calls in both.values() for calls in checked(new).values())
+
+
+@given(files(st.integers(0, 2)), files(st.integers(1, 3)))
+def test_a_correction_changes_no_call_and_no_other_test(old, rework):
+    doubted = [name for name in checked(old) if name.startswith("test_a")]
+    assert checked(suites.corrected(old, rework, doubted)) == checked(old)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["f(", ")", "'", '"', "1", "[", "]", " -> ", " == ", ", ", "\n", ">>> ", "a", "."])
+    )
+)
+def test_any_request_gives_examples_that_are_valid_python(pieces):
+    tests = examples.tests_for("".join(pieces), read_tool(tool_source("f", "x", "return x")))
+    assert compile(tests, "examples", "exec").co_names or not tests
