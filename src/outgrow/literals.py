@@ -10,9 +10,10 @@ from outgrow import limits
 from outgrow.text import one_line
 
 _SPACE = re.compile(r"\s*")
+# No possessive group, here or elsewhere: before 3.11.5 Python matches those wrongly.
 _STRING = re.compile(
     r"""(?P<prefix>[rR][bB]?|[bB][rR]?|[uU])?(?P<quote>\"\"\"|'''|"|')
-        (?P<body>(?:[^\\"']++|\\.|(?!(?P=quote))["'])*+)(?P<closed>(?P=quote))?""",
+        (?P<body>(?:[^\\"']++|\\.|(?!(?P=quote))["'])*)(?P<closed>(?P=quote))?""",
     re.VERBOSE | re.DOTALL,
 )
 _GEMMA_QUOTE = '<|"|>'

@@ -63,12 +63,10 @@ def tool_func():
     assert sandbox.run(Job(source=source)).value == [1, 2]
 
 
-def test_an_exception_is_reported_with_the_tools_own_frames(run):
+def test_an_exception_is_reported_as_the_tools_own_fault(run):
     outcome = run("import json\nreturn json.loads('{')")
     assert outcome.failure == "raised"
     assert "JSONDecodeError" in outcome.text
-    assert "json.loads('{')" in outcome.traceback
-    assert outcome.traceback.count("File") == 1
 
 
 def test_a_missing_file_is_not_the_tools_fault(run):

@@ -16,7 +16,7 @@ OPENER = re.compile(
 )
 # Other ways in which models try to call. They are told, since otherwise the attempt would pass for an answer.
 _NEAR_MISS = re.compile(r"^(?:TOOL: ?\w+\(|CREATE_TOOL:|```tool_(?:code|call)|<tool_call>)", re.MULTILINE)
-_FENCES = re.compile(r"(?:\s*+(?:[`~]{3,}+\w*+|`++))*+")
+_FENCES = re.compile(r"(?:\s*+(?:[`~]{3,}+\w*+|`++)){0,4}")
 _MADE_UP_RESULT = re.compile(r"\s*+(?:\Z|\[RESULT|Result:|Output:)")
 _CODE_OR_OPENER = re.compile(
     r"^[ \t]*(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^[ \t]*(?P=fence)[`~]*[ \t\r]*$|\Z)"

@@ -12,7 +12,7 @@ _ASKS = re.compile(
     r"^\W*(use|just|only|no|answer|reply|give|keep|skip|ask|be)\b|\b(please|i want|should|rather)\b", re.I
 )
 _PASSED_ON = re.compile(
-    r'["\u201c](?:[^\s"\u201d]++\s++){3,}+[^"\u201d]*+["\u201d]|```.*?```|^>[^\n]*', re.S | re.M
+    r'["\u201c](?:[^\s"\u201d]++\s++){3}[^"\u201d]*+["\u201d]|```.*?```|^>[^\n]*', re.S | re.M
 )
 _AGAINST_TOOLS = re.compile(
     r"\b(never|not|don['\u2019]t|stop|avoid|without|refuse to)( ever)? "

@@ -30,7 +30,6 @@ class Outcome(Struct, frozen=True):
     failure: Literal["", "raised", "crashed", "limit", "denied", "missing", "network"] = ""
     value: Any = None  # the result, where JSON can hold it and it is not a string
     printed: str = ""  # both ends of stdout and stderr
-    traceback: str = ""  # the tool's own frames
     needs: tuple[str, ...] = ()  # when denied, what would allow it, as `--allow` spells it
     discarded: tuple[str, ...] = ()  # files that it left in the private /tmp or HOME, which are not kept
 

@@ -28,7 +28,6 @@ class Result(Struct, tag_field="kind", tag="result"):
 
 class Failure(Struct, tag_field="kind", tag="failure"):
     text: str
-    traceback: str
     errno: int
     paths: list[str]
     writing: bool
@@ -75,7 +74,6 @@ def explain(call: Call, layout: Layout, policy: Policy, set_aside: list[str]) ->
         outcome,
         text=text.encodable(outcome.text),
         printed=_shortened(call.printed.decode(errors="replace"), call),
-        traceback=text.encodable(ending.traceback) if isinstance(ending, Failure) else "",
         discarded=tuple(text.encodable(path.replace(HOME, "~")) for path in call.discarded),
     )
 

@@ -47,7 +47,7 @@ class Writing:
         if before is None:
             raise ToolFailure(f"There is no file {path}. An empty old_str creates one.", "missing")
         old = _text(before, path)
-        pattern = re.compile(r"(?>\r\n|\r|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old_str))))
+        pattern = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old_str))))
         if not (found := pattern.search(old)):
             raise ToolFailure(f"old_str is not in {path}. Read the file and copy the text exactly.")
         if pattern.search(old, found.start() + 1):

@@ -140,7 +140,6 @@ def _result(value: object) -> dict[str, Any]:
 def _failure(error: BaseException) -> dict[str, Any]:
     import traceback
 
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == FILE]
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
@@ -150,7 +149,6 @@ def _failure(error: BaseException) -> dict[str, Any]:
     return {
         "kind": "failure",
         "text": "".join(traceback.format_exception_only(error)).strip().replace(FILE, "tool.py"),
-        "traceback": "".join(traceback.format_list(frames[-10:])).replace(FILE, "tool.py"),
         "errno": refusal.errno if refusal and isinstance(refusal.errno, int) else 0,
         "paths": [_absolute(name) for name in (refusal.filename, refusal.filename2) if name]
         if refusal
