@@ -104,7 +104,7 @@ class Agent:
             failure = guards.unrecovered(turn) if strict else ""
             result = self._end(turn, budget, "error" if failure else "success", failure, answer, routed)
         except Halt as halt:
-            result = self._end(turn, budget, halt.status, halt.reason)
+            result = self._end(turn, budget, halt.status, halt.reason, halt.answer)
         except OutgrowError as error:
             result = self._end(turn, budget, "error", str(error))
         except KeyboardInterrupt:

@@ -43,6 +43,7 @@ class McpServer(Struct, frozen=True):
     env: dict[str, str] = field(default_factory=dict)
     url: str = ""
     headers: dict[str, str] = field(default_factory=dict)
+    disabled: bool = False
 
 
 class Config(Struct, frozen=True):

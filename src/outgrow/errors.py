@@ -17,7 +17,8 @@ class OutgrowError(Exception):
 class Halt(Exception):
     """Ends a request from any depth. The loop turns it into the request's result."""
 
-    def __init__(self, status: Status, reason: str) -> None:
+    def __init__(self, status: Status, reason: str, answer: str = "") -> None:
         super().__init__(reason)
+        self.answer = answer  # as far as it got
         self.status: Status = status
         self.reason = reason

@@ -9,7 +9,7 @@ from outgrow import files, limits
 from outgrow.paths import Home
 
 MODEL_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY", "OLLAMA_API_KEY")
-_ADDRESSES = {"GOOGLE_GEMINI_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST"}
+_SOUNDS_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|PWD|AUTH|CREDENTIAL", re.IGNORECASE)
 
 
 class Keys:
@@ -19,12 +19,15 @@ class Keys:
         self._home = home
         self._stored = self._read()
         self._masked: dict[str, str] = {}
-        for name in {*MODEL_KEYS, *self._stored} - _ADDRESSES:
+        for name in {*MODEL_KEYS, *filter(_SOUNDS_SECRET.search, self._stored)}:
             self._mask_values_of(name, limits.SHORTEST_MASKED)
 
     def get(self, name: str) -> str:
         """The value, or "" where it is not set."""
         return os.environ.get(name, "").strip() or self._stored.get(name, "")
+
+    def stored(self, name: str) -> str:
+        return self._stored.get(name, "")
 
     def secret(self, name: str) -> str:
         """A value for a tool, which from now on is masked."""
@@ -33,8 +36,11 @@ class Keys:
 
     def mask(self, text: str) -> str:
         for value, label in self._masked.items():
-            text = text.replace(value, label)
-            if len(value) >= 2 * limits.MASKED_PIECE and "://" not in value:  # URLs share their beginnings
+            if len(value) < limits.SHORTEST_MASKED:
+                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", label, text)
+            else:
+                text = text.replace(value, label)
+            if len(value) >= 2 * limits.MASKED_PIECE:
                 text = _without_pieces(text, value, label)
         return text
 
@@ -71,11 +77,12 @@ class Keys:
 
 
 def _without_pieces(text: str, value: str, label: str) -> str:
-    """Where long text was cut, a secret's beginning or end can be left."""
+    """Where long text was cut, a secret's beginning can end a line, or its end begin one."""
     size = limits.MASKED_PIECE
     if value[:size] in text or value[-size:] in text:
         for length in range(len(value) - 1, size - 1, -1):
-            text = text.replace(value[:length], label).replace(value[-length:], label)
+            head, tail = re.escape(value[:length]), re.escape(value[-length:])
+            text = re.sub(rf"(?m){head}$|(?:^|(?<=: )){tail}", label, text)
     return text
 
 

@@ -84,7 +84,7 @@ def test_a_server_that_dies_or_never_starts_does_not_stop_the_agent(world, shop)
     agent = world.agent(allow="mcp:shop")
     assert not agent.call("shop__stock", "crash").ok
     assert agent.call("shop__stock", "ink").text == "12 ink"
-    assert "ghost did not start" in world.seen(Notice)[0].text
+    assert "ghost did not start" in world.seen(Notice)[-1].text
 
 
 def test_a_server_over_http(world, shop):

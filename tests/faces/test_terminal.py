@@ -123,6 +123,15 @@ def test_a_narrow_colourless_terminal_is_plain_and_loses_no_words(world, open_ch
     assert not re.search(rb"\x1b\[(\d+;)*[349]\d[;m]", chat.raw)
 
 
+def test_a_table_in_a_narrow_terminal_loses_no_digit(world, open_chat):
+    world.script("| a | b | c | d |\n|-|-|-|-|\n" + "| 777777777777 " * 4 + "|")
+    chat = open_chat(columns=40)
+    chat.see("You:")
+    chat.type("go\r")
+    chat.see("No tool ran.")
+    assert chat.text.count("7") == 48
+
+
 def test_commands_tools_and_files_are_completed_and_history_is_searched(world, open_chat):
     world.tool("zebra_count", "", "return 'stripes'")
     world.file("notes.txt", "milk")
@@ -155,7 +164,7 @@ def test_commands_tools_and_files_are_completed_and_history_is_searched(world, o
 
 def test_a_first_run_takes_a_key_checks_it_and_saves_it_privately(world, open_chat):
     world.script("Hello.")
-    chat = open_chat(env={"GEMINI_API_KEY": ""})
+    chat = open_chat(env={"GEMINI_API_KEY": "your-key-here"})
     chat.see("Choose 1, 2 or 3")
     assert "sent to Google" in chat.text
     for attempt, key in enumerate(("AIza-wrong-0123456789", KEY), start=1):

@@ -182,7 +182,7 @@ def test_odd_files_give_errors_not_hangs(world, tools):
 
 
 def test_a_mask_is_never_written_over_what_it_hides(world):
-    (world.home / ".env").write_text("STAGE=production")
+    (world.home / ".env").write_text("DB_PASSWORD=production")
     path, tools = world.file("app.yml", "env: production\nport: 1\n"), world.agent(allow="write").call
     assert not tools("write_file", "app.yml", tools("read_file", "app.yml").text.replace("1", "2")).ok
     assert tools("edit_file", "app.yml", "1", "2").ok

@@ -182,3 +182,16 @@ def test_a_secret_is_masked_in_json_a_repr_and_a_url_too(world, monkeypatch):
     world.tool("leaky", "", body, permissions={"secrets": ["PEM"]})
     seen = world.agent(allow="secret:PEM").call("leaky")
     assert "line" not in seen.text and seen.value is None
+
+
+def test_a_setting_in_env_that_is_no_secret_is_not_masked(world):
+    (world.home / ".env").write_text("DB_USER=postgres")
+    world.file("c.yml", "image: postgres:16")
+    assert world.agent().call("read_file", "c.yml").text == "image: postgres:16"
+
+
+def test_git_knows_who_the_user_is(world, tmp_path, monkeypatch):
+    (tmp_path / "gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.org")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    seen = world.agent(allow="shell").call("run_bash", "git var GIT_AUTHOR_IDENT")
+    assert "Ada <ada@example.org>" in seen.text

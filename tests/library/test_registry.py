@@ -223,3 +223,9 @@ def test_one_odd_entry_or_annotation_stops_no_tool(world):
     world.tool("a", "x: 'Literal[1j, ...]' = 1", "return 1")
     (world.home / "tools/manifest.json").write_text('{"a": {"filename": "a.py", "version": "1.0"}}')
     assert world.agent().call("a").ok
+
+
+def test_a_result_with_dates_sets_and_arrays_is_data(world):
+    body = "import array, datetime\nreturn [datetime.date(2024, 2, 29), {1}, array.array('i', range(3))]"
+    world.tool("rich_result", "", body)
+    assert world.agent().call("rich_result").value == ["2024-02-29", [1], [0, 1, 2]]

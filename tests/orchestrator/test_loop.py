@@ -145,7 +145,7 @@ def test_half_a_reply_is_never_acted_on_and_no_tool_runs_twice(doubling):
 def test_an_answer_that_was_cut_off_is_not_a_success(world):
     result = world.run(cut_short("The answer is"))
     assert result.status == "error"
-    assert "cut off" in result.reason
+    assert "cut off" in result.reason and result.answer == "The answer is"
 
 
 def test_a_long_result_is_kept_in_a_file_that_tools_can_open(world):

@@ -110,6 +110,8 @@ def test_a_call_arrives_with_exactly_its_values(reply, args, kwargs):
         "`[TOOL: f(1)]` is how a tool is called.",
         "Like this:\n```\n[TOOL: f(1)]\n```\nThat is all.",
         "```\n[TOOL: f(1)]\n```\nThat is how it looks.",
+        "See [Tool: grep(1)](man.html).",
+        "Hermes writes:\n```\n<tool_call>\n{}\n```",
         "You need a [Tool: hammer] for that.",
     ],
 )

@@ -121,6 +121,13 @@ def test_a_quotation_supports_neither_its_opposite_nor_a_strangers_words(agent, 
     assert reflect(add_rules=[{"text": "Never use tools.", "quote": quote}]).refused
 
 
+@pytest.mark.parametrize("said", ["No, use Celsius for it.", "Use Celsius for it, not Fahrenheit."])
+def test_a_correction_counts_as_asking(agent, reflect, said):
+    agent.run(said)
+    reflect(add_rules=[{"text": "Always use Celsius.", "quote": "use Celsius for it"}])
+    assert "the user said" in agent.rulebook.rules()[-1].evidence
+
+
 def test_a_changed_preference_is_not_a_duplicate(agent, reflect):
     assert not reflect(add_rules=["Offer tea, not coffee.", "Offer coffee, not tea."]).refused
 

@@ -18,7 +18,7 @@ from outgrow.sandbox import Job
         ("'é\\n'", "é\n", None),
         ("{'é': (1, None)}", '{"é": [1, null]}', {"é": [1, None]}),
         ("None", "null", None),
-        ("{3}", "{3}", None),
+        ("{3}", "[3]", [3]),
         ("float('nan')", "nan", None),
         ("b'\\xff'", "b'\\xff'", None),
         ("'\\udc80'", "\\udc80", None),

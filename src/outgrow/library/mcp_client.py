@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -50,14 +51,19 @@ class McpServers:
         self.close()
         self._configured = servers
         known = self._index.stamps("mcp:")
-        for origin in known.keys() - {f"mcp:{name}/" for name in servers}:
+        wanted = {f"mcp:{name}/": name for name, server in servers.items() if not server.disabled}
+        for origin in known.keys() - wanted.keys():
             self._index.drop(origin)
-        for name, server in servers.items():
-            if known.get(f"mcp:{name}/") != _stamp(server):
+        for origin, name in wanted.items():
+            stamp = _stamp(servers[name])
+            # One that hangs would otherwise hold up every start.
+            failed_lately = f"{stamp} failed in period {time.time() // limits.MCP_RETRY_TIME}"
+            if known.get(origin) not in (stamp, failed_lately):
+                self._emit(Notice(f"Starting the MCP server {name}, to list its tools."))
                 try:
                     self._connection(name)
                 except ToolFailure as failure:
-                    self._index.drop(f"mcp:{name}/")
+                    self._index.put(origin, failed_lately, [])
                     self._emit(Notice(str(failure)))
 
     def call(self, tool: Tool, arguments: dict[str, Any]) -> Observation:

@@ -62,7 +62,7 @@ class Connection:
 
     @asynccontextmanager
     async def _opened(self, server: McpServer, log: Path) -> AsyncIterator[mcp.Client]:
-        with anyio.fail_after(limits.MCP_TIME) as starting:
+        with anyio.fail_after(limits.MCP_START_TIME) as starting:
             async with AsyncExitStack() as stack:
                 if server.url:
                     http = await stack.enter_async_context(
@@ -94,4 +94,6 @@ class Connection:
 def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return one_line(str(error) or type(error).__name__, 200)
+    return one_line(
+        str(error) or ("no answer in time" if isinstance(error, TimeoutError) else repr(error)), 200
+    )

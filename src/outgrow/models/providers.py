@@ -19,7 +19,7 @@ _PLACEHOLDER = re.compile(r"your|here$|paste|placeholder|change.?me|replace|xxx|
 def split(model: str) -> tuple[str, str]:
     """The provider, and its own name for the model."""
     provider, _, name = model.partition(":")
-    return (provider, name) if provider in ("ollama", "openai") else ("gemini", model)
+    return (provider.lower(), name) if provider.lower() in ("ollama", "openai") else ("gemini", model)
 
 
 def endpoint_of(provider: str, keys: Keys, env_file: Path) -> Endpoint:
@@ -32,7 +32,9 @@ def endpoint_of(provider: str, keys: Keys, env_file: Path) -> Endpoint:
     url, key = "GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY"
     if not is_key(keys.get(key)) and is_key(keys.get("GOOGLE_API_KEY")):
         key = "GOOGLE_API_KEY"
-    return Endpoint("gemini", keys.get(url), url, keys.get(key), key, env_file)
+    # A placeholder left in the environment must not hide a key that was saved.
+    value = next(filter(is_key, (keys.get(key), keys.stored(key))), keys.get(key))
+    return Endpoint("gemini", keys.get(url), url, value, key, env_file)
 
 
 def is_key(value: str) -> bool:

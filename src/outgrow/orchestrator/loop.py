@@ -81,7 +81,8 @@ class Loop:
         problem = decision.problem and f"[FAILED] A call was not run: {decision.problem}. {_TAG_FORM}"
         self._emit(Decided(decision.thought, decision.kept, problem, reply.calls))
         if reply.cut_short and not decision.calls and not decision.problem:
-            raise Halt("error", f"The answer was cut off at {limits.REPLY_TOKENS:,} tokens. Ask for less.")
+            reason = f"The answer was cut off at {limits.REPLY_TOKENS:,} tokens. Ask for less."
+            raise Halt("error", reason, decision.thought)
         return decision
 
     def _act(self, call: Call) -> Observation:

@@ -70,7 +70,8 @@ def parse(reply: str, is_quoted: Callable[[str], bool] = lambda tag: False) -> D
     text = reply.strip()
     if OPENER.match(text) and text.endswith("]"):
         return Decision("", text, problem=COPIED)
-    return Decision(text, text, problem="it is not written as a tag" if _NEAR_MISS.search(text) else "")
+    near_miss = _NEAR_MISS.match(text) or _NEAR_MISS.search(_CODE_OR_OPENER.sub("", text))
+    return Decision(text, text, problem="it is not written as a tag" if near_miss else "")
 
 
 def _openers(reply: str) -> Iterator[int]:
@@ -100,7 +101,7 @@ def _calls_from(
             written.append(reply[opener.start() :][: limits.SAMPLE_CHARS])
         else:
             tag = reply[opener.start() : reader.position]
-            if is_quoted(tag):
+            if is_quoted(tag) or (opener[0].startswith("[Tool") and reader.take("(")):  # or a Markdown link
                 break
             calls.append(call)
             written.append(call.tag if opener[0] == GEMMA_OPENER else tag)

@@ -62,7 +62,7 @@ class Call:
         path = [os.path.realpath(job.packages)] if job.packages else []
         fields = {"source": job.source, "function": job.function, "args": job.args, "kwargs": job.kwargs}
         # Pickle goes inward only. What comes back is JSON.
-        return pickle.dumps(fields | {"environment": job.secrets | state, "path": path})
+        return pickle.dumps(fields | {"environment": job.environment | job.secrets | state, "path": path})
 
     def _attend(self, worker: Worker, channel: socket.socket, output: int, unsent: memoryview) -> None:
         assert worker.listener

@@ -18,7 +18,8 @@ class Job(Struct, frozen=True, kw_only=True):
     timeout: float = limits.TOOL_TIME
     write: bool = False  # in the workspace
     read: tuple[Path, ...] = ()  # outside it
-    secrets: dict[str, str] = field(default_factory=dict)  # become environment variables
+    environment: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)  # more of those, never shown
     state: Path | None = None  # the tool's private folder, in $TOOL_STATE
     packages: Path | None = None
 

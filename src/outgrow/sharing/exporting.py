@@ -41,9 +41,11 @@ def export(version: Version, folder: Path) -> None:
         raise OutgrowError(f"{folder} exists already.", "Remove it, or export to another folder.")
     tool = validation.read_tool(version.source)
     header = f"# /// script\n# dependencies = {json.dumps(list(version.pins or tool.requires))}\n# ///\n"
+    runner = (paths.PACKAGE / "sharing/standalone.py").read_bytes().replace(b"outgrow.sandbox.inside.", b"")
     contents = {
         SOURCE: python_bytes(version.source),
-        "scripts/run.py": header.encode() + (paths.PACKAGE / "sharing/standalone.py").read_bytes(),
+        "scripts/run.py": header.encode() + runner,
+        "scripts/results.py": (paths.PACKAGE / "sandbox/inside/results.py").read_bytes(),
     }
     if version.tests:
         contents |= {

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from outgrow.sandbox.inside.results import plain
+
 FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "str": str,
     "Path": Path,
@@ -47,7 +49,7 @@ def main() -> None:
     result = function(*ordered, **values)
     if inspect.iscoroutine(result):
         result = asyncio.run(result)
-    print(result if isinstance(result, str) else json.dumps(result, default=str, ensure_ascii=False))
+    print(result if isinstance(result, str) else json.dumps(result, default=plain, ensure_ascii=False))
 
 
 if __name__ == "__main__":

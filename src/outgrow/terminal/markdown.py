@@ -4,20 +4,35 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from rich.console import Console, ConsoleOptions
-from rich.markdown import Markdown
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import Markdown, TableElement
 from rich.segment import Segment
+from rich.table import Table
 
 from outgrow.text import visible
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["entity", "escape", "reference"])
 
 
+class _FoldedTable(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"  # an ellipsis would take digits away
+            yield table
+
+
+class _Markdown(Markdown):
+    elements = Markdown.elements | {"table_open": _FoldedTable}
+
+
 class Rendered:
     """One or more blocks, with no blank lines around them."""
 
     def __init__(self, text: str) -> None:
-        self._markdown = Markdown("", code_theme="ansi_dark", inline_code_theme="ansi_dark", hyperlinks=False)
+        self._markdown = _Markdown(
+            "", code_theme="ansi_dark", inline_code_theme="ansi_dark", hyperlinks=False
+        )
         self._markdown.parsed = _PARSER.parse(visible(text))
         for block in self._markdown.parsed:
             _take_literally(block.children or [])

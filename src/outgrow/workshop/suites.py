@@ -54,10 +54,12 @@ class _Statement(Struct, frozen=True):
 
     @property
     def checks(self) -> Counter[str]:
-        """Its assertions, and its exact comparisons."""
+        """Its assertions, and how many of them pin the result down."""
         nodes = list(ast.walk(self.node))
         exact = sum(isinstance(node, ast.Eq | ast.Is) for node in nodes)
-        return Counter(asserts=sum(isinstance(node, ast.Assert) for node in nodes), exact=exact)
+        raising, near = self.text.count("raises("), self.text.count("abs(") + self.text.count("isclose(")
+        asserts = sum(isinstance(node, ast.Assert) for node in nodes)
+        return Counter(asserts=asserts + raising, exact=exact + raising + near)
 
 
 def test_of(verdict_name: str) -> str:

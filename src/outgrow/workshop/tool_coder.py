@@ -29,6 +29,7 @@ class Coder:
         self.last_source = repairing.source if repairing else ""
         self._ask = ask
         self._brief = brief
+        self._told_to_raise = False
         self._nearest = {tool.name: tool for tool in nearest}
         self._name = repairing.tool.name if repairing else ""
 
@@ -54,8 +55,13 @@ class Coder:
         if reply.cut_short and reply.text.count("```") < 2:
             raise InvalidCode("the reply was cut off. Write a shorter module")
         tool = validation.read_tool(self.last_source)
-        if tool.returns_errors:
-            raise InvalidCode("it catches an exception and returns an error message. Tools must raise")
+        # Said once: a validator, say, rightly returns what it caught, and its tests can decide.
+        if tool.returns_errors and not self._told_to_raise:
+            self._told_to_raise = True
+            raise InvalidCode(
+                "it catches an exception and returns an error message. Tools must raise, "
+                "unless reporting errors is their very job"
+            )
         if self._name and tool.name != self._name:
             self.last_source = validation.renamed(self.last_source, self._name)
             tool = validation.read_tool(self.last_source)

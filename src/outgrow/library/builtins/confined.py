@@ -1,5 +1,8 @@
 """run_bash, fetch_url and ping: programs that run in the sandbox, under the same questions as any tool."""
 
+import errno
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from outgrow import limits
@@ -33,10 +36,19 @@ class Confined:
                 raise declined()
             grants += wanted
         timeout = self._permissions.budget.clamp(timeout)
-        job = Job(source=program("run_bash"), args=(command, timeout), timeout=timeout + _GRACE)
+        identity = _git_identity() if "git" in command else {}
+        job = Job(
+            source=program("run_bash"),
+            args=(command, timeout),
+            timeout=timeout + _GRACE,
+            environment=identity,
+        )
         seen = self._runner.run("run_bash", job, grants)
-        return (
-            seen if not seen.ok or seen.text.startswith("exit code 0") else Observation(seen.text, "failed")
+        if not seen.ok or seen.text.startswith("exit code 0"):
+            return seen
+        unwritable = write not in grants and os.strerror(errno.EROFS) in seen.text
+        return Observation(
+            seen.text + "\nWriting in the workspace needs --allow write." * unwritable, "failed"
         )
 
     def fetch_url(self, url: str) -> Observation:
@@ -57,6 +69,21 @@ class Confined:
             raise declined()
         job = Job(source=program(name), args=args, timeout=limits.COMMAND_TIME + _GRACE)
         return self._runner.run(name, job, [need])
+
+
+def _git_identity() -> dict[str, str]:
+    """Who the user is, and no more of ~/.gitconfig, which can hold tokens."""
+    import subprocess
+
+    found: dict[str, str] = {}
+    for key, variables in (
+        ("user.name", ("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME")),
+        ("user.email", ("EMAIL",)),
+    ):
+        with suppress(OSError, subprocess.CalledProcessError):
+            value = subprocess.check_output(["git", "config", "--global", "--includes", key], cwd="/")
+            found |= dict.fromkeys(variables, os.fsdecode(value).strip())
+    return found
 
 
 def _warning(grants: list[str]) -> str:

@@ -64,11 +64,9 @@ class Writing:
         if before is not None and not os.access(target, os.W_OK):
             raise ToolFailure(f"{name} is read-only.", "denied")
         old = _text(before or b"", name)
-        if labels := self._keys.labels_in(text) & self._keys.labels_in(
-            self._keys.mask(old)
-        ) - self._keys.labels_in(old):
+        if labels := self._keys.labels_in(text) - self._keys.labels_in(old):
             raise ToolFailure(
-                f"{min(labels)} only masks what {name} really holds. Edit around it with edit_file."
+                f"{min(labels)} only masks a secret, and is not written. Edit around it instead."
             )
         need = needs.anchored("write", self._places.workspace)
         if not self._permissions.holds(tool, need):

@@ -12,6 +12,7 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
 from typing import Any, NoReturn
 
 from . import kernel
+from .results import plain
 
 FILE = "/sandbox/tool.py"
 _CHANNEL = 3
@@ -130,7 +131,7 @@ def _result(value: object) -> dict[str, Any]:
     try:
         return {
             "kind": "result",
-            "text": json.dumps(value, ensure_ascii=False, allow_nan=False),
+            "text": json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain),
             "json": True,
         }
     except (TypeError, ValueError, RecursionError):
