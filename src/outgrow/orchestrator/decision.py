@@ -5,7 +5,7 @@ from collections.abc import Callable
 from outgrow import limits
 from outgrow.events import CREATE
 from outgrow.models.messages import Reply
-from outgrow.orchestrator.tags import Call, Decision, parse
+from outgrow.orchestrator.tags import COPIED, Call, Decision, parse
 from outgrow.turns import Turn
 
 
@@ -29,3 +29,10 @@ def quoted_from(turn: Turn | None, request: str) -> Callable[[str], bool]:
         [turn.start.attached, *(act.outcome.observation for act in turn.acts if act.outcome)] if turn else []
     )
     return lambda tag: tag not in request and any(tag in text for text in texts)
+
+
+def unless_copied(decision: Decision, is_quoted: Callable[[str], bool]) -> Decision:
+    """A tag out of an earlier turn's results may be meant or only quoted, so the model is asked which."""
+    tags = decision.kept.removeprefix(decision.thought).strip()
+    copied = decision.calls and is_quoted(tags)
+    return Decision(decision.thought, decision.kept, problem=COPIED) if copied else decision

@@ -11,11 +11,11 @@ from outgrow.library.toolbox import Toolbox
 from outgrow.literals import as_json
 from outgrow.models import Models
 from outgrow.orchestrator.context import Context
-from outgrow.orchestrator.decision import decided, quoted_from
+from outgrow.orchestrator.decision import decided, quoted_from, unless_copied
 from outgrow.orchestrator.guards import Guards
 from outgrow.orchestrator.hooks import Hooks
 from outgrow.orchestrator.stream import Stream
-from outgrow.orchestrator.tags import COPIED, Call, Decision
+from outgrow.orchestrator.tags import Call, Decision
 from outgrow.turns import Turn
 from outgrow.workshop import Workshop
 
@@ -71,12 +71,7 @@ class Loop:
         is_quoted = quoted_from(self._turn, request)
         stream = Stream(self._emit, is_quoted)
         reply = self._models.ask("orchestrator", context.prompt(self._turn), self._budget, self._emit, stream)
-        decision = decided(reply, is_quoted)
-        # A tag out of the last turn's results may be meant or only quoted, so the model is asked which.
-        if decision.calls and quoted_from(context.last_turn, request)(
-            decision.kept.removeprefix(decision.thought).strip()
-        ):
-            decision = Decision(decision.thought, decision.kept, problem=COPIED)
+        decision = unless_copied(decided(reply, is_quoted), quoted_from(context.last_turn, request))
         stream.finish(decision.thought)
         problem = decision.problem and f"[FAILED] A call was not run: {decision.problem}. {_TAG_FORM}"
         self._emit(Decided(decision.thought, decision.kept, problem, reply.calls))
