@@ -144,8 +144,7 @@ class Agent:
 
     def review(self) -> bool | None:
         """Put a waiting change of orchestration.py to the user. None if there is none, or nobody to ask."""
-        proposal = self.rulebook.record().proposal
-        if not proposal or not self.toolbox.permissions.user:
+        if not self.toolbox.permissions.user or not (proposal := self.rulebook.record().proposal):
             return None
         text = "The agent would change orchestration.py, which runs in the sandbox with no grants."
         approved = self.toolbox.permissions.confirm(
@@ -170,12 +169,9 @@ class Agent:
         self.chat = chat
         for turn in turns_of(chat.events()):
             self.memory.add(turn)
-        for act in (act for turn in list(self.memory.recent)[-1:] for act in turn.acts if not act.outcome):
-            self._emit(
-                Notice(
-                    f"A call of {act.call.action} was cut short, and may have taken effect. It is not rerun."
-                )
-            )
+        acts = self.memory.last.acts if self.memory.last else []
+        for name in (act.call.action for act in acts if not act.outcome):
+            self._emit(Notice(f"A call of {name} was cut short, and may have taken effect. It is not rerun."))
 
     def reload(self, current: Config | None = None) -> None:
         """Take in changes to config.json. Every request and call starts with this."""

@@ -25,15 +25,13 @@ class _Library:
         self._one_at_a_time = anyio.CapacityLimiter(1)
 
     async def list_tools(self, context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-        self._agent.registry.refresh()
         learned = [
             types.Tool(
                 name=tool.name,
                 description=f"{tool.description}\n\n{tool.doc}".strip(),
                 input_schema=tool.json_schema,
             )
-            for tool in self._agent.registry.index.all()
-            if not tool.server
+            for tool in self._agent.registry.learned()
         ]
         return types.ListToolsResult(tools=[_BUILD, *learned])
 

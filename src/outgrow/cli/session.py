@@ -33,12 +33,13 @@ class Session:
     def agent(self) -> "Agent":
         from outgrow.app import Agent
 
-        given = {name: value for name, value in self.options.items() if value is not None}
         return Agent(
-            allow=given.get("allow", ()),
-            model=given.get("model"),
+            allow=self.options.get("allow", ()),
+            model=self.options.get("model"),
             budget={
-                name.removeprefix("max_"): value for name, value in given.items() if name.startswith("max_")
+                name.removeprefix("max_"): value
+                for name, value in self.options.items()
+                if name.startswith("max_")
             },
             user=self if self.attended else None,
             on_event=self._show,

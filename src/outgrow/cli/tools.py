@@ -16,11 +16,8 @@ if TYPE_CHECKING:
 
 def tool_names(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
     with suppress(OutgrowError):
-        agent = context.ensure_object(Session).agent
-        agent.registry.refresh()
-        return sorted(
-            n for n in (*agent.registry.index.origins(), *agent.toolbox.built_in) if n.startswith(prefix)
-        )
+        names = context.ensure_object(Session).agent.toolbox.names()
+        return sorted(name for name in names if name.startswith(prefix))
     return []
 
 
@@ -103,10 +100,8 @@ def call(session: Session, name: str, arguments: tuple[str, ...], as_json: bool)
 @pass_session
 def test(session: Session, names: tuple[str, ...]) -> int:
     """Rerun tests: of these tools, or of all. A tool that has none gets them written, which needs a model."""
-    registry = session.agent.registry
-    registry.refresh()
     failed = False
-    for name in names or [tool.name for tool in registry.index.all() if not tool.server]:
+    for name in names or [tool.name for tool in session.agent.registry.learned()]:
         verdict = session.agent.workshop().test(name)
         session.out(verdict.text)
         failed = failed or not verdict.tool
@@ -215,7 +210,7 @@ def _known(session: Session, name: str) -> "Tool":
     session.agent.reload()
     if tool := session.agent.toolbox.get(name):
         return tool
-    raise OutgrowError(session.agent.toolbox.call(name, (), {}).text)
+    raise OutgrowError(session.agent.toolbox.not_found(name))
 
 
 def _anchored(session: Session, permissions: tuple[str, ...]) -> list[str]:

@@ -22,9 +22,7 @@ def digest(source: str) -> str:
 class Version(Struct, frozen=True, kw_only=True):
     source: str
     tests: str = ""
-    samples: dict[str, bytes] = field(
-        default_factory=dict
-    )  # the files that its tests find in their workspace
+    samples: dict[str, bytes] = field(default_factory=dict)  # the files that its tests open
     pins: tuple[str, ...] = ()
     author: Author = "agent"
     tested: bool = False

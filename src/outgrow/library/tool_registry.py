@@ -50,19 +50,19 @@ class ToolRegistry:
             self._scanner.rescan(self._lock)
 
     def get(self, name: str) -> Tool | None:
-        self.refresh()
-        found = self.index.locate(name)
-        if found and not found[0].server and stamp(self.folder / found[1]) != found[2]:
-            self._scanner.rescan(self._lock)  # an edit in place leaves the folder's stamp as it was
-            found = self.index.locate(name)
+        found = self._locate(name)
         return found[0] if found else None
+
+    def learned(self) -> list[Tool]:
+        self.refresh()
+        return [tool for tool in self.index.all() if not tool.server]
 
     def is_learned(self, name: str) -> bool:
         tool = self.get(name)
         return tool is not None and not tool.server
 
     def path(self, name: str) -> Path:
-        found = self.index.locate(name) if self.get(name) else None
+        found = self._locate(name)
         if not found or found[0].server:
             raise OutgrowError(
                 f"There is no learned tool named {name!r}.", "`outgrow tools list` shows them all."
@@ -136,6 +136,15 @@ class ToolRegistry:
             if self.index.locate(name):
                 changes[name] = change(self.manifest.get(name))
 
+    def _locate(self, name: str) -> tuple[Tool, str, str] | None:
+        """As the index has it, once the index is up to date."""
+        self.refresh()
+        found = self.index.locate(name)
+        if found and not found[0].server and stamp(self.folder / found[1]) != found[2]:
+            self._scanner.rescan(self._lock)  # an edit in place leaves the folder's stamp as it was
+            found = self.index.locate(name)
+        return found
+
     @contextmanager
     def _changing(self) -> Iterator[None]:
         with files.locked(self._lock):
@@ -191,9 +200,8 @@ class ToolRegistry:
         if not old or old.source != version.source:
             files.write_atomically(path, python_bytes(version.source))
         given_up = set(validation.read_tool(old.source).needs) - set(tool.needs) if old else set()
-        if needs.values(
-            "read", given_up
-        ):  # a path is declared one way and granted another: ask again for all
+        # A path is declared one way and granted another, so giving one up means asking again for all.
+        if needs.values("read", given_up):
             given_up |= {grant for grant in entry.grants if grant.startswith("read:")}
         grants = tuple(grant for grant in entry.grants if needs.flag(grant) not in given_up)
         with self.manifest.editing() as changes:

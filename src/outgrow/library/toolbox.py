@@ -74,6 +74,11 @@ class Toolbox:
     def get(self, name: str) -> Tool | None:
         return self.built_in[name] if name in self._methods else self.registry.get(name)
 
+    def names(self) -> list[str]:
+        """The newest first, and the built-in ones last."""
+        self.registry.refresh()
+        return [*self.registry.index.origins(), *self._methods]
+
     def for_request(self, request: str, in_use: Sequence[str] = ()) -> list[Tool]:
         """What the prompt has room for: tools that are in use, then the best matches, then the newest."""
         self.registry.refresh()
@@ -110,7 +115,7 @@ class Toolbox:
     def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Observation:
         tool = self.get(name)
         if not tool:
-            return Observation(f"There is no tool {name}.{self._nearest(name)}", "unknown")
+            return Observation(self.not_found(name), "unknown")
         try:
             seen = self._dispatch(tool, *tool.bind(args, kwargs))
         except BadArguments as error:
@@ -136,13 +141,15 @@ class Toolbox:
             raise ToolFailure(f"{error.filename}: {error.strerror}.", "missing") from None
         return Observation(result) if isinstance(result, str) else result
 
-    def _nearest(self, name: str) -> str:
+    def not_found(self, name: str) -> str:
+        """What to say of a name that no tool has."""
         import difflib
 
         similar = [tool.name for tool in self.registry.index.search(name, 3)]
-        spelled = difflib.get_close_matches(name[:100], [*self._methods, *self.registry.index.origins()])
+        spelled = difflib.get_close_matches(name[:100], self.names())
         lines = [tool.line for tool in map(self.get, dict.fromkeys(spelled + similar)) if tool]
-        return " The nearest are:\n" + "\n".join(lines) if lines else ""
+        nearest = " The nearest are:\n" + "\n".join(lines) if lines else ""
+        return f"There is no tool {name}.{nearest}"
 
 
 def _described(name: str, method: Callable[..., object]) -> Tool:

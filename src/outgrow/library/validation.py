@@ -46,7 +46,8 @@ def read_tool(source: str) -> Tool:
     module = parse_python(source)
     problems: list[str] = []
     declared = {name: default for name, (_, default) in _DECLARATIONS.items()}
-    for name, node in assignments(module).items():
+    assigned = assignments(module)
+    for name, node in assigned.items():
         if name in _DECLARATIONS and ast.dump(node) != ast.dump(ast.Constant(None)):
             try:
                 declared[name] = msgspec.convert(ast.literal_eval(node), _DECLARATIONS[name][0])
@@ -62,7 +63,7 @@ def read_tool(source: str) -> Tool:
     except OutgrowError as error:
         problems.append(f"tool_permissions: {error.message}")
     functions = {node.name: node for node in module.body if isinstance(node, Function)}
-    alias = assignments(module).get("tool_func")
+    alias = assigned.get("tool_func")
     function = functions.get(alias.id if isinstance(alias, ast.Name) else "tool_func")
     if not function:
         problems.append("there is no top-level `def tool_func`")

@@ -44,7 +44,7 @@ class Context:
 
     @property
     def last_turn(self) -> Turn | None:
-        return self._memory.recent[-1] if self._memory.recent else None
+        return self._memory.last
 
     def prompt(self, turn: Turn) -> Prompt:
         declared = self._declarations()
@@ -106,10 +106,10 @@ class Context:
         chars, reserve = _WHOLE, min(room // 3, 200 * len(turn.steps))
         for age, step in enumerate(reversed(turn.steps)):
             exchange = self._exchange(step, chars)
-            while _tokens(exchange) > room - reserve and chars > _BRIEF:
+            while (tokens := _tokens(exchange)) > room - reserve and chars > _BRIEF:
                 chars = _BRIEF if age else max(_BRIEF, min(chars, limits.INLINE_CHARS * 2) // 2)
                 exchange = self._exchange(step, chars)
-            if (room := room - _tokens(exchange)) < 0:
+            if (room := room - tokens) < 0:
                 opening += f"\n\n[The first {len(turn.steps) - age} steps on this request are left out.]"
                 break
             kept = exchange + kept

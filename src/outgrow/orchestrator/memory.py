@@ -27,6 +27,10 @@ class Memory:
         self._goal = ""
         self._standing: dict[str, int] = {}  # the user's own sentences, each with the turn that said it
 
+    @property
+    def last(self) -> Turn | None:
+        return self.recent[-1] if self.recent else None
+
     def add(self, turn: Turn) -> None:
         request = turn.start.request
         self._goal = self._goal or one_line(request, 3 * limits.RULE_CHARS)

@@ -8,6 +8,11 @@ from msgspec import Struct, field
 from outgrow import limits
 
 
+def leads_out(name: str) -> bool:
+    """Whether a sample's name would put it outside the tests' workspace."""
+    return Path(name).is_absolute() or ".." in Path(name).parts
+
+
 class Job(Struct, frozen=True, kw_only=True):
     """One call of one function, with all that it may touch."""
 

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from outgrow.errors import OutgrowError
 from outgrow.paths import Home
-from outgrow.sandbox.jobs import Job, Outcome, TestReport
+from outgrow.sandbox.jobs import Job, Outcome, TestReport, leads_out
 from outgrow.sandbox.policy import Policy
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Sandbox:
     ) -> TestReport:
         """Run a pytest file against a tool, in a scratch workspace that holds only `files`."""
         for name in files:
-            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+            if leads_out(name):
                 return TestReport(error=f"The sample file {name!r} must have a path inside the workspace.")
         return self._runner("tests").test(source, tests, files, packages)
 

@@ -13,6 +13,7 @@ from outgrow.library.observation import ToolFailure
 from outgrow.library.source import InvalidCode, read_source
 from outgrow.library.toolbox import Toolbox
 from outgrow.sandbox import Sandbox
+from outgrow.sandbox.jobs import leads_out
 from outgrow.sharing.exporting import SAMPLES, SOURCE, TESTS
 from outgrow.text import counted
 from outgrow.workshop import Built
@@ -38,7 +39,7 @@ def _admitted(version: Version, toolbox: Toolbox, sandbox: Sandbox) -> Built:
     tool, registry = validation.read_tool(version.source), toolbox.registry
     if registry.is_learned(tool.name) and registry.current(tool.name).source == version.source:
         return Built(f"{tool.name} is in the library already.", tool)
-    if any(Path(name).is_absolute() or ".." in Path(name).parts for name in version.samples):
+    if any(map(leads_out, version.samples)):
         raise InvalidCode("the name of one of its samples leads out of the workspace")
     version = replace(version, author="user", reason="imported", tested=bool(version.tests))
     version = replace(version, pins=toolbox.runner.approved_pins(tool, version.source))

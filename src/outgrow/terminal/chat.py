@@ -25,8 +25,7 @@ class Commands(Protocol):
 
 
 def greet(agent: Agent) -> None:
-    agent.registry.refresh()
-    names = [*agent.registry.index.origins(), *agent.toolbox.built_in]
+    names = agent.toolbox.names()
     more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
     out("Self-Extending Agent ready. Type 'quit' to exit.")
     out(f"Loaded {len(names)} tools: {', '.join(names[:_NAMED])}{more}")
@@ -42,10 +41,9 @@ class ChatLoop:
 
     def run(self) -> None:
         interactive = is_terminal(sys.stdin) and is_terminal(sys.stdout)
-        if self._agent.memory.recent:
-            last = one_line(self._agent.memory.recent[-1].start.request, 80)
+        if last := self._agent.memory.last:
             length = counted(self._agent.memory.length, "request")
-            out(f"Resumed {self._agent.chat.id}, {length}. The last: {last}")
+            out(f"Resumed {self._agent.chat.id}, {length}. The last: {one_line(last.start.request, 80)}")
         for line in map(str.strip, self._typed() if interactive else self._piped()):
             if line.lower().removeprefix("/") in ("quit", "exit"):
                 break
@@ -64,7 +62,7 @@ class ChatLoop:
             self._agent.clear()
             out("Started a new chat.")
         elif line == "/ask" or line.startswith("/ask "):
-            last = self._agent.memory.recent[-1].start.request if self._agent.memory.recent else ""
+            last = turn.start.request if (turn := self._agent.memory.last) else ""
             self._request(line.removeprefix("/ask").strip() or last, route=False)
         elif self._commands.knows(line):
             self._commands.run(line)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from outgrow import limits
 from outgrow.library.tool import BadArguments, Tool
-from outgrow.literals import NotLiteral, Reader, spelled_call
+from outgrow.literals import NotLiteral, Reader, parse, spelled_call
 
 PREFIX = "test_the_users_example"
 _START = re.compile(r"""(?<![\w.'")\]])(?:(?P<name>[^\W\d]\w*)\(|(?=["'\[\d-]))""")
@@ -93,6 +93,6 @@ def _examples(text: str, complaint: bool) -> Iterator[_Example]:
 
 def _is_literal(value: Any) -> bool:
     try:
-        return bool(Reader(repr(value)).value() == value)
+        return bool(parse(repr(value)) == value)
     except NotLiteral:
         return False

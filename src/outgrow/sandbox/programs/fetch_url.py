@@ -5,10 +5,6 @@ import urllib.request
 from html.parser import HTMLParser
 from urllib.parse import quote, urljoin, urlsplit
 
-tool_name = "fetch_url"
-tool_description = "Fetch an http or https URL; gives the page as readable text"
-tool_timeout = 30
-
 PAGE_SIZE = 5 * 1024 * 1024
 UNSEEN = {"script", "style", "template", "svg", "noscript"}
 BLOCKS = {"p", "div", "br", "hr", "tr", "ul", "ol", "dt", "dd", "pre", "table", "title", "blockquote"}

@@ -3,10 +3,6 @@ import os
 import time
 from urllib.parse import urlsplit
 
-tool_name = "ping"
-tool_description = "Time a TCP connection to a host, through the proxy (not an ICMP ping)"
-tool_timeout = 15
-
 
 def tool_func(host: str, port: int = 443) -> str:
     host = host.strip()

@@ -4,8 +4,6 @@ import select
 import subprocess
 import time
 
-tool_name = "run_bash"
-tool_description = "Run a shell command in the workspace; gives its exit code and output"
 tool_timeout = 600  # the command's own timeout ends it sooner
 
 SHOWN_CHARS = 4_000
