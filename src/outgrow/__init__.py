@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from outgrow.app import Agent
+    from outgrow.agent import Agent
     from outgrow.errors import Halt, OutgrowError
     from outgrow.events import Result
 
 __all__ = ["Agent", "Halt", "OutgrowError", "Result"]
-_HOMES = {"Agent": "app", "Halt": "errors", "OutgrowError": "errors", "Result": "events"}
+_HOMES = {"Agent": "agent", "Halt": "errors", "OutgrowError": "errors", "Result": "events"}
 
 
 def __getattr__(name: str) -> Any:

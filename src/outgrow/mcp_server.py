@@ -8,7 +8,7 @@ from mcp import types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from outgrow.app import Agent
+from outgrow.agent import Agent
 from outgrow.errors import Halt, OutgrowError
 from outgrow.orchestrator.context import NATIVE_CREATE
 

@@ -25,7 +25,7 @@ def python_bytes(source: str) -> bytes:
     return source.encode(tokenize.detect_encoding(io.BytesIO(source.encode()).readline)[0])
 
 
-def both_ends(text: str, limit: int) -> str:
+def truncate_middle(text: str, limit: int) -> str:
     """At most `limit` characters, with the cut in the middle and marked."""
     if len(text) <= limit:
         return text

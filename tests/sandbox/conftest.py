@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from outgrow.paths import Home
-from outgrow.sandbox import Job, Sandbox
+from outgrow.sandbox import Sandbox, Task
 from outgrow.sandbox.programs import program
 from tests.support.web import Web, stay_on_this_machine
 
@@ -48,17 +48,17 @@ def sandbox(home, workspace):
 def run(sandbox):
     """Run the body of a function."""
 
-    def run(body, may_reach=lambda host: False, **job):
+    def run(body, may_reach=lambda host: False, **task):
         source = f"{IMPORTS}def tool_func():\n{textwrap.indent(textwrap.dedent(body), '    ')}"
-        return sandbox.run(Job(source=source, **job), may_reach)
+        return sandbox.run(Task(source=source, **task), may_reach)
 
     return run
 
 
 @pytest.fixture
 def bash(sandbox):
-    def bash(command, *args, may_reach=lambda host: False, **job):
-        return sandbox.run(Job(source=program("run_bash"), args=(command, *args), **job), may_reach).text
+    def bash(command, *args, may_reach=lambda host: False, **task):
+        return sandbox.run(Task(source=program("run_bash"), args=(command, *args), **task), may_reach).text
 
     return bash
 

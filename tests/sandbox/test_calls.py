@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from outgrow import limits
-from outgrow.sandbox import Job
+from outgrow.sandbox import Task
 
 
 @pytest.mark.parametrize(
@@ -37,16 +37,16 @@ def test_a_number_of_any_length_comes_back(run):
 
 def test_arguments_arrive_exactly(sandbox):
     args, kwargs = ((1,), {2}, b"3", {4: 5j}, "x" * 1_000_000), {"key": None}
-    job = Job(
+    task = Task(
         source="def f(*args, **kwargs): return repr((args, kwargs))", function="f", args=args, kwargs=kwargs
     )
-    assert sandbox.run(job).text == repr((args, kwargs))
+    assert sandbox.run(task).text == repr((args, kwargs))
 
 
 @pytest.mark.parametrize("ending", ["return [1]", "yield 1"])
 def test_async_functions_are_awaited(sandbox, ending):
     source = f"import asyncio\nasync def tool_func():\n    await asyncio.sleep(0)\n    {ending}"
-    assert sandbox.run(Job(source=source)).value == [1]
+    assert sandbox.run(Task(source=source)).value == [1]
 
 
 def test_dataclasses_and_process_pools_work(sandbox):
@@ -60,7 +60,7 @@ def tool_func():
     with ProcessPoolExecutor(2) as pool:
         return [box.size for box in pool.map(Box, [1, 2])]
 """
-    assert sandbox.run(Job(source=source)).value == [1, 2]
+    assert sandbox.run(Task(source=source)).value == [1, 2]
 
 
 def test_an_exception_is_reported_as_the_tools_own_fault(run):
@@ -102,8 +102,8 @@ def test_a_misbehaving_tool_leaves_the_next_call_unaffected(run, workspace, body
 
 
 def test_code_that_acts_when_imported_is_confined_too(sandbox, workspace):
-    assert sandbox.run(Job(source="open('made', 'w')")).needs == ("write",)
-    assert sandbox.run(Job(source="while True: pass", timeout=0.1)).failure == "limit"
+    assert sandbox.run(Task(source="open('made', 'w')")).needs == ("write",)
+    assert sandbox.run(Task(source="while True: pass", timeout=0.1)).failure == "limit"
     assert not any(workspace.iterdir())
 
 
@@ -285,10 +285,10 @@ def test_workers_die_with_a_killed_agent(home, workspace, running):
     script = f"""
 from pathlib import Path
 from outgrow.paths import Home
-from outgrow.sandbox import Job, Sandbox
+from outgrow.sandbox import Task, Sandbox
 sandbox = Sandbox(Home("{home.root}"), Path("{workspace}"), Path("{home.state}/attachments"))
 sandbox.check()
-sandbox.run(Job(source="import time; open('begun', 'w'); time.sleep(60)", write=True, timeout=60))
+sandbox.run(Task(source="import time; open('begun', 'w'); time.sleep(60)", write=True, timeout=60))
 """
     with subprocess.Popen([sys.executable, "-c", script]) as agent:
         wait_until((workspace / "begun").exists)

@@ -10,8 +10,9 @@ import pytest
 from outgrow import paths
 from outgrow.errors import OutgrowError
 from outgrow.paths import Home
-from outgrow.sandbox import Job, Policy, Sandbox, worker
+from outgrow.sandbox import Sandbox, Task, worker
 from outgrow.sandbox.programs import program
+from outgrow.workspace.policy import Policy
 
 
 def test_the_environment_holds_no_key(run, monkeypatch):
@@ -134,7 +135,7 @@ def test_attachments_can_be_read_but_not_the_state_around_them(run, home, put):
 def shell_in(folder, home, command):
     sandbox = Sandbox(home, folder, home.state / "attachments")
     try:
-        return sandbox.run(Job(source=program("run_bash"), args=(command,), write=True))
+        return sandbox.run(Task(source=program("run_bash"), args=(command,), write=True))
     finally:
         sandbox.close()
 
@@ -147,7 +148,7 @@ def checkout(workspace, monkeypatch):
 
 def test_in_the_checkout_code_and_state_are_safe_and_new_files_are_fine(checkout, put):
     home = Home(checkout)
-    names = ["src/outgrow/app.py", "main.py", ".venv/lib/x.pth", "config.json", "tools/manifest.json"]
+    names = ["src/outgrow/agent.py", "main.py", ".venv/lib/x.pth", "config.json", "tools/manifest.json"]
     names += [".git/config", ".git/hooks/pre-commit", ".git/modules/sub/config", "vendor/lib/.git/config"]
     protected = [put(checkout / name, "kept") for name in names]
     hidden = [put(path) for path in (home.env, home.chats / "one", home.state / "grants")]

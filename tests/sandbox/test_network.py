@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from outgrow.sandbox import Job
+from outgrow.sandbox import Task
 from tests.support.web import Web
 
 
@@ -146,11 +146,11 @@ def test_the_usual_clients_work_unchanged(sandbox, run, bash, secure, scheme):
         arguments = (
             f"index versions tiny -i {url}/simple --trusted-host weather.test --disable-pip-version-check"
         )
-        job = Job(
+        task = Task(
             source="from pip._internal.cli.main import main",
             function="main",
             args=(arguments.split(),),
             packages=libraries,
             timeout=60,
         )
-        assert "tiny (1.2)" in sandbox.run(job, allow).printed
+        assert "tiny (1.2)" in sandbox.run(task, allow).printed

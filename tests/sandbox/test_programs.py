@@ -4,13 +4,13 @@ import re
 import pytest
 
 from outgrow import limits
-from outgrow.sandbox import Job
+from outgrow.sandbox import Task
 from outgrow.sandbox.programs import fetch_url, program, run_bash
 
 
 @pytest.fixture
 def call(sandbox):
-    return lambda name, *args: sandbox.run(Job(source=program(name), args=args), lambda host: True)
+    return lambda name, *args: sandbox.run(Task(source=program(name), args=args), lambda host: True)
 
 
 def test_the_programs_keep_to_the_stated_limits():

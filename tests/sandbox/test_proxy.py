@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from outgrow import limits
-from outgrow.sandbox import hosts, messages
-from outgrow.sandbox.proxy import Proxy
+from outgrow.network import hosts, messages
+from outgrow.network.proxy import Proxy
 
 quickly = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 

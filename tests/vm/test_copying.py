@@ -4,7 +4,7 @@ import pytest
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.library.tool_registry import ToolRegistry
+from outgrow.library.registry import ToolRegistry
 from tests.vm.support import program, tar, tool
 
 pytestmark = pytest.mark.usefixtures("guest")

@@ -3,15 +3,18 @@
 import re
 import shlex
 import sys
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import click
 from click.shell_completion import ShellComplete
 
 from outgrow import config
-from outgrow.cli.main import attempt, outgrow
 from outgrow.cli.session import Session
 from outgrow.errors import OutgrowError
 from outgrow.terminal.chat import ChatLoop, greet
+
+Attempt = Callable[[Sequence[str], Session], int]  # runs one command line
 
 _SHARED = ("tools", "build", "rules", "reflect", "undo", "chats", "trace", "doctor")
 _OWN = {
@@ -26,8 +29,10 @@ Ctrl-R searches history. Ctrl-C stops a reply or a tool. /trace --full gives the
 
 
 class _SlashCommands:
-    def __init__(self, context: click.Context, session: Session) -> None:
+    def __init__(self, context: click.Context, session: Session, attempt: Attempt) -> None:
         self._context = context
+        self._root = cast(click.Group, context.command)
+        self._attempt = attempt
         self._session = session
 
     def knows(self, line: str) -> bool:
@@ -37,7 +42,7 @@ class _SlashCommands:
     def run(self, line: str) -> None:
         name, _, rest = line[1:].partition(" ")
         if name == "help":
-            commands = {name: outgrow.get_command(self._context, name) for name in _SHARED}
+            commands = {name: self._root.get_command(self._context, name) for name in _SHARED}
             described = {
                 name: command.get_short_help_str(90) for name, command in commands.items() if command
             } | _OWN
@@ -47,7 +52,7 @@ class _SlashCommands:
                 words = shlex.split(rest)
             except ValueError:  # an apostrophe in prose
                 words = rest.split()
-            attempt([name, *words], self._session)
+            self._attempt([name, *words], self._session)
             self._session.interrupted = False
         else:
             raise OutgrowError(f"There is no command /{name}.", "/help lists them.")
@@ -56,11 +61,11 @@ class _SlashCommands:
         *words, partial = line[1:].split(" ")
         if not words:
             return [f"/{name}" for name in (*_SHARED, *_OWN) if name.startswith(partial)]
-        found = ShellComplete(outgrow, {"obj": self._session}, "/", "").get_completions(words, partial)
+        found = ShellComplete(self._root, {"obj": self._session}, "/", "").get_completions(words, partial)
         return [item.value for item in found if item.type == "plain"]
 
 
-def chat(context: click.Context) -> None:
+def chat(context: click.Context, attempt: Attempt) -> None:
     session = context.ensure_object(Session)
     session.chatting = True
     agent = session.agent
@@ -76,4 +81,4 @@ def chat(context: click.Context) -> None:
     if session.resume is not None:
         agent.resume(session.resume)
     greet(agent)
-    ChatLoop(agent, lambda: session.screen, _SlashCommands(context, session)).run()
+    ChatLoop(agent, lambda: session.screen, _SlashCommands(context, session, attempt)).run()

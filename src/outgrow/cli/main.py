@@ -47,7 +47,7 @@ def outgrow(context: click.Context, latest: bool, resume: str | None) -> None:
     if not context.invoked_subcommand:
         from outgrow.cli.chat import chat
 
-        chat(context)
+        chat(context, attempt)
 
 
 def attempt(arguments: Sequence[str], session: Session) -> int:

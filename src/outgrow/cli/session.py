@@ -10,7 +10,7 @@ import click
 from outgrow.errors import OutgrowError
 
 if TYPE_CHECKING:
-    from outgrow.app import Agent
+    from outgrow.agent import Agent
     from outgrow.events import Event
     from outgrow.questions import Answer, Question
     from outgrow.terminal.screen import Screen
@@ -31,7 +31,7 @@ class Session:
 
     @cached_property
     def agent(self) -> "Agent":
-        from outgrow.app import Agent
+        from outgrow.agent import Agent
 
         return Agent(
             allow=self.options.get("allow", ()),

@@ -181,7 +181,7 @@ def revoke(session: Session, name: str, permissions: tuple[str, ...]) -> None:
 @pass_session
 def export(session: Session, name: str, folder: Path | None) -> None:
     """Write a tool and its tests as an Agent Skill, inside FOLDER (by default, here)."""
-    from outgrow.sharing import exporting
+    from outgrow.library import exporting
 
     version, skill = session.agent.registry.current(name), exporting.skill_name(name)
     target = folder if folder and folder.name == skill else (folder or Path()) / skill
@@ -197,7 +197,7 @@ def export(session: Session, name: str, folder: Path | None) -> None:
 @pass_session
 def import_(session: Session, path: Path) -> int:
     """Take in a skill folder, a tool file or another library. Tests are rerun; no grant comes along."""
-    from outgrow.sharing.importing import import_from
+    from outgrow.workshop.importing import import_from
 
     failed = False
     for outcome in import_from(path, session.agent.toolbox, session.agent.sandbox):

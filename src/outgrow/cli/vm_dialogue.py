@@ -64,7 +64,7 @@ def learned_in(guest: "Guest") -> list["Learned"]:
 def pull(tools: Sequence["Learned"]) -> int:
     """How many could not be pulled."""
     from outgrow.library import validation
-    from outgrow.library.tool_registry import ToolRegistry
+    from outgrow.library.registry import ToolRegistry
     from outgrow.vm import learned
 
     registry, failures = ToolRegistry(home := Home(), say), 0

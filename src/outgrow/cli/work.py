@@ -77,7 +77,7 @@ def undo(session: Session) -> None:
     """Take back the last request's write_file and edit_file changes."""
     toolbox = session.agent.toolbox
     lines = [
-        f"{'Restored' if path.exists() else 'Removed'} {toolbox.places.shown(path)}"
+        f"{'Restored' if path.exists() else 'Removed'} {toolbox.access.shown(path)}"
         for path in toolbox.journal.undo()
     ]
     session.out("\n".join(lines) or "There is nothing to undo in this folder.")

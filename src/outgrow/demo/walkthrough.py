@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from outgrow import config
-from outgrow.app import Agent
+from outgrow.agent import Agent
 from outgrow.demo.script import ScriptedModels
 from outgrow.errors import OutgrowError
 from outgrow.paths import Home

@@ -1,1 +1,1 @@
-"""The tools: how they are read, stored, found, permitted and called."""
+"""The stored tools: how they are read, versioned, found and exported."""

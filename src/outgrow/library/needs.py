@@ -38,7 +38,7 @@ def _host_in(text: str) -> str:
     """From a name, an address or a URL, spelled as the proxy spells it."""
     from urllib.parse import urlsplit
 
-    from outgrow.sandbox import hosts
+    from outgrow.network import hosts
 
     with suppress(ValueError):
         return hosts.normalise(text)

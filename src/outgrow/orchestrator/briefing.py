@@ -6,17 +6,17 @@ from contextlib import suppress
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.events import Emit, Notice
-from outgrow.library.observation import ToolFailure
-from outgrow.library.toolbox import Toolbox
 from outgrow.models.messages import estimate_tokens
+from outgrow.tools.result import ToolFailure
+from outgrow.tools.toolbox import Toolbox
 
 _MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|(\S*[^\s.,;:!?)]))""")
 
 
 def instructions(toolbox: Toolbox, emit: Emit) -> str:
     with suppress(ToolFailure):
-        path = toolbox.places.resolved("AGENTS.md")
-        if path.is_file() and toolbox.places.readable_unasked(path):
+        path = toolbox.access.resolved("AGENTS.md")
+        if path.is_file() and toolbox.access.readable_unasked(path):
             try:
                 text = files.read_text(path, limits.CONFIG_SIZE).replace("\r\n", "\n").strip()
             except (OutgrowError, OSError) as error:
@@ -35,8 +35,8 @@ def mentioned_files(toolbox: Toolbox, request: str) -> list[str]:
     pages, room = [], limits.MENTIONED_TOKENS
     for name in dict.fromkeys(found[1] or found[2] for found in _MENTION.finditer(request)):
         with suppress(ToolFailure, OSError):
-            path = toolbox.places.resolved(name)
-            if room > 0 and path.is_file() and toolbox.places.readable_unasked(path):
+            path = toolbox.access.resolved(name)
+            if room > 0 and path.is_file() and toolbox.access.readable_unasked(path):
                 page = toolbox.call("read_file", [name], {}).text
                 room -= estimate_tokens(page)
                 pages.append(

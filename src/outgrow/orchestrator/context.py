@@ -10,7 +10,7 @@ from outgrow.library.tool import Tool
 from outgrow.models.messages import Declaration, Message, Prompt, estimate_tokens
 from outgrow.orchestrator.memory import Memory
 from outgrow.prompts import prompt
-from outgrow.text import both_ends
+from outgrow.text import truncate_middle
 from outgrow.turns import Act, Step, Turn
 
 NATIVE_CREATE = Declaration(
@@ -87,12 +87,12 @@ class Context:
         return turns
 
     def _finished(self, turn: Turn, steps: list[Step], chars: int) -> list[Message]:
-        messages = [Message("user", both_ends(_opening(turn), max(chars, 4 * _BRIEF)))]
+        messages = [Message("user", truncate_middle(_opening(turn), max(chars, 4 * _BRIEF)))]
         for step in steps:
             messages += self._exchange(step, chars)
         if messages[-1].role == "user":
             ending = turn.result and (turn.result.answer or f"(I stopped: {turn.result.reason})")
-            messages.append(Message("model", both_ends(ending or "(I was interrupted.)", 4 * _BRIEF)))
+            messages.append(Message("model", truncate_middle(ending or "(I was interrupted.)", 4 * _BRIEF)))
         return messages
 
     def _fitted(self, turn: Turn, room: int) -> list[Message]:
@@ -123,8 +123,8 @@ class Context:
             return [reply, Message("user", "", results=tuple(results))]
         results += [decision.problem] if decision.problem else []
         if not results:
-            return [Message("model", both_ends(decision.reply, max(chars, 4 * _BRIEF)))]
-        return [Message("model", both_ends(decision.reply, chars)), Message("user", "\n".join(results))]
+            return [Message("model", truncate_middle(decision.reply, max(chars, 4 * _BRIEF)))]
+        return [Message("model", truncate_middle(decision.reply, chars)), Message("user", "\n".join(results))]
 
 
 def _system(config: Config, instructions: str, listing: str) -> str:
@@ -150,7 +150,7 @@ def _opening(turn: Turn) -> str:
 
 def _result(act: Act, chars: int) -> str:
     text = act.outcome.observation if act.outcome else _UNFINISHED
-    return f"[{'RESULT' if act.ok else 'FAILED'} {act.call.action}] {both_ends(text, chars)}"
+    return f"[{'RESULT' if act.ok else 'FAILED'} {act.call.action}] {truncate_middle(text, chars)}"
 
 
 def _tokens(messages: list[Message]) -> int:

@@ -12,7 +12,7 @@ from outgrow.library.manifest import stamp
 from outgrow.library.source import InvalidCode, parse_python, read_source
 from outgrow.orchestrator.tags import Call
 from outgrow.sandbox import Sandbox
-from outgrow.sandbox.jobs import Job
+from outgrow.sandbox.tasks import Task
 
 _ARITY = {"route": 1, "shape": 2}
 # Appended to the source, so that one call can try a hook on many inputs.
@@ -45,7 +45,7 @@ def shapes(sandbox: Sandbox, source: str, results: list[tuple[str, str]]) -> lis
 
 def _apply(sandbox: Sandbox, source: str, hook: str, inputs: list[Any]) -> list[Any]:
     timeout = limits.HOOK_TIME + len(inputs) / 1000
-    outcome = sandbox.run(Job(source=source + _EACH, function="_each", args=(hook, inputs), timeout=timeout))
+    outcome = sandbox.run(Task(source=source + _EACH, function="_each", args=(hook, inputs), timeout=timeout))
     if outcome.failure or not isinstance(outcome.value, list) or len(outcome.value) != len(inputs):
         raise InvalidCode(f"{hook} failed: {outcome.text[:200]}")
     return outcome.value

@@ -6,8 +6,6 @@ from outgrow import limits
 from outgrow.budget import Budget
 from outgrow.errors import Halt
 from outgrow.events import CREATE, CallFinished, CallStarted, Decided, Emit
-from outgrow.library.observation import Observation
-from outgrow.library.toolbox import Toolbox
 from outgrow.literals import as_json
 from outgrow.models import Models
 from outgrow.orchestrator.context import Context
@@ -16,6 +14,8 @@ from outgrow.orchestrator.guards import Guards
 from outgrow.orchestrator.hooks import Hooks
 from outgrow.orchestrator.stream import Stream
 from outgrow.orchestrator.tags import Call, Decision
+from outgrow.tools.result import ToolResult
+from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
 from outgrow.workshop import Workshop
 
@@ -80,7 +80,7 @@ class Loop:
             raise Halt("error", reason, decision.thought)
         return decision
 
-    def _act(self, call: Call) -> Observation:
+    def _act(self, call: Call) -> ToolResult:
         self._budget.check("seconds")
         tool = self._toolbox.get(call.name)
         arguments = tool.named(call.args, call.kwargs) if tool else call.kwargs
@@ -96,16 +96,16 @@ class Loop:
         self._emit(CallFinished(call.name, seen.ok, text, time.monotonic() - began, seen.failure))
         return seen
 
-    def _perform(self, call: Call) -> Observation:
+    def _perform(self, call: Call) -> ToolResult:
         if call.name == CREATE:
             built = self._workshop.order(str(call.kwargs.get("description", "")))
             if not built.tool:
-                return Observation(built.text, "failed")
-            return Observation(f"{built.text} You can call it now:\n{built.tool.line}")
+                return ToolResult(built.text, "failed")
+            return ToolResult(f"{built.text} You can call it now:\n{built.tool.line}")
         seen = self._toolbox.call(call.name, call.args, call.kwargs)
         if not seen.is_fault or not self._toolbox.registry.is_learned(call.name):
             return seen
         mended = self._workshop.mend(call.name)
         if mended.tool and seen.repeatable:
             return self._toolbox.call(call.name, call.args, call.kwargs)
-        return Observation(f"{seen.text}\n{mended.text}".strip(), seen.failure)
+        return ToolResult(f"{seen.text}\n{mended.text}".strip(), seen.failure)

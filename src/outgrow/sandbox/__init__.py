@@ -1,7 +1,6 @@
 """Runs code that is not trusted, confined by the kernel. docs/security.md says what that protects."""
 
-from outgrow.sandbox.jobs import Job, Outcome, TestReport, Verdict
-from outgrow.sandbox.policy import Policy
 from outgrow.sandbox.sandbox import Sandbox
+from outgrow.sandbox.tasks import Outcome, Task, TestReport, Verdict
 
-__all__ = ["Job", "Outcome", "Policy", "Sandbox", "TestReport", "Verdict"]
+__all__ = ["Outcome", "Sandbox", "Task", "TestReport", "Verdict"]

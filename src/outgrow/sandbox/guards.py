@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from outgrow.sandbox import system
 from outgrow.sandbox.layout import Mode
-from outgrow.sandbox.places import outermost, parent, resolve, spread, within
-from outgrow.sandbox.policy import GIT_CONTROLS
+from outgrow.workspace.places import outermost, parent, resolve, spread, within
+from outgrow.workspace.policy import GIT_CONTROLS
 
 
 def git_controls(repositories: Iterable[str]) -> Iterator[str]:

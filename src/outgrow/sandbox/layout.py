@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from outgrow.sandbox.places import within
+from outgrow.workspace.places import within
 
 # "empty" masks a folder and "closed" a file; "scratch" is private, and cleared after every call.
 Mode = Literal["read", "write", "empty", "closed", "scratch"]
@@ -18,7 +18,7 @@ INSIDE = os.path.join(os.path.dirname(__file__), "inside")
 
 
 class Layout(Struct, frozen=True):
-    """Two jobs with equal layouts can share a worker."""
+    """Two tasks with equal layouts can share a worker."""
 
     arguments: tuple[str, ...]
     mounts: tuple[tuple[str, Mode], ...]  # outermost first

@@ -1,4 +1,4 @@
-"""Turns a job's grants and the policy into the file system that its sandbox sees."""
+"""Turns a task's grants and the policy into the file system that its sandbox sees."""
 
 import os
 import stat
@@ -12,11 +12,20 @@ from msgspec import Struct
 from outgrow import files
 from outgrow.errors import OutgrowError
 from outgrow.sandbox import guards, system
-from outgrow.sandbox.jobs import Job
 from outgrow.sandbox.layout import HOME, Layout, Mode, build
-from outgrow.sandbox.places import NEVER_SHOWN, entries, links_to, outermost, parent, resolve, spread, within
-from outgrow.sandbox.policy import Policy, is_secret_name
-from outgrow.sandbox.survey import Survey
+from outgrow.sandbox.tasks import Task
+from outgrow.workspace.places import (
+    NEVER_SHOWN,
+    entries,
+    links_to,
+    outermost,
+    parent,
+    resolve,
+    spread,
+    within,
+)
+from outgrow.workspace.policy import Policy, is_secret_name
+from outgrow.workspace.scanner import SecretScanner
 
 _MOST_MOUNTS = 1_500  # bubblewrap takes 9,000 arguments, and a mask up to four
 _CACHED = 64
@@ -35,34 +44,34 @@ class Planner:
         self._policy = policy
         self._workspace = str(policy.workspace)
         self._attachments = os.path.realpath(attachments)
-        self._survey = Survey(policy)
+        self._scanner = SecretScanner(policy)
         self._lock = threading.Lock()
         self._view = lru_cache(_CACHED)(self._work_out_view)
         self._layout = lru_cache(_CACHED)(self._work_out_layout)
 
-    def layout(self, job: Job) -> Layout:
+    def layout(self, task: Task) -> Layout:
         if self._is_off_limits:
             raise OutgrowError(f"Tools may not see {self._workspace}.", "Start outgrow in another folder.")
         with self._lock:
-            own = self._own_folders(job)
-            granted = self._granted(job.read)
+            own = self._own_folders(task)
+            granted = self._granted(task.read)
             searched = spread([self._workspace, *granted.values()])
-            finds = self._survey.search(searched)
+            finds = self._scanner.search(searched)
             view = self._view(tuple(searched), tuple(granted.items()), tuple(finds["environment"]))
             # A link cannot be mounted over, so what it leads to is hidden instead.
             links = list(filter(os.path.islink, finds["secret"]))
             targets = [real for real in resolve(links).values() if within(real, searched)]
             mounts = self._masks([*view.hidden, *finds["secret"], *targets])
             watched: list[str] = []
-            if job.write and self._protected is not None:
+            if task.write and self._protected is not None:
                 protected = [*self._protected, *links, *targets, *guards.git_controls(finds["repository"])]
                 mounts, watched = guards.open_workspace(self._workspace, protected, mounts)
             return self._layout(view, tuple((mounts | own).items()), tuple(watched))
 
     def close(self) -> None:
-        self._survey.cancelled = True
+        self._scanner.cancelled = True
         with self._lock:
-            self._survey.close()
+            self._scanner.close()
 
     @cached_property
     def _is_off_limits(self) -> bool:
@@ -81,7 +90,7 @@ class Planner:
 
     @cached_property
     def _system(self) -> tuple[dict[str, str], list[str]]:
-        """What every job may read, and the secret files at the top of it."""
+        """What every task may read, and the secret files at the top of it."""
         toolchains = self._showable(system.toolchains(self._workspace))
         found = (path for folder in toolchains.values() for path in entries(folder))
         secrets = [path for path in found if is_secret_name(os.path.basename(path))]
@@ -90,13 +99,13 @@ class Planner:
     def _holds(self, path: str) -> bool:
         return within(path, [self._workspace])
 
-    def _own_folders(self, job: Job) -> dict[str, Mode]:
+    def _own_folders(self, task: Task) -> dict[str, Mode]:
         """Bound over the masks: they lie in the home's state, which is hidden."""
         folders: dict[str, Mode] = {self._attachments: "read"}
-        if job.packages:
-            folders[os.path.realpath(job.packages)] = "read"
-        if job.state:
-            folders[os.path.realpath(job.state)] = "write"
+        if task.packages:
+            folders[os.path.realpath(task.packages)] = "read"
+        if task.state:
+            folders[os.path.realpath(task.state)] = "write"
         _make(folders)
         return folders
 

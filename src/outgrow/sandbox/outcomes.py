@@ -14,19 +14,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from outgrow import limits, text
-from outgrow.sandbox.call import Call
-from outgrow.sandbox.jobs import Outcome
+from outgrow.sandbox.execution import Execution
 from outgrow.sandbox.layout import HOME, Layout
-from outgrow.sandbox.places import within
-from outgrow.sandbox.policy import Policy
+from outgrow.sandbox.tasks import Outcome
+from outgrow.workspace.places import within
+from outgrow.workspace.policy import Policy
 
 
-class Result(Struct, tag_field="kind", tag="result"):
+class Returned(Struct, tag_field="kind", tag="result"):
     text: str
     json: bool = False
 
 
-class Failure(Struct, tag_field="kind", tag="failure"):
+class Raised(Struct, tag_field="kind", tag="failure"):
     text: str
     errno: int
     paths: list[str]
@@ -44,95 +44,96 @@ class Judged(Struct, tag_field="kind", tag="verdict"):
     problem: str
 
 
-Record = Result | Failure | Collected | Judged
+Record = Returned | Raised | Collected | Judged
 
 _NO_ROUTE = (errno.ENETUNREACH, socket.EAI_AGAIN, socket.EAI_NONAME)
 _FILE_ERRORS = (errno.ENOENT, errno.EROFS, errno.EACCES, errno.EPERM, errno.EBUSY, errno.EXDEV)
 _SLOW_ANSWER = 1  # seconds
 
 
-def records(call: Call) -> Iterator[Record]:
-    for line in call.reported.split(b"\n")[:-1]:
+def records(execution: Execution) -> Iterator[Record]:
+    for line in execution.reported.split(b"\n")[:-1]:
         with suppress(ValueError, RecursionError, msgspec.ValidationError):
             yield msgspec.convert(json.loads(line), Record)
 
 
-def explain(call: Call, layout: Layout, policy: Policy, set_aside: list[str]) -> Outcome:
-    ending = next((record for record in records(call) if isinstance(record, Result | Failure)), None)
-    outcome = _denial(call, set_aside)
-    if outcome and isinstance(ending, Result):  # a command may have done much else
+def explain(execution: Execution, layout: Layout, policy: Policy, set_aside: list[str]) -> Outcome:
+    ending = next((record for record in records(execution) if isinstance(record, Returned | Raised)), None)
+    outcome = _denial(execution, set_aside)
+    if outcome and isinstance(ending, Returned):  # a command may have done much else
         outcome = replace(
-            outcome, text=f"{outcome.text}\nIt went on, and returned: {_shortened(ending.text, call)}"
+            outcome, text=f"{outcome.text}\nIt went on, and returned: {_shortened(ending.text, execution)}"
         )
-    outcome = outcome or _stop(call, ending)
-    if outcome is None and isinstance(ending, Failure):
-        outcome = _failure(ending, call, layout, policy)
-    if outcome is None and isinstance(ending, Result):
+    outcome = outcome or _stop(execution, ending)
+    if outcome is None and isinstance(ending, Raised):
+        outcome = _failure(ending, execution, layout, policy)
+    if outcome is None and isinstance(ending, Returned):
         outcome = Outcome(ending.text, value=_value(ending))
     assert outcome
     return replace(
         outcome,
         text=text.encodable(outcome.text),
-        printed=_shortened(call.printed.decode(errors="replace"), call),
-        discarded=tuple(text.encodable(path.replace(HOME, "~")) for path in call.discarded),
+        printed=_shortened(execution.printed.decode(errors="replace"), execution),
+        discarded=tuple(text.encodable(path.replace(HOME, "~")) for path in execution.discarded),
     )
 
 
-def _shortened(said: str, call: Call) -> str:
+def _shortened(said: str, execution: Execution) -> str:
     """Secrets are masked first: half of one would not be recognised afterwards."""
     if len(said) > limits.INLINE_CHARS:
-        for name, value in call.job.secrets.items():
+        for name, value in execution.task.secrets.items():
             said = said.replace(value, f"[{name}]") if value else said
-    return text.both_ends(said, limits.INLINE_CHARS)
+    return text.truncate_middle(said, limits.INLINE_CHARS)
 
 
-def _value(result: Result) -> object:
+def _value(result: Returned) -> object:
     try:
         return msgspec.json.decode(result.text) if result.json else None
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
 
 
-def _denial(call: Call, set_aside: list[str]) -> Outcome | None:
+def _denial(execution: Execution, set_aside: list[str]) -> Outcome | None:
     """Refusals that are known out here, and count even if the tool made nothing of them."""
     if set_aside:
         places = ", ".join(set_aside)
         return Outcome(f"{places}: protected, and no grant allows writing it. It was set aside.", "denied")
-    if hosts := [host for host, allowed in call.answers.items() if not allowed]:
+    if hosts := [host for host, allowed in execution.answers.items() if not allowed]:
         return _needing(f"Reaching {', '.join(hosts)}", *(f"network:{host}" for host in hosts))
-    if call.proxy and (
-        reasons := [why for host, why in call.proxy.refused.copy().items() if host in call.answers]
+    if execution.proxy and (
+        reasons := [why for host, why in execution.proxy.refused.copy().items() if host in execution.answers]
     ):
         return Outcome(f"{'. '.join(reasons)}.", "denied")
     return None
 
 
-def _stop(call: Call, ending: Record | None) -> Outcome | None:
-    if call.limit:
-        return _limit(call.limit, call)
-    if ending and call.status is not None:
+def _stop(execution: Execution, ending: Record | None) -> Outcome | None:
+    if execution.limit:
+        return _limit(execution.limit, execution)
+    if ending and execution.status is not None:
         return None
-    if call.status is None:
+    if execution.status is None:
         return Outcome("The sandbox ended while the tool was running.", "crashed")
-    if call.status < 0:
+    if execution.status < 0:
         return Outcome(
-            f"The tool was ended by signal {-call.status} ({signal.strsignal(-call.status)}).", "crashed"
+            f"The tool was ended by signal {-execution.status} ({signal.strsignal(-execution.status)}).",
+            "crashed",
         )
-    return Outcome(f"The tool exited with status {call.status} and no result.", "crashed")
+    return Outcome(f"The tool exited with status {execution.status} and no result.", "crashed")
 
 
-def _failure(failure: Failure, call: Call, layout: Layout, policy: Policy) -> Outcome:
-    said = _shortened(failure.text, call)
+def _failure(failure: Raised, execution: Execution, layout: Layout, policy: Policy) -> Outcome:
+    said = _shortened(failure.text, execution)
     if failure.memory or failure.errno == errno.ENOMEM:
-        return _limit("memory", call)
+        return _limit("memory", execution)
     if "can't start new thread" in failure.text:
-        return _limit("threads", call)
+        return _limit("threads", execution)
     if failure.errno in _FILE_ERRORS:
         for path in reversed(failure.paths):
             with suppress(ValueError):  # not a path at all
-                if refusal := _refusal(path, failure, call, layout, policy):
+                if refusal := _refusal(path, failure, execution, layout, policy):
                     return replace(refusal, text=f"{said}\n{refusal.text}")
-    if not call.job.write and os.strerror(errno.EROFS) in failure.text + call.printed.decode(
+    if not execution.task.write and os.strerror(errno.EROFS) in failure.text + execution.printed.decode(
         errors="replace"
     ):
         refusal = _needing("Writing in the workspace", "write")  # it was a child process that was refused
@@ -142,14 +143,16 @@ def _failure(failure: Failure, call: Call, layout: Layout, policy: Policy) -> Ou
         return Outcome(f"{said}\n{advice}", "denied")
     if failure.errno == errno.EAFNOSUPPORT:
         return Outcome(f"{said}\nNo grant allows this kind of socket.", "denied")
-    if failure.network or (call.proxy and call.proxy.unreachable):
-        if call.paused > _SLOW_ANSWER:
+    if failure.network or (execution.proxy and execution.proxy.unreachable):
+        if execution.paused > _SLOW_ANSWER:
             said += "\nThe tool may have timed out while the user was being asked: call it again."
         return Outcome(said, "network")
     return Outcome(said, "missing" if failure.errno in (errno.ENOENT, errno.EACCES) else "raised")
 
 
-def _refusal(path: str, failure: Failure, call: Call, layout: Layout, policy: Policy) -> Outcome | None:
+def _refusal(
+    path: str, failure: Raised, execution: Execution, layout: Layout, policy: Policy
+) -> Outcome | None:
     if within(path, [HOME]):
         path = str(Path.home()) + path.removeprefix(HOME)
     real = os.path.realpath(path or "/proc")
@@ -161,7 +164,7 @@ def _refusal(path: str, failure: Failure, call: Call, layout: Layout, policy: Po
         return Outcome(f"{real} is outside the workspace, and no grant allows writing there.", "denied")
     if writing and within(real, workspace) and policy.protected(real):
         return Outcome(f"{real} is protected, and no grant allows writing it.", "denied")
-    if writing and within(real, workspace) and not call.job.write:
+    if writing and within(real, workspace) and not execution.task.write:
         return _needing("Writing in the workspace", "write")
     unseen = mode in ("empty", "scratch", None) and not within(real, ["/proc", "/dev"])
     if unseen and failure.errno == errno.ENOENT and os.path.exists(real):
@@ -174,10 +177,10 @@ def _needing(what: str, *grants: str) -> Outcome:
     return Outcome(f"{what} was not granted. It needs the grant {','.join(grants)}.", "denied", needs=grants)
 
 
-def _limit(name: str, call: Call) -> Outcome:
+def _limit(name: str, execution: Execution) -> Outcome:
     memory = f"{limits.TOOL_MEMORY // limits.MIB:,} MiB of memory"
     amounts = {
-        "time": f"{call.timeout:g} s of time",
+        "time": f"{execution.timeout:g} s of time",
         "memory": memory,
         "threads": f"the threads that fit in {memory}",
         "output": f"{limits.TOOL_OUTPUT // limits.MIB:,} MiB of output",

@@ -20,7 +20,7 @@ _ARCHIVE = re.compile(
     r"\.(whl|zip|tar|gz|tgz|bz2|tbz|xz|txz|lz|tlz|lzma|zst)\b", re.IGNORECASE
 )  # uv reads a path
 _LONGEST = 200
-_PATIENCE = 600
+_TIMEOUT = 600
 
 
 def is_plain(requirement: str) -> bool:
@@ -75,7 +75,7 @@ def _uv(requirements: Sequence[str], *arguments: str) -> str:
             )
     command = [find_uv_bin(), "pip", *arguments, "--only-binary=:all:", f"--python={sys.executable}"]
     environment = {name: value for name, value in os.environ.items() if name not in MODEL_KEYS}
-    problem = f"it took more than {_PATIENCE} s"
+    problem = f"it took more than {_TIMEOUT} s"
     # An empty project stops uv's search for settings, so only the user's and the system's apply.
     with tempfile.TemporaryDirectory() as empty:
         Path(empty, "uv.toml").touch()
@@ -87,7 +87,7 @@ def _uv(requirements: Sequence[str], *arguments: str) -> str:
                 text=True,
                 cwd=empty,
                 env=environment,
-                timeout=_PATIENCE,
+                timeout=_TIMEOUT,
                 check=False,
             )
             if done.returncode == 0:

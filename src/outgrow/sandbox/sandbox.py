@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from outgrow.errors import OutgrowError
 from outgrow.paths import Home
-from outgrow.sandbox.jobs import Job, Outcome, TestReport, leads_out
-from outgrow.sandbox.policy import Policy
+from outgrow.sandbox.tasks import Outcome, Task, TestReport, leads_out
+from outgrow.workspace.policy import Policy
 
 if TYPE_CHECKING:
-    from outgrow.sandbox.runner import Runner
+    from outgrow.sandbox.executor import Executor
 
 
 def _refuse(host: str) -> bool:
@@ -26,12 +26,12 @@ class Sandbox:
         self.policy = Policy(home, workspace)
         self._attachments = attachments
         self._lock = threading.Lock()
-        self._started: Runner | None = None
+        self._started: Executor | None = None
         self._warming: dict[str, threading.Thread] = {}
 
-    def run(self, job: Job, may_reach: Callable[[str], bool] = _refuse) -> Outcome:
+    def run(self, task: Task, may_reach: Callable[[str], bool] = _refuse) -> Outcome:
         """`may_reach` is called on this thread, once a host, while the tool and its clock stand still."""
-        return self._runner("tools").run(job, may_reach)
+        return self._executor("tools").run(task, may_reach)
 
     def test(
         self, source: str, tests: str, *, files: Mapping[str, bytes] = {}, packages: Path | None = None
@@ -40,39 +40,39 @@ class Sandbox:
         for name in files:
             if leads_out(name):
                 return TestReport(error=f"The sample file {name!r} must have a path inside the workspace.")
-        return self._runner("tests").test(source, tests, files, packages)
+        return self._executor("tests").test(source, tests, files, packages)
 
     def check(self) -> None:
         """Raise OutgrowError, with the remedy, unless tools can run here."""
-        outcome = self.run(Job(source="tool_func = str"))
+        outcome = self.run(Task(source="tool_func = str"))
         if outcome.failure:
             raise OutgrowError(f"The sandbox does not work: {outcome.text}")
 
     def warm(self) -> None:
-        self._in_background("tools", lambda: self._runner().warm())
+        self._in_background("tools", lambda: self._executor().warm())
 
     def warm_tests(self) -> None:
-        self._in_background("tests", lambda: self._runner().warm_tests())
+        self._in_background("tests", lambda: self._executor().warm_tests())
 
     def close(self) -> None:
         """End the workers. A later call starts afresh."""
         if self._warming:
-            self._runner().close()
+            self._executor().close()
             for thread in list(self._warming.values()):
                 thread.join()
         with self._lock:
-            runner, self._started, self._warming = self._started, None, {}
-        if runner:
-            runner.close()
+            executor, self._started, self._warming = self._started, None, {}
+        if executor:
+            executor.close()
 
-    def _runner(self, after: str = "") -> "Runner":
+    def _executor(self, after: str = "") -> "Executor":
         if thread := self._warming.get(after):
             thread.join()
         with self._lock:
             if not self._started:
-                from outgrow.sandbox.runner import Runner
+                from outgrow.sandbox.executor import Executor
 
-                self._started = Runner(self.policy, self._attachments)
+                self._started = Executor(self.policy, self._attachments)
             return self._started
 
     def _in_background(self, name: str, work: Callable[[], None]) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from outgrow.sandbox.places import within
+from outgrow.workspace.places import within
 
 FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 PYTHON = os.path.realpath(sys.executable)  # not the environment's link to it, which would bring its packages

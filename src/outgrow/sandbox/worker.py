@@ -17,7 +17,7 @@ from outgrow.sandbox import remedies, system
 from outgrow.sandbox.layout import CODE, INSIDE, PYTEST, Layout
 
 USE_LANDLOCK = True  # without it, as on an older kernel, a call can open no Unix socket at all
-_PATIENCE = 30  # seconds for a worker to start, or to clear up
+_TIMEOUT = 30  # seconds for a worker to start, or to clear up
 _BOOT = f"import sys; sys.path.insert(0, {CODE!r}); from inside.worker import main; main()"
 # Imported while the worker is idle, last first, so that a call finds them loaded.
 # Not subprocess or urllib.request: they bring hooks and pages that slow every fork by a quarter.
@@ -25,7 +25,7 @@ _PRELOAD = ["csv", "datetime", "traceback", "pathlib", "importlib.util"]
 
 
 class Gone(Exception):
-    """The worker ended before it took the job, which therefore has not run. The text is its last words."""
+    """The worker ended before it took the task, which therefore has not run. The text is its last words."""
 
 
 class Worker:
@@ -38,8 +38,8 @@ class Worker:
         self._dialling = threading.Lock()
         self.control, their_control = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._dialler, their_dialler = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self.control.settimeout(_PATIENCE)
-        self._dialler.settimeout(_PATIENCE)
+        self.control.settimeout(_TIMEOUT)
+        self._dialler.settimeout(_TIMEOUT)
         settings = {
             "control": their_control.fileno(),
             "dialler": their_dialler.fileno(),
@@ -69,7 +69,7 @@ class Worker:
             )
 
     def start(self, channel: int, output: int) -> None:
-        """Have a child forked that reads its job from `channel`."""
+        """Have a child forked that reads its task from `channel`."""
         with suppress(OSError, IndexError):
             if not self.listener:
                 self.listener = socket.socket(fileno=_receive(self.control))
@@ -86,7 +86,7 @@ class Worker:
             with self._dialling, suppress(IndexError):
                 self._dialler.send(b"6" if ":" in address else b"4")
                 connection = socket.socket(fileno=_receive(self._dialler))
-                connection.settimeout(_PATIENCE)
+                connection.settimeout(_TIMEOUT)
                 if connection.connect_ex((address, port)) == 0:
                     return connection
                 connection.close()
@@ -159,7 +159,7 @@ def _save_bytecode() -> None:
 
 def _isolation() -> list[str]:
     arguments = ["--unshare-all", "--unshare-user", "--as-pid-1", "--new-session", "--cap-drop", "ALL"]
-    if os.getuid() == 0:  # for `give_up_root`, which drops them before any job is read
+    if os.getuid() == 0:  # for `give_up_root`, which drops them before any task is read
         arguments += ["--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP"]
     return arguments
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from outgrow import limits
-from outgrow.app import Agent
+from outgrow.agent import Agent
 from outgrow.errors import OutgrowError
 from outgrow.terminal.screen import Screen, is_terminal, out
 from outgrow.text import counted, one_line

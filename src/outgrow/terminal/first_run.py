@@ -3,7 +3,7 @@
 import getpass
 
 from outgrow import config
-from outgrow.app import Agent
+from outgrow.agent import Agent
 from outgrow.config import Roles
 from outgrow.errors import OutgrowError
 from outgrow.models import LOCAL_MODEL

@@ -11,9 +11,9 @@ from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.keys import MODEL_KEYS, Keys
 from outgrow.paths import Home
-from outgrow.sandbox.policy import Policy
 from outgrow.vm import archive, record
 from outgrow.vm.ssh import HOME, Ssh
+from outgrow.workspace.policy import Policy
 
 _SHORTEST_KEY = 8  # anything shorter is a stand-in, and would be found in every file
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from outgrow import files
 from outgrow.errors import OutgrowError
+from outgrow.network import hosts
 from outgrow.questions import Answer
-from outgrow.sandbox import hosts
 from outgrow.vm import record
 
 

@@ -124,7 +124,9 @@ def run(command: Sequence[str], folder: Path | None = None, /, **environment: st
         errors="replace",
     )
     if done.returncode:
-        raise OutgrowError(f"{Path(command[0]).name} failed:\n{text.both_ends(done.stderr.strip(), 2000)}")
+        raise OutgrowError(
+            f"{Path(command[0]).name} failed:\n{text.truncate_middle(done.stderr.strip(), 2000)}"
+        )
     return done.stdout
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from outgrow import files
 from outgrow.errors import OutgrowError
-from outgrow.sandbox.hosts import is_local
+from outgrow.network.hosts import is_local
 from outgrow.vm import data, domain, download, host, install, recipe, record, tunnel
 from outgrow.vm.guest import Guest
 from outgrow.vm.host import Say

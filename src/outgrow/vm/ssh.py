@@ -67,7 +67,7 @@ class Ssh:
         )
         code = _collect(process, output, limits.GUEST_COMMAND_OUTPUT)
         printed = output.getvalue().decode(errors="replace").replace("\r\n", "\n").strip()
-        shown = text.visible(text.both_ends(printed, 2000))
+        shown = text.visible(text.truncate_middle(printed, 2000))
         if code == _SSH_FAILED:
             raise Unreachable(f"The guest does not answer: {shown}")
         if code:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from outgrow.sandbox.proxy import Proxy
+from outgrow.network.proxy import Proxy
 
 STAND_IN_KEY = "relayed-by-the-host"
 _GUEST_PORTS = range(20000, 32000)  # drawn anew, so that several sessions can be open at once

@@ -9,16 +9,16 @@ from outgrow import limits
 from outgrow.errors import OutgrowError
 from outgrow.events import BuildProgressed, Emit
 from outgrow.library.history import Version
-from outgrow.library.observation import ToolFailure
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Tool
-from outgrow.library.toolbox import Toolbox
 from outgrow.text import counted, one_line
+from outgrow.tools.result import ToolFailure
+from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop import examples, suites
 from outgrow.workshop.brief import Ask, Brief
-from outgrow.workshop.proving import Prover, described, failures_in
-from outgrow.workshop.tool_coder import Coder, Draft
-from outgrow.workshop.tool_tester import Tester
+from outgrow.workshop.coder import Coder, Draft
+from outgrow.workshop.prover import Prover, described, failures_in
+from outgrow.workshop.tester import Tester
 from outgrow.workshop.trial import NoUsableTests, Trial
 
 
@@ -100,7 +100,9 @@ class Admission(ABC):
         requires = draft.tool.requires
         if requires not in self._approved:
             try:
-                self._approved[requires] = self._bench.toolbox.runner.approved_pins(draft.tool, draft.source)
+                self._approved[requires] = self._bench.toolbox.confinement.approved_pins(
+                    draft.tool, draft.source
+                )
             except OutgrowError as error:
                 raise InvalidCode(
                     f"its packages cannot be installed: {one_line(error.message, 400)}"

@@ -12,7 +12,7 @@ from outgrow.events import Role
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.models.messages import Message, Prompt, Reply
 from outgrow.prompts import prompt
-from outgrow.text import both_ends
+from outgrow.text import truncate_middle
 
 Ask = Callable[[Role, Prompt], Reply]
 
@@ -29,10 +29,10 @@ class Brief(Struct, frozen=True):
     origins: dict[str, str] = field(default_factory=dict)  # of each sample that goes by another name
 
     def prompt(self, role: Role, *more: str) -> Prompt:
-        request = both_ends(self.request, limits.INLINE_CHARS) if self.request != self.task else ""
+        request = truncate_middle(self.request, limits.INLINE_CHARS) if self.request != self.task else ""
         parts = [
             request and f"The user's request:\n{request}",
-            f"The task:\n{both_ends(self.task, limits.INLINE_CHARS)}",
+            f"The task:\n{truncate_middle(self.task, limits.INLINE_CHARS)}",
             *(_sample(name, content, self.origins.get(name, "")) for name, content in self.files.items()),
             *(f"The start of the reply from {url}:\n{fenced(text)}" for url, text in self.pages.items()),
             *more,

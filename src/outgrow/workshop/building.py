@@ -6,9 +6,9 @@ from outgrow import limits
 from outgrow.library.history import Version
 from outgrow.library.tool import Tool
 from outgrow.text import one_line
-from outgrow.workshop import examples, tool_tester
+from outgrow.workshop import examples, tester
 from outgrow.workshop.admission import Admission, Built
-from outgrow.workshop.tool_coder import Coder, Draft
+from outgrow.workshop.coder import Coder, Draft
 from outgrow.workshop.trial import Trial
 
 
@@ -28,7 +28,7 @@ class Build(Admission):
         brief = self._brief
         basis = Version(source=draft.source, samples=brief.files, pins=pins, reason=one_line(brief.task, 200))
         trial = self._bench.trial(brief, draft.tool, basis)
-        trial.write_tests(tool_tester.NEW, examples.tests_for(brief.request, draft.tool))
+        trial.write_tests(tester.NEW, examples.tests_for(brief.request, draft.tool))
         return self._twin(trial, draft.tool) or trial
 
     def _twin(self, trial: Trial, new: Tool) -> Tool | None:

@@ -5,10 +5,10 @@ from msgspec.structs import replace
 from outgrow.library.history import Version
 from outgrow.library.tool import Tool
 from outgrow.text import diff, one_line
-from outgrow.workshop import examples, tool_tester
+from outgrow.workshop import examples, tester
 from outgrow.workshop.admission import Admission, Bench, Built
 from outgrow.workshop.brief import Brief
-from outgrow.workshop.tool_coder import Coder, Draft
+from outgrow.workshop.coder import Coder, Draft
 from outgrow.workshop.trial import NoUsableTests, Trial
 
 
@@ -27,7 +27,7 @@ class Repair(Admission):
     def run(self, *, new_fault: bool) -> Built:
         """Without a new fault to turn into tests, it only has to pass those that it has."""
         if new_fault:
-            instruction = tool_tester.REPAIR + tool_tester.ORDINARY_USE * (not self._current.tests)
+            instruction = tester.REPAIR + tester.ORDINARY_USE * (not self._current.tests)
             wishes = examples.tests_for(self._brief.request, self._tool, complaint=True)
             try:
                 self._trial.write_tests(instruction, wishes)

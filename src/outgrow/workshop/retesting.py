@@ -6,10 +6,10 @@ from outgrow.library.history import Version
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Tool
 from outgrow.text import counted
-from outgrow.workshop import tool_tester
+from outgrow.workshop import tester
 from outgrow.workshop.admission import Bench, Built
 from outgrow.workshop.brief import Brief
-from outgrow.workshop.proving import described
+from outgrow.workshop.prover import described
 from outgrow.workshop.trial import NoUsableTests
 
 
@@ -21,7 +21,7 @@ def retest(bench: Bench, tool: Tool, current: Version) -> Built:
             bench.prover.check_telling(tool, current)
             failures = trial.failures(current.source, current.pins)
         else:
-            trial.write_tests(tool_tester.NEW)
+            trial.write_tests(tester.NEW)
             failures = trial.judge(current.source, current.pins)
     except (NoUsableTests, InvalidCode) as error:
         registry.update(name, lambda entry: replace(entry, tested=False))

@@ -9,9 +9,9 @@ from pathlib import Path
 from outgrow import limits
 from outgrow.errors import Halt, OutgrowError
 from outgrow.library import needs
-from outgrow.library.observation import ToolFailure
-from outgrow.library.toolbox import Toolbox
-from outgrow.sandbox.jobs import Job
+from outgrow.sandbox.tasks import Task
+from outgrow.tools.result import ToolFailure
+from outgrow.tools.toolbox import Toolbox
 
 _QUOTED = re.compile(r"""(?<!\w)(["'`])([^\n]{1,255}?)\1(?!\w)""")
 _WORD = re.compile(r"""[^\s"'`,;()=<>\[\]]{1,255}""")
@@ -35,7 +35,7 @@ def of_files(
         with suppress(OSError):
             content = toolbox.masked(_excerpt(path, clues))
             private = path.is_relative_to(toolbox.attachments.folder)
-            shown = Path(toolbox.places.shown(path))
+            shown = Path(toolbox.access.shown(path))
             name = Path(path.name) if private or shown.is_absolute() else shown
             # Earlier tests rely on their own samples, and two names mean something to pytest.
             while earlier.get(str(name), content) != content or name.name in ("conftest.py", "tool.py"):
@@ -53,8 +53,8 @@ def of_pages(toolbox: Toolbox, text: str) -> dict[str, str]:
         with suppress(OutgrowError, Halt):
             need = needs.normalised(f"network:{url}")
             if toolbox.permissions.holds("fetch_url", need):
-                seen = toolbox.runner.run(
-                    "fetch_url", Job(source=_FETCH, args=(url, limits.SAMPLE_CHARS)), [need]
+                seen = toolbox.confinement.run(
+                    "fetch_url", Task(source=_FETCH, args=(url, limits.SAMPLE_CHARS)), [need]
                 )
                 if seen.ok:
                     pages[url] = seen.text
@@ -66,8 +66,8 @@ def _files_named(toolbox: Toolbox, text: str) -> Iterator[Path]:
     words = [word.lstrip("@").rstrip(".:!?") for word in _WORD.findall(text)]
     for name in list(dict.fromkeys([*toolbox.attachments.named_in(text), *quoted, *words]))[:500]:
         with suppress(OSError, ToolFailure):
-            path = toolbox.places.resolved(name)
-            if path.is_file() and toolbox.places.readable_unasked(path):
+            path = toolbox.access.resolved(name)
+            if path.is_file() and toolbox.access.readable_unasked(path):
                 yield path
 
 

@@ -9,11 +9,11 @@ from outgrow.events import BuildProgressed, Emit
 from outgrow.library.history import Version
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Tool
-from outgrow.text import both_ends, counted
+from outgrow.text import counted, truncate_middle
 from outgrow.workshop import suites
 from outgrow.workshop.brief import fenced
-from outgrow.workshop.proving import WHOLE_RUN, Prover, described, failures_in
-from outgrow.workshop.tool_tester import Tester
+from outgrow.workshop.prover import WHOLE_RUN, Prover, described, failures_in
+from outgrow.workshop.tester import Tester
 
 
 class NoUsableTests(Exception):
@@ -87,9 +87,8 @@ class Trial:
     def feedback(self, failures: dict[str, str]) -> str:
         """For the coder."""
         tests = suites.excerpt(self.basis.tests, set(map(suites.test_of, failures)))
-        return (
-            f"It fails these tests:\n{fenced(both_ends(tests, limits.INLINE_CHARS))}\n{described(failures)}"
-        )
+        shown = fenced(truncate_middle(tests, limits.INLINE_CHARS))
+        return f"It fails these tests:\n{shown}\n{described(failures)}"
 
     def _rework(self, doubted: list[str]) -> bool:
         self._emit(BuildProgressed("testing", f"working out {counted(len(doubted), 'failed test')} again"))

@@ -9,17 +9,17 @@ from outgrow.errors import OutgrowError
 from outgrow.events import Emit, Notice
 from outgrow.library import validation
 from outgrow.library.history import Version
-from outgrow.library.observation import ToolFailure
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.library.tool import Tool
-from outgrow.library.toolbox import Toolbox
 from outgrow.questions import Question
 from outgrow.sandbox import Sandbox
+from outgrow.tools.result import ToolFailure
+from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop import samples
 from outgrow.workshop.admission import Bench, Built
 from outgrow.workshop.brief import Ask, Brief
 from outgrow.workshop.building import Build
-from outgrow.workshop.proving import Prover, failures_in
+from outgrow.workshop.prover import Prover, failures_in
 from outgrow.workshop.repairing import Repair
 from outgrow.workshop.retesting import retest
 
@@ -36,7 +36,7 @@ class Workshop:
     def __init__(
         self, ask: Ask, toolbox: Toolbox, sandbox: Sandbox, emit: Emit, request: str = "", attached: str = ""
     ) -> None:
-        self._bench = Bench(ask, toolbox, Prover(sandbox, toolbox.runner), emit)
+        self._bench = Bench(ask, toolbox, Prover(sandbox, toolbox.confinement), emit)
         self._toolbox = toolbox
         self._registry = toolbox.registry
         self._sandbox = sandbox
@@ -103,7 +103,7 @@ class Workshop:
         tool = validation.read_tool(current.source)
         try:
             parse_python(current.tests)
-            return tool, replace(current, pins=self._toolbox.runner.pins_of(tool, current.source))
+            return tool, replace(current, pins=self._toolbox.confinement.pins_of(tool, current.source))
         except InvalidCode as error:
             raise OutgrowError(
                 f"{self._registry.tests_path(name)}: {error}.", "Correct or delete it."

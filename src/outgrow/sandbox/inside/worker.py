@@ -1,6 +1,6 @@
 """Process 1 of a sandbox: forks a child for each call, holds it to the limits, and clears up after it.
 
-It never reads a job, so it holds nothing that a later call could find. Where it cannot make the
+It never reads a task, so it holds nothing that a later call could find. Where it cannot make the
 sandbox as it was, it exits, and the agent starts another.
 """
 
@@ -16,7 +16,7 @@ import sys
 import time
 from typing import Any
 
-from . import call, kernel, seccomp, usage
+from . import child, kernel, seccomp, usage
 
 _TICK = 0.01  # seconds between looks at what a call is using
 _RLIMITS = range(16)
@@ -56,19 +56,19 @@ class Worker:
                 self._control.send(json.dumps(self._run(*descriptors)).encode())
 
     def _run(self, channel: int, output: int) -> dict[str, Any]:
-        child = os.fork()
-        if not child:
-            call.main(channel, output, self._limits)
+        pid = os.fork()
+        if not pid:
+            child.main(channel, output, self._limits)
         os.close(channel)
         os.close(output)
         try:
-            status, limit = self._supervise(child)
+            status, limit = self._supervise(pid)
         finally:
             _end_all()
         _drop_waiting(self._listener)
         return {"status": status, "limit": limit, "discarded": self._left_behind()}
 
-    def _supervise(self, child: int) -> tuple[int, str]:
+    def _supervise(self, pid: int) -> tuple[int, str]:
         sources: list[socket.socket | int] = [self._control, self._dialler, self._child_ended]
         due = time.monotonic() + _TICK
         while True:
@@ -83,7 +83,7 @@ class Worker:
             if self._child_ended in ready:
                 os.read(self._child_ended, 4096)
                 while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                    if ended[0] == child:
+                    if ended[0] == pid:
                         return os.waitstatus_to_exitcode(ended[1]), usage.exceeded(
                             self._limits, self._scratch
                         )
@@ -186,7 +186,7 @@ def main() -> None:
     sys.path.pop(0)
     if settings["pytest"]:
         sys.path.append(settings["pytest"])
-        importlib.import_module(f"{__package__}.proving").rehearse()
+        importlib.import_module(f"{__package__}.verdicts").rehearse()
         sys.path.pop()
     compile("", "", "exec")  # the first use builds the syntax tree's classes, which each child would repeat
     Worker(settings).serve()

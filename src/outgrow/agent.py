@@ -1,0 +1,282 @@
+"""Wires the parts together. `Agent` is the Python API, and all that the faces use."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, Self
+
+from msgspec.structs import replace
+
+from outgrow import config, limits
+from outgrow.budget import Budget
+from outgrow.chats import Chats
+from outgrow.config import Config, Roles
+from outgrow.errors import Halt, OutgrowError, Status
+from outgrow.events import (
+    CREATE,
+    CallSummary,
+    Emit,
+    Event,
+    ModelReplied,
+    Notice,
+    RequestEnded,
+    RequestStarted,
+    Result,
+)
+from outgrow.keys import Keys
+from outgrow.learning.background import Background
+from outgrow.learning.reflection import Reflection, Report
+from outgrow.learning.rulebook import Rulebook
+from outgrow.library import needs
+from outgrow.library.registry import ToolRegistry
+from outgrow.models import Models
+from outgrow.models.messages import estimate_tokens
+from outgrow.orchestrator import briefing, guards
+from outgrow.orchestrator.context import Context
+from outgrow.orchestrator.hooks import Hooks
+from outgrow.orchestrator.loop import Loop
+from outgrow.orchestrator.memory import Memory
+from outgrow.paths import Home
+from outgrow.questions import Question, User
+from outgrow.sandbox import Sandbox
+from outgrow.text import diff, encodable, truncate_middle
+from outgrow.tools.attachments import Attachments
+from outgrow.tools.permissions import Permissions
+from outgrow.tools.result import ToolResult
+from outgrow.tools.toolbox import Toolbox
+from outgrow.turns import Turn, turns_of
+from outgrow.workshop import Built, Workshop
+
+
+class Agent:
+    """One agent in one workspace. Use it as a context manager, from one thread at a time.
+
+    Without a `user` it is unattended: what would need a question ends the request with `human_handoff`.
+    `budget` overrides some of config.json's steps, seconds, tokens and dollars.
+    """
+
+    def __init__(
+        self,
+        *,
+        home: Path | str | None = None,
+        workspace: Path | str = ".",
+        allow: str | Iterable[str] = (),
+        model: str | None = None,
+        budget: Mapping[str, float] | None = None,
+        user: User | None = None,
+        on_event: Emit | None = None,
+    ) -> None:
+        self.home = Home(home)
+        self.workspace = Path(workspace).resolve()
+        if not self.workspace.is_dir():
+            raise OutgrowError(f"The workspace {self.workspace} is not a folder.")
+        self._on_event = on_event or (lambda event: None)
+        self._model = model
+        self._budget = budget or {}
+        self._turn: Turn | None = None
+        self.config = self._overridden(config.load(self.home))
+        self.keys = Keys(self.home)
+        self.models = Models(self.home, self.keys, self.config.models)
+        self.registry = ToolRegistry(self.home, self._warn)
+        self.rulebook = Rulebook(self.home, self.registry)
+        self.chats = Chats(self.home)
+        self.chat = self.chats.new()
+        self.memory = Memory()
+        self._attachments = Attachments(self.home)
+        self.sandbox = Sandbox(self.home, self.workspace, self._attachments.folder)
+        self.toolbox = self._toolbox(needs.parse(allow), user, self._emit)
+        self.last_model = ""  # the one that last answered as the orchestrator
+        self.background = Background()
+        self._hooks = Hooks(self.home.orchestration, self.sandbox, self._emit)
+
+    def run(
+        self, request: str, *, attach: IO[bytes] | None = None, strict: bool = False, route: bool = True
+    ) -> Result:
+        """Serve one request, as the next turn of the chat. However it ends, there is a result and a trace."""
+        if not request.strip():
+            raise OutgrowError("The request is empty.", "Say what you want done.")
+        self.announce()
+        budget = self._begin(config.count_request(self.home))
+        self._turn = turn = Turn(self._opening(self.keys.mask(encodable(request)), attach))
+        try:
+            self._emit(turn.start)
+            answer, routed = self._serve(turn, budget, route)
+            failure = guards.unrecovered(turn) if strict else ""
+            result = self._end(turn, budget, "error" if failure else "success", failure, answer, routed)
+        except Halt as halt:
+            result = self._end(turn, budget, halt.status, halt.reason, halt.answer)
+        except OutgrowError as error:
+            result = self._end(turn, budget, "error", str(error))
+        except KeyboardInterrupt:
+            self._end(turn, budget, "error", "Interrupted.")
+            raise
+        if self.config.auto_extend and self.config.interaction_count % limits.REFLECTION_TURNS == 0:
+            self.background.start(partial(self._reflect, background=True), Budget(self.config.budget))
+        return result
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> ToolResult:
+        """Call a tool, with no model. Raises Halt where it lacks a permission and nobody can be asked."""
+        self._begin(seconds=limits.TOOL_TIME_MAX)
+        return self.toolbox.call(name, args, kwargs)
+
+    def build(self, description: str) -> Built:
+        if not description.strip():
+            raise OutgrowError("The description is empty.", "Say what the tool takes and returns.")
+        return self.workshop(description).build(encodable(description))
+
+    def repair(self, name: str, problem: str = "") -> Built:
+        return self.workshop(problem).repair(name, encodable(problem))
+
+    def workshop(self, request: str = "") -> Workshop:
+        """For one build, repair or test outside a request, with a budget of its own."""
+        return self._workshop(self._begin(), self.keys.mask(encodable(request)))
+
+    def reflect(self) -> Report:
+        """Reflect now, and wait for it."""
+        report = Report()
+        self._reflect(self._begin(), report, background=False)
+        return report
+
+    def announce(self) -> None:
+        """Emit what a reflection has changed since this was last called."""
+        for line in self.background.news():
+            self._emit(Notice(line))
+
+    def review(self) -> bool | None:
+        """Put a waiting change of orchestration.py to the user. None if there is none, or nobody to ask."""
+        if not self.toolbox.permissions.user or not (proposal := self.rulebook.record().proposal):
+            return None
+        text = "The agent would change orchestration.py, which runs in the sandbox with no grants."
+        approved = self.toolbox.permissions.confirm(
+            Question(text, diff(proposal.old, proposal.new, "orchestration.py"))
+        )
+        self.rulebook.settle(proposal, approved)
+        return approved
+
+    def clear(self) -> None:
+        """Start a new chat. The old one stays on disk."""
+        self.chat.close()
+        self.chat, self.memory = self.chats.new(), Memory()
+        self.toolbox.permissions.begin_chat()
+
+    def resume(self, chat_id: str = "") -> None:
+        """Go on with a saved chat: by default, the last in this workspace."""
+        chat = self.chats.find(chat_id) if chat_id else self.chats.last_in(encodable(str(self.workspace)))
+        if chat.id == self.chat.id:
+            return
+        chat.claim()
+        self.clear()
+        self.chat = chat
+        for turn in turns_of(chat.events()):
+            self.memory.add(turn)
+        acts = self.memory.last.acts if self.memory.last else []
+        for name in (act.call.action for act in acts if not act.outcome):
+            self._emit(Notice(f"A call of {name} was cut short, and may have taken effect. It is not rerun."))
+
+    def reload(self, current: Config | None = None) -> None:
+        """Take in changes to config.json. Every request and call starts with this."""
+        self.config = self._overridden(current or config.load(self.home))
+        self.models.roles = self.config.models
+        self.toolbox.servers.configure(self.config.mcp_servers)
+
+    def warm(self) -> None:
+        """Get the sandbox and the model's SDK ready in the background."""
+        self.sandbox.warm()
+        self.models.warm()
+
+    def close(self, timeout: float | None = None) -> None:
+        """`timeout` is how long a reflection that is under way may take to finish."""
+        try:
+            self.background.finish(timeout)
+            self.announce()
+        finally:
+            for part in (self.toolbox.servers, self.sandbox, self._attachments, self.chat):
+                part.close()
+            if not self.background.busy:
+                self.registry.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        self.close(0 if kind is KeyboardInterrupt else None)
+
+    def _serve(self, turn: Turn, budget: Budget, route: bool) -> tuple[str, bool]:
+        request, attached = turn.start.request, turn.start.attached
+        workshop = self._workshop(budget, request, attached)
+        loop = Loop(turn, self.models, self.toolbox, workshop, self._hooks, budget, self._emit)
+        if route and not attached and (answer := loop.shortcut()) is not None:
+            return answer, True
+        tools = self.toolbox.for_request(request, self.memory.tools_in_use())
+        return loop.serve(
+            Context(self.config, briefing.instructions(self.toolbox, self._emit), tools, self.memory)
+        ), False
+
+    def _begin(self, current: Config | None = None, seconds: float = 0) -> Budget:
+        self.reload(current)
+        budget = Budget(replace(self.config.budget, seconds=seconds or self.config.budget.seconds))
+        self.toolbox.permissions.begin_request(budget)
+        self.toolbox.journal.begin_request()
+        return budget
+
+    def _opening(self, request: str, attach: IO[bytes] | None) -> RequestStarted:
+        attached = [self._attachments.of_stream(attach)] if attach else []
+        if estimate_tokens(request) > limits.REQUEST_TOKENS:
+            attached.append(self._attachments.of_text(request, "request"))
+            request = truncate_middle(request, limits.INLINE_CHARS // 2)
+        attached += briefing.mentioned_files(self.toolbox, request)
+        trace_id = f"{self.chat.id}.{self.memory.length + 1}"
+        with_it = self.keys.mask("\n\n".join(filter(None, attached)))
+        return RequestStarted(trace_id, request, with_it, encodable(str(self.workspace)))
+
+    def _end(
+        self, turn: Turn, budget: Budget, status: Status, reason: str, answer: str = "", routed: bool = False
+    ) -> Result:
+        calls = [CallSummary(act.call.action, act.call.arguments, act.ok) for act in turn.acts]
+        cost, reason = round(budget.dollars, 6), encodable(self.keys.mask(reason))
+        result = Result(
+            status, answer, budget.steps, budget.tokens, cost, turn.start.trace_id, calls, reason, routed
+        )
+        try:
+            self._emit(RequestEnded(result))
+        finally:
+            self._turn = None
+            self.memory.add(turn)
+        for name in {call.name for call in calls if call.ok} - {CREATE, *self.toolbox.built_in}:
+            self.registry.index.learn(name, turn.start.request)
+        return result
+
+    def _emit(self, event: Event) -> None:
+        if self._turn:
+            self._turn.record(event)
+            self.chat.save(event)
+        if isinstance(event, ModelReplied) and event.role == "orchestrator":
+            self.last_model = event.model
+        self._on_event(event)
+
+    def _warn(self, text: str) -> None:
+        if not self.background.defers(encodable(text)):
+            self._on_event(Notice(encodable(text)))
+
+    def _workshop(self, budget: Budget, request: str, attached: str = "") -> Workshop:
+        ask = partial(self.models.ask, budget=budget, emit=self._emit)
+        return Workshop(ask, self.toolbox, self.sandbox, self._emit, request, attached)
+
+    def _reflect(self, budget: Budget, report: Report, *, background: bool) -> None:
+        emit: Emit = (lambda event: None) if background else self._emit
+        ask = partial(self.models.ask, budget=budget, emit=emit, background=background)
+        toolbox = self._toolbox((), None, emit)
+        reflection = Reflection(ask, toolbox, self.sandbox, self.rulebook, self.chats, report)
+        reflection.run(self.config, briefing.instructions(toolbox, emit))
+
+    def _toolbox(self, allow: Iterable[str], user: User | None, emit: Emit) -> Toolbox:
+        for name in needs.values("secret", allow):
+            self.keys.secret(name)  # masked from the start, wherever it turns up
+        permissions = Permissions(self.home, self.workspace, self.registry, allow, user)
+        return Toolbox(
+            self.home, self.keys, self.registry, permissions, self.sandbox, self._attachments, emit
+        )
+
+    def _overridden(self, current: Config) -> Config:
+        roles = Roles(*[(self._model,)] * 4) if self._model else current.models
+        return replace(current, models=roles, budget=replace(current.budget, **self._budget))

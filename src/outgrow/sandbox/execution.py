@@ -1,0 +1,164 @@
+"""One call, seen from outside: feeds the task in, collects what comes out, and keeps the clock."""
+
+import json
+import os
+import pickle
+import select
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
+
+from outgrow import limits
+from outgrow.sandbox.tasks import Task
+from outgrow.sandbox.worker import Worker
+
+if TYPE_CHECKING:
+    from outgrow.network.proxy import Proxy
+
+_BLOCK = 256 * limits.KIB
+
+
+class Execution:
+    def __init__(self, task: Task, may_reach: Callable[[str], bool] | None) -> None:
+        """Without `may_reach`, hosts are refused and that is no failure of the call: tests may expect it."""
+        self.task = task
+        self.timeout = min(task.timeout, limits.TOOL_TIME_MAX)
+        self.reported = bytearray()  # lines of JSON, from code that is not trusted
+        self.printed = bytearray()
+        self.status: int | None = None  # of the child, once the worker has cleared up after it
+        self.limit = ""
+        self.discarded: list[str] = []
+        self.answers: dict[str, bool] = {}
+        self.paused = 0.0
+        self.proxy: Proxy | None = None
+        self._may_reach = may_reach
+        self._questions: deque[str] = deque()
+        self._answered = threading.Condition()
+        self._over = False
+
+    def run(self, worker: Worker) -> None:
+        """Unless `status` is then set, processes may be left, and the worker has to be closed."""
+        unsent = memoryview(self._payload())
+        with ExitStack() as held:
+            channel, theirs = socket.socketpair()
+            held.enter_context(channel).setblocking(False)
+            output, their_output = os.pipe()
+            held.callback(os.close, output)
+            with theirs, open(their_output, "wb", buffering=0):
+                worker.start(theirs.fileno(), their_output)
+            self._asked, self._ask = os.pipe()
+            held.callback(os.close, self._asked)
+            held.callback(os.close, self._ask)
+            held.callback(self._hang_up)
+            self._attend(worker, channel, output, unsent)
+
+    def _payload(self) -> bytes:
+        task = self.task
+        state = {"TOOL_STATE": os.path.realpath(task.state)} if task.state else {}
+        path = [os.path.realpath(task.packages)] if task.packages else []
+        fields = {"source": task.source, "function": task.function, "args": task.args, "kwargs": task.kwargs}
+        # Pickle goes inward only. What comes back is JSON.
+        return pickle.dumps(fields | {"environment": task.environment | task.secrets | state, "path": path})
+
+    def _attend(self, worker: Worker, channel: socket.socket, output: int, unsent: memoryview) -> None:
+        assert worker.listener
+        sinks = {channel.fileno(): self.reported, output: self.printed}
+        poll = select.poll()
+        for source in (output, worker.control, worker.listener, self._asked):
+            poll.register(source, select.POLLIN)
+        poll.register(channel, select.POLLOUT)
+        deadline = time.monotonic() + self.timeout
+        while not self.limit and (self.status is None or sinks):
+            left = deadline + self.paused - time.monotonic()
+            if left <= 0:
+                self.limit = "time"
+                return
+            for ready, _ in poll.poll(left * 1000):
+                if ready == channel.fileno() and unsent:
+                    if not (unsent := _send(channel, unsent)):
+                        poll.modify(channel, select.POLLIN)
+                elif ready in sinks:
+                    if not self._collect(ready, sinks[ready]):
+                        poll.unregister(ready)
+                        del sinks[ready]
+                elif ready == self._asked:
+                    self._answer(worker)
+                elif ready == worker.listener.fileno():
+                    self._connect(worker, worker.listener)
+                elif not self._finish(worker):
+                    return
+
+    def _collect(self, source: int, sink: bytearray) -> bool:
+        try:
+            block = os.read(source, _BLOCK)
+        except ConnectionResetError:
+            return False
+        sink += block
+        if len(self.reported) + len(self.printed) > limits.TOOL_OUTPUT:
+            self.limit = "output"
+        return bool(block)
+
+    def _finish(self, worker: Worker) -> bool:
+        with suppress(ConnectionResetError):
+            if message := worker.control.recv(_BLOCK):
+                ending = json.loads(message)
+                self.status, self.discarded = ending["status"], ending["discarded"]
+                self.limit = self.limit or ending["limit"]
+                return True
+        return False
+
+    def _connect(self, worker: Worker, listener: socket.socket) -> None:
+        from outgrow.network.proxy import Proxy
+
+        self.proxy = self.proxy or Proxy(self._wait_for_answer, worker.own_server)
+        with suppress(BlockingIOError, ConnectionAbortedError):
+            self.proxy.handle(listener.accept()[0])
+
+    def _wait_for_answer(self, host: str) -> bool:
+        """On a thread of the proxy's. The question itself is put on the caller's."""
+        with self._answered:
+            if not self._may_reach:
+                return False
+            if host not in self.answers and not self._over:
+                self._questions.append(host)
+                os.write(self._ask, b"?")
+            self._answered.wait_for(lambda: host in self.answers or self._over)
+            return self.answers.get(host, False)
+
+    def _answer(self, worker: Worker) -> None:
+        os.read(self._asked, 1)
+        host = self._questions.popleft()
+        if host in self.answers or self.status is not None or not self._may_reach:
+            return
+        began = time.monotonic()
+        with suppress(OSError):
+            worker.control.send(b"pause")
+        answer = self._may_reach(host)
+        with suppress(OSError):
+            worker.control.send(b"resume")
+        self.paused += time.monotonic() - began
+        with self._answered:
+            self.answers[host] = answer
+            self._answered.notify_all()
+
+    def _hang_up(self) -> None:
+        with self._answered:
+            self._over = True
+            self._answered.notify_all()
+        if self.proxy:
+            self.proxy.close()
+
+
+def _send(channel: socket.socket, data: memoryview) -> memoryview:
+    """What is left to send."""
+    try:
+        data = data[channel.send(data) :]
+        if not data:
+            channel.shutdown(socket.SHUT_WR)
+    except OSError:  # the child has died, and the worker will say how
+        return data[:0]
+    return data

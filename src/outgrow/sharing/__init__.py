@@ -1,1 +1,0 @@
-"""Tools on their way out, as Agent Skills, and on their way in."""

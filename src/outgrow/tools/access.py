@@ -1,0 +1,80 @@
+"""Which paths the file tools may touch. They run in the agent's process, by the sandbox's own policy."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from outgrow.library import needs
+from outgrow.tools.permissions import Permissions
+from outgrow.tools.result import ToolFailure, declined
+from outgrow.workspace.policy import Policy
+
+_NOT_ENTERED = {".git", ".hg", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".tox"}
+
+
+class FileAccess:
+    def __init__(self, workspace: Path, attachments: Path, policy: Policy, permissions: Permissions) -> None:
+        self.workspace = workspace
+        self._attachments = attachments
+        self._policy = policy
+        self._permissions = permissions
+
+    def readable_unasked(self, path: Path, tool: str = "read_file") -> bool:
+        if path.is_relative_to(self._attachments):
+            return True
+        inside = path.is_relative_to(self.workspace)
+        return (inside or self._permissions.holds(tool, f"read:{path}")) and not self._hidden(path)
+
+    def resolved(self, name: str) -> Path:
+        try:
+            return (self.workspace / needs.expanded(name)).resolve()
+        except (ValueError, RuntimeError):
+            raise ToolFailure(f"{name!r} is not a usable path.", "missing") from None
+
+    def for_reading(self, tool: str, name: str) -> Path:
+        path = self.resolved(name)
+        if self.readable_unasked(path, tool):
+            return path
+        if self._hidden(path):
+            raise ToolFailure(f"{name} may hold secrets, and is hidden from every tool.", "denied")
+        # Only a path that is plainly elsewhere earns a question: a link or `..` could be a disguise.
+        if needs.expanded(name) != path:
+            raise ToolFailure(
+                f"{name} leads out of the workspace. --allow read:{path} would allow it.", "denied"
+            )
+        if not self._permissions.obtain(tool, [f"read:{path}"]):
+            raise declined()
+        return path
+
+    def for_writing(self, name: str) -> Path:
+        path = self.resolved(name)
+        if not path.is_relative_to(self.workspace):
+            raise ToolFailure(f"{name} is outside the workspace, where nothing may be written.", "denied")
+        if self._policy.protected(path):
+            raise ToolFailure(f"{name} is protected: no tool may change it.", "denied")
+        return path
+
+    def shown(self, path: Path) -> str:
+        return str(path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path)
+
+    def walk(self, folder: Path, recursive: bool) -> Iterator[os.DirEntry[str]]:
+        """Shallowest first, in order of name. Links are listed but not followed."""
+        folders = [folder]
+        for current in folders:
+            try:
+                with os.scandir(current) as found:
+                    entries = sorted(found, key=lambda entry: entry.name)
+            except OSError:
+                if current is folder:
+                    raise
+                continue
+            for entry in entries:
+                if self._hidden(entry.path) and folder != self._attachments:
+                    continue
+                yield entry
+                if recursive and entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:
+                    folders.append(current / entry.name)
+
+    def _hidden(self, path: Path | str) -> bool:
+        # /proc here is the agent's own, with its environment in it.
+        return self._policy.hidden(path) or f"{path}/".startswith("/proc/")

@@ -1,0 +1,107 @@
+"""write_file and edit_file. Each shows its diff, asks, and can be undone."""
+
+import os
+import re
+from pathlib import Path
+
+from outgrow import limits
+from outgrow.keys import Keys
+from outgrow.library import needs
+from outgrow.questions import Question
+from outgrow.text import counted, diff
+from outgrow.tools.access import FileAccess
+from outgrow.tools.permissions import Permissions
+from outgrow.tools.result import ToolFailure, declined
+from outgrow.workspace.undo import UndoJournal
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_BOM = "\ufeff"
+
+
+class WritingTools:
+    def __init__(
+        self, access: FileAccess, permissions: Permissions, journal: UndoJournal, keys: Keys
+    ) -> None:
+        self._access = access
+        self._permissions = permissions
+        self._journal = journal
+        self._keys = keys
+
+    def write_file(self, path: str, content: str) -> str:
+        """create or replace a file"""
+        target = self._access.for_writing(path)
+        before = _contents(target)
+        if before:
+            old = _text(before, path)
+            content = _BOM * old.startswith(_BOM) + _with_line_ends(content.removeprefix(_BOM), old)
+        return self._change("write_file", target, before, content)
+
+    def edit_file(self, path: str, old_str: str, new_str: str) -> str:
+        """replace the one match of old_str"""
+        target = self._access.for_writing(path)
+        before = _contents(target)
+        if not old_str:
+            if before:
+                raise ToolFailure(
+                    f"{path} exists, and an empty old_str only creates. Give the text to replace."
+                )
+            return self._change("edit_file", target, before, new_str)
+        if before is None:
+            raise ToolFailure(f"There is no file {path}. An empty old_str creates one.", "missing")
+        old = _text(before, path)
+        pattern = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old_str))))
+        if not (found := pattern.search(old)):
+            raise ToolFailure(f"old_str is not in {path}. Read the file and copy the text exactly.")
+        if pattern.search(old, found.start() + 1):
+            raise ToolFailure(f"old_str is in {path} more than once. Include more of the text around it.")
+        replacement = _with_line_ends(new_str, old[found.start() :] + old)
+        return self._change(
+            "edit_file", target, before, old[: found.start()] + replacement + old[found.end() :]
+        )
+
+    def _change(self, tool: str, target: Path, before: bytes | None, text: str) -> str:
+        name, after = self._access.shown(target), text.encode()
+        if after == before:
+            return f"{name} already has that content."
+        if before is not None and not os.access(target, os.W_OK):
+            raise ToolFailure(f"{name} is read-only.", "denied")
+        old = _text(before or b"", name)
+        if labels := self._keys.labels_in(text) - self._keys.labels_in(old):
+            raise ToolFailure(
+                f"{min(labels)} only masks a secret, and is not written. Edit around it instead."
+            )
+        need = needs.anchored("write", self._access.workspace)
+        if not self._permissions.holds(tool, need):
+            changes = diff(old, text, name) if self._permissions.user else ""
+            question = Question("`outgrow undo` can take it back.", changes or f"{name}: an empty file")
+            if not self._permissions.obtain(tool, [need], question):
+                raise declined()
+            if _contents(target) != before or target.resolve() != target:
+                raise ToolFailure(f"{name} changed while the user was being asked. Read it again.")
+        self._journal.write(target, before, after)
+        return f"{'Created' if before is None else 'Changed'} {name} ({counted(len(after), 'byte')})."
+
+
+def _contents(path: Path) -> bytes | None:
+    if not path.exists():
+        return None
+    if not path.is_file():
+        raise ToolFailure(f"{path.name} is not a regular file.")
+    if path.stat().st_size > limits.EDITABLE_FILE_SIZE:
+        raise ToolFailure(
+            f"{path.name} is larger than the limit of {limits.EDITABLE_FILE_SIZE:,} bytes.", "limit"
+        )
+    return path.read_bytes()
+
+
+def _text(content: bytes, name: str) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        raise ToolFailure(f"{name} is not UTF-8, so a change could damage it. Convert it first.") from None
+
+
+def _with_line_ends(text: str, model: str) -> str:
+    """The text, with the first kind of line end that the model has."""
+    found = _LINE_END.search(model)
+    return _LINE_END.sub(found[0], text) if found else text

@@ -1,0 +1,86 @@
+"""Takes in tools from elsewhere. Their tests are rerun here, and no grant comes with them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from outgrow import limits
+from outgrow.errors import OutgrowError
+from outgrow.library import validation
+from outgrow.library.exporting import SAMPLES, SOURCE, TESTS
+from outgrow.library.history import History, Version
+from outgrow.library.source import InvalidCode, read_source
+from outgrow.sandbox import Sandbox
+from outgrow.sandbox.tasks import leads_out
+from outgrow.text import counted
+from outgrow.tools.result import ToolFailure
+from outgrow.tools.toolbox import Toolbox
+from outgrow.workshop import Built
+from outgrow.workshop.prover import Prover, described, failures_in
+
+
+def import_from(path: Path, toolbox: Toolbox, sandbox: Sandbox) -> Iterator[Built]:
+    """From a skill folder, a tool file, a library or a home. One tool's failure does not stop the rest."""
+    path = path.parent if path.name == "SKILL.md" else path
+    library = path / "tools" if (path / "tools").is_dir() else path
+    single = path.is_file() or (path / "SKILL.md").is_file()
+    found = [path] if single else sorted(library.glob("[!._]*.py"))
+    if not found:
+        raise OutgrowError(f"{path} holds no tool.", "Name a tool file, a skill folder or a library.")
+    for each in found:
+        try:
+            yield _admitted(_skill(each) if each.is_dir() else _file(each), toolbox, sandbox)
+        except (InvalidCode, ToolFailure, OutgrowError) as error:
+            yield Built(f"{each} is not imported: {error}")
+
+
+def _admitted(version: Version, toolbox: Toolbox, sandbox: Sandbox) -> Built:
+    tool, registry = validation.read_tool(version.source), toolbox.registry
+    if registry.is_learned(tool.name) and registry.current(tool.name).source == version.source:
+        return Built(f"{tool.name} is in the library already.", tool)
+    if any(map(leads_out, version.samples)):
+        raise InvalidCode("the name of one of its samples leads out of the workspace")
+    version = replace(version, author="user", reason="imported", tested=bool(version.tests))
+    version = replace(version, pins=toolbox.confinement.approved_pins(tool, version.source))
+    proof = "it has no tests, and is marked untested"
+    if version.tests:
+        prover = Prover(sandbox, toolbox.confinement)
+        report = prover.run(version)
+        if failures := failures_in(report):
+            raise InvalidCode(f"it fails its tests.\n{described(failures)}")
+        prover.check_telling(tool, version)
+        proof = f"it passes {counted(len(report.verdicts), 'test')}"
+    kept = registry.add(version)
+    return Built(
+        f"Imported {tool.name}{f' as {kept.name}' if kept.name != tool.name else ''}: {proof}.", kept
+    )
+
+
+def _skill(folder: Path) -> Version:
+    if not (folder / SOURCE).is_file():
+        raise InvalidCode(f"it has no {SOURCE}, so it is not a skill that outgrow exported")
+    samples = [path for path in (folder / SAMPLES).rglob("*") if path.is_file() and _within(path, folder)]
+    if sum(path.stat().st_size for path in samples) > limits.TOOL_SOURCE_SIZE:
+        raise InvalidCode(f"its samples are larger than the limit of {limits.TOOL_SOURCE_SIZE:,} bytes")
+    contents = {str(path.relative_to(folder / SAMPLES)): path.read_bytes() for path in samples}
+    return Version(
+        source=read_source(folder / SOURCE), tests=_tests(folder / TESTS, folder), samples=contents
+    )
+
+
+def _file(path: Path) -> Version:
+    source = read_source(path)
+    name = validation.read_tool(source).name
+    known = History(path.parent / "history").versions(name)
+    tests = _tests(path.parent / "tests" / f"test_{name}.py", path.parent)
+    return Version(source=source, tests=tests, samples=known[-1].samples if known else {})
+
+
+def _tests(path: Path, folder: Path) -> str:
+    return read_source(path) if path.is_file() and _within(path, folder) else ""
+
+
+def _within(path: Path, folder: Path) -> bool:
+    """A link in a stranger's folder could otherwise bring one of the user's own files into the sandbox."""
+    return path.resolve().is_relative_to(folder.resolve())
