@@ -1,11 +1,13 @@
 """A sandbox's file system as a value, and bubblewrap's words for it."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
 
+from outgrow.sandbox.inside.libraries import FOLDER
 from outgrow.workspace.places import within
 
 # "empty" masks a folder and "closed" a file; "scratch" is private, and cleared after every call.
@@ -13,7 +15,6 @@ Mode = Literal["read", "write", "empty", "closed", "scratch"]
 
 HOME = "/sandbox/home"
 CODE = "/sandbox/code"
-PYTEST = "/sandbox/pytest"
 INSIDE = os.path.join(os.path.dirname(__file__), "inside")
 
 
@@ -39,10 +40,10 @@ def build(
     home: str = HOME,
     shortcuts: Mapping[str, str] = {},
     watched: Iterable[str] = (),
-    pytest: Iterable[str] = (),
+    pytest: bool = False,
 ) -> Layout:
     modes: dict[str, Mode] = {"/tmp": "scratch", "/dev/shm": "scratch", HOME: "scratch", **mounts}
-    sources = {f"{CODE}/inside": INSIDE} | {f"{PYTEST}/{os.path.basename(path)}": path for path in pytest}
+    sources = {f"{CODE}/inside": INSIDE} | {f"{FOLDER}/{n}": path for n, path in enumerate(_libraries())}
     modes |= dict.fromkeys(sources, "read")
     if modes["/tmp"] == "scratch":
         # The folders that lead to a mount in /tmp are not scratch: a write there is refused, not lost.
@@ -63,4 +64,9 @@ def build(
         arguments += ["--remount-ro", path]
     temporary = "/tmp" if modes["/tmp"] == "scratch" else "/dev/shm"
     arguments += ["--setenv", "HOME", home, "--setenv", "TMPDIR", temporary, "--chdir", directory]
-    return Layout(tuple(arguments), ordered, home, tuple(shortcuts.items()), tuple(watched), len(sources) > 1)
+    return Layout(tuple(arguments), ordered, home, tuple(shortcuts.items()), tuple(watched), pytest)
+
+
+def _libraries() -> list[str]:
+    installed = (path for path in sys.path if path.endswith(("/site-packages", "/dist-packages")))
+    return [os.path.realpath(path) for path in installed if os.path.isdir(path)]

@@ -18,7 +18,6 @@ from outgrow.workspace.places import links_to, outermost, resolve, within
 from outgrow.workspace.policy import Policy
 
 _WORKSPACE, _STATE, _PROOF = "/sandbox/workspace", "/sandbox/state", "/sandbox/proof"
-_PYTEST_NEEDS = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py")
 _SHARE_OF_ONE_TEST = 0.2  # of the time for the whole run
 
 
@@ -35,7 +34,8 @@ def layout(policy: Policy, packages: Path | None) -> Layout:
     mounts |= dict.fromkeys((_WORKSPACE, _STATE, _PROOF), "scratch")
     if packages:
         mounts[os.path.realpath(packages)] = "read"
-    return build(mounts, links_to(shown, roots), _WORKSPACE, pytest=_pytest())
+    _compile_pytest()
+    return build(mounts, links_to(shown, roots), _WORKSPACE, pytest=True)
 
 
 def task(source: str, tests: str, files: Mapping[str, bytes], packages: Path | None) -> Task:
@@ -70,12 +70,8 @@ def report(execution: Execution, outcome: Outcome) -> TestReport:
 
 
 @cache
-def _pytest() -> tuple[str, ...]:
-    """pytest and what it imports, apart from the program's other packages."""
-    specs = {name: spec for name in _PYTEST_NEEDS if (spec := importlib.util.find_spec(name)) and spec.origin}
-    cached = specs["pytest"].cached
-    if cached and not os.path.exists(cached):
-        # uv installs no bytecode, and a sandbox cannot save any: compiling would slow every start.
+def _compile_pytest() -> None:
+    """uv installs no bytecode, and a sandbox cannot save any: compiling would slow every start."""
+    spec = importlib.util.find_spec("pytest")
+    if spec and spec.cached and not os.path.exists(spec.cached):
         subprocess.run([sys.executable, "-I", "-c", "import pytest"], capture_output=True, check=False)
-    origins = (os.path.realpath(str(spec.origin)) for spec in specs.values())
-    return tuple(origin.removesuffix("/__init__.py") for origin in origins)

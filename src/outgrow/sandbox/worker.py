@@ -14,7 +14,7 @@ from pathlib import Path
 
 from outgrow import limits
 from outgrow.sandbox import remedies, system
-from outgrow.sandbox.layout import CODE, INSIDE, PYTEST, Layout
+from outgrow.sandbox.layout import CODE, INSIDE, Layout
 
 USE_LANDLOCK = True  # without it, as on an older kernel, a call can open no Unix socket at all
 _TIMEOUT = 30  # seconds for a worker to start, or to clear up
@@ -52,7 +52,7 @@ class Worker:
             "scratch": [path for path, mode in layout.mounts if mode == "scratch"],
             "links": dict(layout.shortcuts),
             "preload": [] if layout.pytest else _PRELOAD,
-            "pytest": PYTEST if layout.pytest else "",
+            "pytest": layout.pytest,
         }
         with their_control, their_dialler:
             self._process = subprocess.Popen(

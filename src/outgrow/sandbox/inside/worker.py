@@ -16,7 +16,7 @@ import sys
 import time
 from typing import Any
 
-from . import child, kernel, seccomp, usage
+from . import child, kernel, libraries, seccomp, usage
 
 _TICK = 0.01  # seconds between looks at what a call is using
 _RLIMITS = range(16)
@@ -185,9 +185,8 @@ def main() -> None:
     kernel.filter_system_calls(seccomp.program(os.uname().machine, unix_sockets=fenced))
     sys.path.pop(0)
     if settings["pytest"]:
-        sys.path.append(settings["pytest"])
-        importlib.import_module(f"{__package__}.verdicts").rehearse()
-        sys.path.pop()
+        with libraries.borrowed():
+            importlib.import_module(f"{__package__}.verdicts").rehearse()
     compile("", "", "exec")  # the first use builds the syntax tree's classes, which each child would repeat
     Worker(settings).serve()
     os._exit(0)
