@@ -23,7 +23,7 @@ INSTRUCTIONS_CHARS = 8_000  # AGENTS.md
 # The model service
 MODEL_ATTEMPTS = 3  # per model, on server errors and broken streams
 MODEL_STALL_TIME = 60
-QUOTA_PATIENCE = 10  # a longer wait moves on to the role's next model, if one is free
+QUOTA_FALLBACK_TIME = 10  # a longer wait moves on to the role's next model, if one is free
 QUOTA_WAIT_TIME = 120  # a server that asks for more is not waited for
 QUOTA_WAITS = 5  # for each model, since the budget does not bound them
 BACKGROUND_SHARE = 0.5  # of a minute's quota, for reflection

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outgrow.models.thoughts import ThoughtFilter
+from outgrow.models.streaming import ThoughtFilter
 
 MARKS = ["<think>", "</think>", "<thought>", "</thought>"]
 texts = st.lists(st.sampled_from([*MARKS, "<", "<th", "</", " ", "\n", "word"]), max_size=8).map("".join)

@@ -22,7 +22,7 @@ class Clock:
 def skip_waits(monkeypatch, server):
     """For code in this process: retries and quota minutes take no real time, on the server's side too."""
     clock = Clock()
-    for module in ("budget", "models.asking", "models.pacing", "models.reading", "models.gemini_errors"):
+    for module in ("budget", "models.retry", "models.pacing", "models.streaming", "models.gemini"):
         monkeypatch.setattr(f"outgrow.{module}.time", clock)
     server.clock = clock.time
     return clock

@@ -50,7 +50,9 @@ def define(connection, name, identity=None):
 
 def ready_guest(connection):
     """What `up` leaves behind."""
-    saved = record.Record(str(uuid.uuid4()), 22022, record.Wish(), record.Sizes(2048, 1, 10), False, True)
+    saved = record.GuestRecord(
+        str(uuid.uuid4()), 22022, record.Wish(), record.Sizes(2048, 1, 10), False, True
+    )
     record.save(saved)
     for name in (record.DISK, record.CLIENT_KEY):
         (record.folder() / name).write_text(name)

@@ -26,7 +26,7 @@ ROOT = Path(__file__).parents[2]
 OUTGROW = str(Path(sys.executable).with_name("outgrow"))
 KEY = f"key-{os.urandom(16).hex()}"
 ORCHESTRATOR, CODER, TESTER = "gemma-4-26b-a4b-it", "gemini-2.5-flash", "gemini-3.5-flash-lite"
-PATIENCE = 600
+TIMEOUT = 600
 
 FACTORIAL = '''\
 import math
@@ -84,7 +84,7 @@ def the_internet(url, headers):
 
 
 def run(*command, check=True):
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=PATIENCE)
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=TIMEOUT)
     assert not (check and done.returncode), done.stdout + done.stderr
     return done.stdout + done.stderr
 

@@ -8,7 +8,7 @@ import httpx2
 import pytest
 
 from outgrow import limits
-from outgrow.vm import relay_rules, tunnel
+from outgrow.vm import relay, tunnel
 from tests.support.model_server import KEY, ModelServer, dropped, stall
 from tests.vm.support import web_server
 
@@ -127,8 +127,8 @@ def test_a_body_past_the_limit_is_refused_unread(models):
     ],
 )
 def test_only_models_are_within_reach(method, target):
-    with pytest.raises(relay_rules.Refused):
-        relay_rules.vetted(method, target, json.dumps(HELLO).encode())
+    with pytest.raises(relay.Refused):
+        relay.vetted(method, target, json.dumps(HELLO).encode())
 
 
 @pytest.mark.parametrize(
@@ -143,14 +143,14 @@ def test_only_models_are_within_reach(method, target):
     ],
 )
 def test_the_guest_cannot_have_google_fetch_things(change):
-    with pytest.raises(relay_rules.Refused):
-        relay_rules.vetted("POST", STREAM, json.dumps(HELLO | change).encode())
+    with pytest.raises(relay.Refused):
+        relay.vetted("POST", STREAM, json.dumps(HELLO | change).encode())
 
 
 @pytest.mark.parametrize("body", [b"", b"\xff", b'{"contents":[],"toolConfig":' + b"[" * 100_000], ids=len)
 def test_a_body_that_is_not_json_is_refused(body):
-    with pytest.raises(relay_rules.Refused):
-        relay_rules.vetted("POST", STREAM, body)
+    with pytest.raises(relay.Refused):
+        relay.vetted("POST", STREAM, body)
 
 
 def test_native_function_calls_pass_unchanged():
@@ -166,4 +166,4 @@ def test_native_function_calls_pass_unchanged():
         "tools": [{"functionDeclarations": [{"name": "f"}]}],
         "generationConfig": {"maxOutputTokens": 5},
     }
-    assert json.loads(relay_rules.vetted("POST", STREAM, json.dumps(body).encode())) == body
+    assert json.loads(relay.vetted("POST", STREAM, json.dumps(body).encode())) == body

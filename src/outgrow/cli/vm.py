@@ -266,7 +266,7 @@ def _gemini() -> "Endpoint":
 
 def _attend(command: Sequence[str], allowed: Sequence[str], folder: str) -> None:
     from outgrow.library import needs
-    from outgrow.vm.session import Session
+    from outgrow.vm.shell import GuestShell
     from outgrow.vm.tunnel import Gemini
 
     def refused(host: str) -> None:
@@ -274,6 +274,6 @@ def _attend(command: Sequence[str], allowed: Sequence[str], folder: str) -> None
 
     endpoint = _gemini()
     with _guest() as guest:
-        session = Session(guest, needs.values("network", allowed), vm_dialogue.ask_about, refused)
+        remote = GuestShell(guest, needs.values("network", allowed), vm_dialogue.ask_about, refused)
         _wake(guest)
-        sys.exit(session.run(command, folder, Gemini(endpoint.key, endpoint.url)))
+        sys.exit(remote.run(command, folder, Gemini(endpoint.key, endpoint.url)))

@@ -25,7 +25,7 @@ GARBLED = (ValueError, TypeError, AttributeError, RecursionError)  # how the SDK
 OTHER_MODEL = "Choose another model with --model, or under models in config.json."
 
 
-class Failure(OutgrowError):
+class ProviderError(OutgrowError):
     """An attempt that brought no reply. Its text may quote a server, so it is masked before it is shown."""
 
     def __init__(self, kind: Kind, message: str, hint: str = "", delay: float = 0) -> None:
@@ -50,16 +50,16 @@ class Endpoint(Struct, frozen=True):
         # A URL may hold a password.
         return f"{title} at {self.url.rpartition('@')[2]}" if self.url else title
 
-    def refused(self) -> Failure:
+    def refused(self) -> ProviderError:
         problem = f"The key in {self.key_name} was refused" if self.key else f"{self.key_name} is asked for"
-        return Failure("denied", f"{problem} by {self.title}.", self.key_hint)
+        return ProviderError("denied", f"{problem} by {self.title}.", self.key_hint)
 
-    def unreachable(self, cause: BaseException) -> Failure:
+    def unreachable(self, cause: BaseException) -> ProviderError:
         if self.provider == "ollama":
             hint = f"Start it with `ollama serve` (https://ollama.com/download), or correct {self.url_name}."
         else:
             hint = f"Check {self.url_name} and the network." if self.url else "Check the network."
-        return Failure("offline", f"Cannot reach {self.title}: {cause}", hint)
+        return ProviderError("offline", f"Cannot reach {self.title}: {cause}", hint)
 
     @property
     def key_hint(self) -> str:
@@ -67,7 +67,7 @@ class Endpoint(Struct, frozen=True):
         return f"Set {self.key_name} to a key{source}, in the environment or in {self.env_file}."
 
 
-class Request(Struct, frozen=True):
+class Query(Struct, frozen=True):
     model: str  # without the provider's prefix
     prompt: Prompt
     prompt_tokens: int = 0  # an estimate
@@ -86,37 +86,37 @@ class Piece(Struct, frozen=True):
 
 
 class Adapter(Protocol):
-    def stream(self, request: Request) -> Generator[Piece, None, None]:
-        """The reply, without thoughts. Raises Failure. Closing the generator hangs up."""
+    def stream(self, query: Query) -> Generator[Piece, None, None]:
+        """The reply, without thoughts. Raises ProviderError. Closing the generator hangs up."""
 
     def check(self, model: str) -> None:
-        """Raise Failure unless the model can be used."""
+        """Raise ProviderError unless the model can be used."""
 
 
-def broke_off(model: str, cause: object) -> Failure:
-    return Failure("passing", f"The reply from {model} broke off: {cause}", "Try again in a moment.")
+def broke_off(model: str, cause: object) -> ProviderError:
+    return ProviderError("passing", f"The reply from {model} broke off: {cause}", "Try again in a moment.")
 
 
-def stalled(model: str) -> Failure:
+def stalled(model: str) -> ProviderError:
     return broke_off(model, "the server fell silent")
 
 
-def blocked(model: str, reason: str) -> Failure:
-    return Failure(
+def blocked(model: str, reason: str) -> ProviderError:
+    return ProviderError(
         "blocked",
         f"The content filter of {model} blocked the request ({reason}).",
         "Reword it, or type `clear` if the cause lies earlier in the chat.",
     )
 
 
-def http_failure(endpoint: Endpoint, model: str, status: int, said: str) -> Failure:
+def http_error(endpoint: Endpoint, model: str, status: int, said: str) -> ProviderError:
     """What a status means where the provider has nothing more particular to say."""
     if status == 401:
         return endpoint.refused()
     message = f"{model} answered with error {status}: {said}"
     if status in (408, 429) or status >= 500:
-        return Failure("passing", message, "Try again in a moment.")
-    return Failure("unfit", message, OTHER_MODEL)
+        return ProviderError("passing", message, "Try again in a moment.")
+    return ProviderError("unfit", message, OTHER_MODEL)
 
 
 def function(tool: Declaration) -> dict[str, Any]:

@@ -14,11 +14,11 @@ from outgrow.errors import OutgrowError
 from outgrow.events import Emit, Role
 from outgrow.keys import Keys
 from outgrow.models import providers
-from outgrow.models.adapter import Adapter, Endpoint, Failure
-from outgrow.models.asking import Asking, explained
+from outgrow.models.adapter import Adapter, Endpoint, ProviderError
 from outgrow.models.catalog import facts
 from outgrow.models.messages import Declaration, Listener, Message, Prompt, Reply, estimate_tokens
 from outgrow.models.pacing import Pacer
+from outgrow.models.retry import RetryPolicy, explained
 from outgrow.paths import Home
 from outgrow.text import encodable
 
@@ -33,8 +33,8 @@ class Models:
         self.roles = roles
         self._home = home
         self._keys = keys
-        self._connections: dict[Endpoint, providers.Connection] = {}
-        self._connecting = threading.Lock()
+        self._loaders: dict[Endpoint, providers.AdapterLoader] = {}
+        self._loading = threading.Lock()
         self._stand_ins: dict[Role, str] = {}
 
     def ask(
@@ -54,7 +54,7 @@ class Models:
         """
         budget.check()
         prompt, tokens = _outgoing(prompt, self._keys)
-        asking = Asking(
+        policy = RetryPolicy(
             role=role,
             prompt=prompt,
             prompt_tokens=tokens,
@@ -67,12 +67,12 @@ class Models:
             connect=self._adapter,
             stand_ins=self._stand_ins,
         )
-        return asking.run(getattr(self.roles, role))
+        return policy.run(getattr(self.roles, role))
 
     def warm(self) -> None:
         """Begin to load the orchestrator's SDK. Sends nothing, and leaves any fault for `ask` to report."""
-        with suppress(Failure):
-            self._connect(self._endpoint(providers.split(self.roles.orchestrator[0])[0]))
+        with suppress(ProviderError):
+            self._loader(self._endpoint(providers.split(self.roles.orchestrator[0])[0]))
 
     def missing_key(self) -> bool:
         endpoint = self._endpoint(providers.split(self.roles.orchestrator[0])[0])
@@ -89,10 +89,10 @@ class Models:
         endpoint = replace(self._endpoint("gemini"), key=key, key_name="GEMINI_API_KEY")
         with self._explaining():
             try:
-                cast("gemini.Adapter", self._connect(endpoint).adapter()).check_key()
-            except Failure as failure:
+                cast("gemini.Adapter", self._loader(endpoint).adapter()).check_key()
+            except ProviderError as error:
                 if key:  # it is not saved yet, so nothing else knows to mask it
-                    failure.message = failure.message.replace(key, "[GEMINI_API_KEY]")
+                    error.message = error.message.replace(key, "[GEMINI_API_KEY]")
                 raise
 
     def quota_left(self) -> str:
@@ -106,21 +106,21 @@ class Models:
     def pull(self, model: str, progress: Callable[[str, int, int], None]) -> None:
         """Have Ollama download a model. `progress` gets the status, the bytes done and their total."""
         with self._explaining():
-            adapter = self._connect(self._endpoint("ollama")).adapter()
+            adapter = self._loader(self._endpoint("ollama")).adapter()
             cast("ollama.Adapter", adapter).pull(model.removeprefix("ollama:"), progress)
 
     def _endpoint(self, provider: str) -> Endpoint:
         return providers.endpoint_of(provider, self._keys, self._home.env)
 
     def _adapter(self, model: str) -> Adapter:
-        return self._connect(self._endpoint(providers.split(model)[0])).adapter()
+        return self._loader(self._endpoint(providers.split(model)[0])).adapter()
 
-    def _connect(self, endpoint: Endpoint) -> providers.Connection:
-        with self._connecting:
-            if endpoint not in self._connections:
+    def _loader(self, endpoint: Endpoint) -> providers.AdapterLoader:
+        with self._loading:
+            if endpoint not in self._loaders:
                 providers.validate(endpoint)
-                self._connections[endpoint] = providers.Connection(endpoint)
-            return self._connections[endpoint]
+                self._loaders[endpoint] = providers.AdapterLoader(endpoint)
+            return self._loaders[endpoint]
 
     def _pacer(self) -> Pacer:
         # Another key has other quotas and other retired models.
@@ -132,8 +132,8 @@ class Models:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except Failure as failure:
-            raise explained([failure], self._keys) from None
+        except ProviderError as error:
+            raise explained([error], self._keys) from None
 
 
 def _outgoing(prompt: Prompt, keys: Keys) -> tuple[Prompt, int]:

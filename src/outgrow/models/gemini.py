@@ -1,21 +1,25 @@
 """Gemini and Gemma, through google-genai."""
 
 import base64
+import re
 import ssl
+import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any
 
 import httpx2
+import msgspec
 import truststore
 from google import genai
 from google.genai import errors, types
+from msgspec import Struct
 
 from outgrow import limits
 from outgrow.events import NativeCall
 from outgrow.models import adapter, catalog, transport
-from outgrow.models.adapter import Endpoint, Failure, Piece, Request
-from outgrow.models.gemini_errors import explain
+from outgrow.models.adapter import OTHER_MODEL, Endpoint, Piece, ProviderError, Query
 from outgrow.models.messages import Message, Prompt
 
 _FOREIGN_SIGNATURE = "skip_thought_signature_validator"
@@ -42,22 +46,22 @@ class Adapter:
             ),
         )
 
-    def stream(self, request: Request) -> Generator[Piece, None, None]:
+    def stream(self, query: Query) -> Generator[Piece, None, None]:
         # extra_body replaces the dummy contents. It spares the SDK validating the whole history on
         # every call, which takes ten times as long as all the rest.
-        options = types.HttpOptions(timeout=_timeout(request.seconds), extra_body=_body(request))
+        options = types.HttpOptions(timeout=_timeout(query.seconds), extra_body=_body(query))
         config = types.GenerateContentConfig(
             http_options=options, automatic_function_calling=_NO_AUTOMATIC_CALLS, automatic_continuation=False
         )
-        with self._explaining(request.model):
+        with self._explaining(query.model):
             for event in self._client.models.generate_content_stream(
-                model=request.model, contents="-", config=config
+                model=query.model, contents="-", config=config
             ):
-                yield _piece(request.model, event)
+                yield _piece(query.model, event)
 
     def check(self, model: str) -> None:
         # A model can be listed and yet closed to this key: only asking it tells.
-        list(self.stream(Request(model, Prompt("", [Message("user", "Hi")]), reply_tokens=1)))
+        list(self.stream(Query(model, Prompt("", [Message("user", "Hi")]), reply_tokens=1)))
 
     def check_key(self) -> None:
         options = types.HttpOptions(timeout=_timeout(limits.MODEL_STALL_TIME))
@@ -69,7 +73,7 @@ class Adapter:
         try:
             yield
         except errors.APIError as error:
-            raise explain(self._endpoint, model, error.code, error.details) from None
+            raise _explain(self._endpoint, model, error.code, error.details) from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise self._endpoint.unreachable(error) from None
         except httpx2.TimeoutException:
@@ -84,12 +88,12 @@ def _timeout(seconds: float) -> int:
     return round(1000 * transport.allow(seconds))
 
 
-def _body(request: Request) -> dict[str, Any]:
-    prompt = request.prompt
-    generation: dict[str, Any] = {"maxOutputTokens": request.reply_tokens}
-    if level := catalog.facts(request.model).thinking:
+def _body(query: Query) -> dict[str, Any]:
+    prompt = query.prompt
+    generation: dict[str, Any] = {"maxOutputTokens": query.reply_tokens}
+    if level := catalog.facts(query.model).thinking:
         generation["thinkingConfig"] = {"thinkingLevel": level.upper()}
-    body = {"contents": list(_contents(request)), "generationConfig": generation}
+    body = {"contents": list(_contents(query)), "generationConfig": generation}
     if prompt.system:
         body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
     if prompt.tools:
@@ -101,9 +105,9 @@ def _body(request: Request) -> dict[str, Any]:
     return body
 
 
-def _contents(request: Request) -> Iterator[dict[str, Any]]:
+def _contents(query: Query) -> Iterator[dict[str, Any]]:
     calls: tuple[NativeCall, ...] = ()
-    for message in request.prompt.messages:
+    for message in query.prompt.messages:
         parts: list[dict[str, Any]] = [
             {"functionResponse": _named(call) | {"response": {"output": result}}}
             for call, result in zip(calls, message.results, strict=False)
@@ -113,7 +117,7 @@ def _contents(request: Request) -> Iterator[dict[str, Any]]:
             parts.append({"text": message.text or " "})
         for call in calls:
             part: dict[str, Any] = {"functionCall": _named(call) | {"args": call.arguments}}
-            if call.signature and call.model in ("", request.model):
+            if call.signature and call.model in ("", query.model):
                 part["thoughtSignature"] = call.signature
             elif call is calls[0]:  # of parallel calls, only the first is signed
                 part["thoughtSignature"] = _FOREIGN_SIGNATURE
@@ -133,7 +137,7 @@ def _piece(model: str, event: types.GenerateContentResponse) -> Piece:
     if reason in _FILTERED:
         raise adapter.blocked(model, reason)
     if reason not in ("", "STOP", "MAX_TOKENS", "CONTINUATION"):
-        raise Failure(
+        raise ProviderError(
             "passing", f"{model} gave up its reply ({reason}).", "Try again, or reword the request."
         )
     parts = (candidate and candidate.content and candidate.content.parts) or []
@@ -155,3 +159,69 @@ def _piece(model: str, event: types.GenerateContentResponse) -> Piece:
         output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),
         end="" if not reason else "stop" if reason == "STOP" else "length",
     )
+
+
+class _Violation(Struct, rename="camel"):
+    quota_id: str = ""
+
+
+class _Detail(Struct, rename="camel"):
+    """The fields that matter, of whichever type of detail has them."""
+
+    reason: str = ""
+    retry_delay: str = ""
+    violations: tuple[_Violation, ...] = ()
+
+
+class _Error(Struct):
+    message: str
+    details: tuple[_Detail, ...] = ()
+
+
+def _explain(endpoint: Endpoint, model: str, status: int | None, body: Any) -> ProviderError:
+    try:
+        error = msgspec.convert(body.get("error", body), _Error)
+    except (msgspec.ValidationError, AttributeError):
+        error = _Error(str(body))
+    if any(detail.reason == "API_KEY_INVALID" for detail in error.details):
+        return endpoint.refused()
+    if status == 403:
+        message = f"{endpoint.key_name} gives no access to {model}: {error.message}"
+        return ProviderError("unfit", message, endpoint.key_hint)
+    # A 404 that does not speak of a model comes from a wrong base URL, and says nothing about this one.
+    if status == 404 and "models/" in error.message:
+        state = "is retired" if "no longer available" in error.message else "is not a Gemini API model"
+        return ProviderError("gone", f"{model} {state}.", OTHER_MODEL, limits.RETIRED_MODEL_MEMORY)
+    if status == 429 and (over := _over_quota(model, error)):
+        return over
+    return adapter.http_error(endpoint, model, status or 500, error.message)
+
+
+def _over_quota(model: str, error: _Error) -> ProviderError | None:
+    """One status, 429, stands for four different things."""
+    quotas = " ".join(violation.quota_id for detail in error.details for violation in detail.violations)
+    if re.search(r"limit: 0\b", error.message):
+        hint = f"It needs a paid key. {OTHER_MODEL}"
+        return ProviderError("gone", f"This key has no quota for {model}.", hint, _until_reset())
+    if "PerDay" in quotas:  # its retryDelay is often a few seconds, and wrong
+        seconds = _until_reset()
+        hours, minutes = divmod(int(seconds) // 60, 60)
+        hint = f"The quota resets at midnight Pacific time, in {hours} h {minutes} min. {OTHER_MODEL}"
+        return ProviderError("gone", f"Today's quota for {model} is spent.", hint, seconds)
+    delay = re.match(r"\d+(\.\d+)?", "".join(detail.retry_delay for detail in error.details))
+    if not delay and "PerMinute" not in quotas:
+        return None
+    seconds = float(delay[0]) + 1 if delay else 60  # the server rounds down
+    return ProviderError("busy", f"{model} is over its per-minute quota.", "Try again in a minute.", seconds)
+
+
+def _until_reset() -> float:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        pacific: tzinfo = ZoneInfo("America/Los_Angeles")
+    except ZoneInfoNotFoundError:  # minimal images have no time zones
+        pacific = timezone(timedelta(hours=-8))
+    now = time.time()
+    today = datetime.fromtimestamp(now, pacific).replace(hour=0, minute=0, second=0, microsecond=0)
+    return (today + timedelta(days=1)).timestamp() - now

@@ -12,7 +12,7 @@ import truststore
 from outgrow import limits
 from outgrow.events import NativeCall
 from outgrow.models import adapter
-from outgrow.models.adapter import Endpoint, Failure, Piece, Request
+from outgrow.models.adapter import Endpoint, Piece, ProviderError, Query
 from outgrow.models.messages import Prompt
 
 
@@ -21,16 +21,16 @@ class Adapter:
         self._endpoint = endpoint
         self._tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
-    def stream(self, request: Request) -> Generator[Piece, None, None]:
+    def stream(self, query: Query) -> Generator[Piece, None, None]:
         # Ollama silently drops what does not fit, and reloads the model whenever this size changes.
-        context = max(limits.PROMPT_TOKENS, request.prompt_tokens) + limits.REPLY_TOKENS
+        context = max(limits.PROMPT_TOKENS, query.prompt_tokens) + limits.REPLY_TOKENS
         # Loading a model and reading a prompt on a CPU is minutes of silence, so no silence is a stall.
-        with self._client(request.model, request.seconds) as client:
+        with self._client(query.model, query.seconds) as client:
             for event in client.chat(
-                request.model,
-                list(_messages(request.prompt)),
-                tools=[adapter.function(tool) for tool in request.prompt.tools],
-                options={"num_ctx": context, "num_predict": request.reply_tokens},
+                query.model,
+                list(_messages(query.prompt)),
+                tools=[adapter.function(tool) for tool in query.prompt.tools],
+                options={"num_ctx": context, "num_predict": query.reply_tokens},
                 think=False,
                 stream=True,
             ):
@@ -56,9 +56,11 @@ class Adapter:
                     progress(status or "", event.completed or 0, event.total or 0)
             except ollama.ResponseError as error:
                 hint = "Check the model's name, the network and the free disk space."
-                raise Failure("unfit", f"Ollama could not pull {model}: {error.error}", hint) from None
+                raise ProviderError("unfit", f"Ollama could not pull {model}: {error.error}", hint) from None
         if status != "success":
-            raise Failure("passing", f"The download of {model} broke off.", "Try again: it will resume.")
+            raise ProviderError(
+                "passing", f"The download of {model} broke off.", "Try again: it will resume."
+            )
 
     @contextmanager
     def _client(self, model: str, seconds: float | None) -> Iterator[ollama.Client]:
@@ -74,12 +76,12 @@ class Adapter:
                 yield client
         except ollama.ResponseError as error:
             if error.status_code == 404:
-                raise Failure(
+                raise ProviderError(
                     "unfit", f"Ollama has no model {model}.", f"Run `ollama pull {model}`."
                 ) from None
             if error.status_code < 0:  # in mid-stream
                 raise adapter.broke_off(model, error.error) from None
-            raise adapter.http_failure(endpoint, model, error.status_code, str(error.error)) from None
+            raise adapter.http_error(endpoint, model, error.status_code, str(error.error)) from None
         except (ConnectionError, httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise endpoint.unreachable(error.__context__ or error) from None
         except httpx.TimeoutException:

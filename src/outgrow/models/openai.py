@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from outgrow.events import NativeCall
 from outgrow.models import adapter, transport
-from outgrow.models.adapter import Endpoint, Failure, Piece, Request
+from outgrow.models.adapter import Endpoint, Piece, ProviderError, Query
 from outgrow.models.messages import Message, Prompt
 
 
@@ -60,15 +60,15 @@ class Adapter:
             http_client=transport.http_client(truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
         )
 
-    def stream(self, request: Request) -> Generator[Piece, None, None]:
+    def stream(self, query: Query) -> Generator[Piece, None, None]:
         calls: dict[object, list[_Fragment]] = {}
-        with self._explaining(request.model), self._post(request) as events:
+        with self._explaining(query.model), self._post(query) as events:
             for event in events:
                 chunk = msgspec.convert(event, _Chunk)
                 choice = chunk.choices[0] if chunk.choices else _Choice()
                 delta, usage, reason = choice.delta or _Delta(), chunk.usage or _Usage(), choice.finish_reason
                 if reason == "content_filter":
-                    raise adapter.blocked(request.model, reason)
+                    raise adapter.blocked(query.model, reason)
                 for fragment in delta.tool_calls or ():
                     # Some servers send each call whole, with no index.
                     key = fragment.id if fragment.index is None else fragment.index
@@ -82,25 +82,25 @@ class Adapter:
                 )
 
     def check(self, model: str) -> None:
-        list(self.stream(Request(model, Prompt("", [Message("user", "Hi")]), reply_tokens=16)))
+        list(self.stream(Query(model, Prompt("", [Message("user", "Hi")]), reply_tokens=16)))
 
-    def _post(self, request: Request) -> openai.Stream[object]:
+    def _post(self, query: Query) -> openai.Stream[object]:
         # OpenAI's newer models refuse the older name, and many other servers ignore the newer.
         official = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
         body = {
-            "model": request.model,
-            "messages": list(_messages(request.prompt)),
-            "max_completion_tokens" if official else "max_tokens": request.reply_tokens,
+            "model": query.model,
+            "messages": list(_messages(query.prompt)),
+            "max_completion_tokens" if official else "max_tokens": query.reply_tokens,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        if request.prompt.tools:
-            body["tools"] = [adapter.function(tool) for tool in request.prompt.tools]
+        if query.prompt.tools:
+            body["tools"] = [adapter.function(tool) for tool in query.prompt.tools]
         # chat.completions.create would walk the whole history against its types on every call.
         return self._client.post(
             "/chat/completions",
             body=body,
-            options={"timeout": transport.allow(request.seconds)},
+            options={"timeout": transport.allow(query.seconds)},
             cast_to=object,
             stream=True,
             stream_cls=openai.Stream[object],
@@ -124,14 +124,14 @@ class Adapter:
         except adapter.GARBLED:
             raise adapter.broke_off(model, "it is not in OpenAI's format") from None
 
-    def _refusal(self, model: str, error: openai.APIStatusError) -> Failure:
+    def _refusal(self, model: str, error: openai.APIStatusError) -> ProviderError:
         said = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body)
         if error.code == "insufficient_quota":
-            return Failure("denied", f"The account is out of credit: {said}", "Add credit to it.")
+            return ProviderError("denied", f"The account is out of credit: {said}", "Add credit to it.")
         delay = error.response.headers.get("retry-after", "")
         if error.status_code == 429 and delay.isdecimal():
-            return Failure("busy", f"{model} is over its rate limit.", "Try again later.", float(delay))
-        return adapter.http_failure(self._endpoint, model, error.status_code, said)
+            return ProviderError("busy", f"{model} is over its rate limit.", "Try again later.", float(delay))
+        return adapter.http_error(self._endpoint, model, error.status_code, said)
 
 
 def _messages(prompt: Prompt) -> Iterator[dict[str, Any]]:

@@ -20,15 +20,15 @@ class Use(Struct, frozen=True, array_like=True):
     tokens: int
 
 
-class Turn(Struct, frozen=True):
-    """The model to ask: now, or else after `wait`, when a turn has to be taken anew."""
+class Reservation(Struct, frozen=True):
+    """The model to ask: now, or else after `wait`, when it has to be made anew."""
 
     model: str
     wait: float
     use: Use
 
 
-class _Record(Struct, omit_defaults=True):
+class _Quota(Struct, omit_defaults=True):
     uses: list[Use] = []
     busy_until: float = 0
     gone_until: float = 0
@@ -40,63 +40,63 @@ class Pacer:
 
     def present(self, models: Sequence[str]) -> list[str]:
         """Those not known to be retired or spent for the day."""
-        with self._records() as (records, now):
-            return [model for model in models if records[model].gone_until <= now]
+        with self._quotas() as (quotas, now):
+            return [model for model in models if quotas[model].gone_until <= now]
 
-    def take_turn(self, models: Sequence[str], tokens: int, background: bool) -> Turn:
+    def reserve(self, models: Sequence[str], tokens: int, background: bool) -> Reservation:
         """The first model that is free soon enough, else the soonest. A free one's quota is reserved."""
-        with self._records() as (records, now):
-            waits = {model: _wait(model, records[model], tokens, background, now) for model in models}
-            model = min(waits, key=lambda model: max(waits[model], limits.QUOTA_PATIENCE))
-            turn = Turn(model, waits[model], Use(now, tokens))
-            if not turn.wait and facts(model).tokens_a_minute:
-                records[model].uses.append(turn.use)
-            return turn
+        with self._quotas() as (quotas, now):
+            waits = {model: _wait(model, quotas[model], tokens, background, now) for model in models}
+            model = min(waits, key=lambda model: max(waits[model], limits.QUOTA_FALLBACK_TIME))
+            reservation = Reservation(model, waits[model], Use(now, tokens))
+            if not reservation.wait and facts(model).tokens_a_minute:
+                quotas[model].uses.append(reservation.use)
+            return reservation
 
-    def settle(self, turn: Turn, actual: Use | None) -> None:
+    def settle(self, reservation: Reservation, actual: Use | None) -> None:
         """Replace a reservation by what the server counted, if it took the request at all."""
-        if facts(turn.model).tokens_a_minute:
-            with self._records() as (records, _):
-                uses = records[turn.model].uses
-                if turn.use in uses:
-                    uses.remove(turn.use)
+        if facts(reservation.model).tokens_a_minute:
+            with self._quotas() as (quotas, _):
+                uses = quotas[reservation.model].uses
+                if reservation.use in uses:
+                    uses.remove(reservation.use)
                 if actual:
                     uses.append(actual)
                     uses.sort(key=lambda use: use.at)
 
     def note_busy(self, model: str, seconds: float) -> None:
-        with self._records() as (records, now):
-            records[model].busy_until = now + seconds
+        with self._quotas() as (quotas, now):
+            quotas[model].busy_until = now + seconds
 
     def note_gone(self, model: str, seconds: float) -> None:
-        with self._records() as (records, now):
-            records[model].gone_until = now + seconds
+        with self._quotas() as (quotas, now):
+            quotas[model].gone_until = now + seconds
 
     def tokens_left(self, model: str) -> int:
-        with self._records() as (records, now):
-            record = records[model]
-            if max(record.busy_until, record.gone_until) > now:
+        with self._quotas() as (quotas, now):
+            quota = quotas[model]
+            if max(quota.busy_until, quota.gone_until) > now:
                 return 0
-            return max(0, facts(model).tokens_a_minute - sum(use.tokens for use in record.uses))
+            return max(0, facts(model).tokens_a_minute - sum(use.tokens for use in quota.uses))
 
     @contextmanager
-    def _records(self) -> Iterator[tuple[dict[str, _Record], float]]:
+    def _quotas(self) -> Iterator[tuple[dict[str, _Quota], float]]:
         # Rewritten in place, which is far cheaper than replacing it: losing it costs one 429.
         with files.locked(self._path), files.writing(self._path), self._path.open("r+b") as file:
             stored, now = file.read(), time.time()
             try:
-                records = defaultdict(_Record, msgspec.json.decode(stored, type=dict[str, _Record]))
+                quotas = defaultdict(_Quota, msgspec.json.decode(stored, type=dict[str, _Quota]))
             except ValueError:
-                records = defaultdict(_Record)
-            for record in records.values():  # what lies too far ahead was written by a wrong clock
-                record.uses = [use for use in record.uses if 0 <= now - use.at < MINUTE]
-                if record.busy_until > now + limits.QUOTA_WAIT_TIME:
-                    record.busy_until = 0
-            yield records, now
+                quotas = defaultdict(_Quota)
+            for quota in quotas.values():  # what lies too far ahead was written by a wrong clock
+                quota.uses = [use for use in quota.uses if 0 <= now - use.at < MINUTE]
+                if quota.busy_until > now + limits.QUOTA_WAIT_TIME:
+                    quota.busy_until = 0
+            yield quotas, now
             current = {
-                model: record
-                for model, record in records.items()
-                if record.uses or max(record.busy_until, record.gone_until) > now
+                model: quota
+                for model, quota in quotas.items()
+                if quota.uses or max(quota.busy_until, quota.gone_until) > now
             }
             if (changed := msgspec.json.encode(current)) != stored:
                 file.seek(0)
@@ -104,16 +104,16 @@ class Pacer:
                 file.truncate()
 
 
-def _wait(model: str, record: _Record, tokens: int, background: bool, now: float) -> float:
+def _wait(model: str, quota: _Quota, tokens: int, background: bool, now: float) -> float:
     """How long until enough of the last minute's uses have aged out."""
     known = facts(model)
-    free_at = max(now, record.busy_until)
+    free_at = max(now, quota.busy_until)
     # A paid key's limits are unknown, so the user's own requests go ahead until the server objects.
     if background or known.paced:
         share = limits.BACKGROUND_SHARE if background else 1
-        tokens += sum(use.tokens for use in record.uses)
-        requests = len(record.uses) + 1 if background else 0
-        for use in record.uses:
+        tokens += sum(use.tokens for use in quota.uses)
+        requests = len(quota.uses) + 1 if background else 0
+        for use in quota.uses:
             if tokens <= share * known.tokens_a_minute and requests <= share * known.requests_a_minute:
                 break
             tokens, requests, free_at = tokens - use.tokens, requests - 1, max(free_at, use.at + MINUTE)

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from outgrow.keys import Keys
-from outgrow.models.adapter import Adapter, Endpoint, Failure
+from outgrow.models.adapter import Adapter, Endpoint, ProviderError
 
 _GOOGLE_KEY = re.compile(r"AIza[\w-]{35}|AQ\.[\w.-]{30,}", re.ASCII)
 _PLACEHOLDER = re.compile(r"your|here$|paste|placeholder|change.?me|replace|xxx|\.\.\.|[<$]", re.IGNORECASE)
@@ -52,13 +52,15 @@ def validate(endpoint: Endpoint) -> None:
     elif not re.fullmatch(r"[!-~]*", key):
         problem = "holds a space or another character that no key has"
     elif url and provider != "ollama" and not re.match(r"https?://[^\s/]", url, re.IGNORECASE):
-        raise Failure("denied", f"{endpoint.url_name} is not a URL.", "Begin it with http:// or https://.")
+        raise ProviderError(
+            "denied", f"{endpoint.url_name} is not a URL.", "Begin it with http:// or https://."
+        )
     else:
         return
-    raise Failure("denied", f"{endpoint.key_name} {problem}.", endpoint.key_hint)
+    raise ProviderError("denied", f"{endpoint.key_name} {problem}.", endpoint.key_hint)
 
 
-class Connection(threading.Thread):
+class AdapterLoader(threading.Thread):
     """Imports an SDK and makes its client.
 
     Always in a thread of its own, so that Ctrl-C ends the wait and never leaves half an import behind.
@@ -85,7 +87,7 @@ class Connection(threading.Thread):
     def adapter(self) -> Adapter:
         self._ready.wait()
         if isinstance(self._outcome, Exception):
-            raise Failure(
+            raise ProviderError(
                 "denied",
                 f"Cannot set up a client for {self._endpoint.title}: {self._outcome}",
                 f"Check {self._endpoint.url_name} and the proxy variables.",

@@ -15,7 +15,7 @@ CLEAN = "clean"
 
 
 @contextmanager
-def connect(guest: record.Record) -> Iterator["Domain"]:
+def connect(guest: record.GuestRecord) -> Iterator["Domain"]:
     """Within this block, libvirt's errors become the user's."""
     try:
         import libvirt
@@ -33,7 +33,7 @@ def connect(guest: record.Record) -> Iterator["Domain"]:
 
 
 class Domain:
-    def __init__(self, libvirt: Any, connection: Any, guest: record.Record) -> None:
+    def __init__(self, libvirt: Any, connection: Any, guest: record.GuestRecord) -> None:
         self._libvirt = libvirt
         self._connection = connection
         self._guest = guest

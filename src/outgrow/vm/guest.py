@@ -12,7 +12,7 @@ from outgrow.vm.ssh import Ssh, Unreachable
 
 
 class Guest:
-    def __init__(self, saved: record.Record, machine: domain.Domain, say: Say) -> None:
+    def __init__(self, saved: record.GuestRecord, machine: domain.Domain, say: Say) -> None:
         self.domain = machine
         self.ssh = Ssh(saved)
         self._ready = saved.ready
@@ -24,14 +24,14 @@ class Guest:
             self._say("Starting the guest")
         self.domain.start()
         started = time.monotonic()
-        stamp = self._patiently(lambda: self.set_clock(then=f"cat {install.STAMP} 2>/dev/null || true"))
+        stamp = self._once_reachable(lambda: self.set_clock(then=f"cat {install.STAMP} 2>/dev/null || true"))
         if time.monotonic() - started > 3:  # the time that was sent had gone stale
             self.set_clock()
         return stamp.endswith(install.fingerprint())  # after whatever sudo or a login script printed
 
     def finish_first_boot(self) -> None:
         """Waits for cloud-init, which may restart sshd on its way. Its code 2 is success with warnings."""
-        self._patiently(lambda: self.ssh.run("sudo cloud-init status --wait --long || [ $? = 2 ]"))
+        self._once_reachable(lambda: self.ssh.run("sudo cloud-init status --wait --long || [ $? = 2 ]"))
         self.wake()
 
     def set_clock(self, then: str = "true") -> str:
@@ -45,7 +45,7 @@ class Guest:
             yield
         self.set_clock()
 
-    def _patiently(self, attempt: Callable[[], str]) -> str:
+    def _once_reachable(self, attempt: Callable[[], str]) -> str:
         """QEMU accepts a connection long before sshd does, so only trying tells."""
         deadline = time.monotonic() + limits.GUEST_BOOT_TIME
         while True:

@@ -14,7 +14,7 @@ from outgrow.network.hosts import is_local
 from outgrow.vm import data, domain, download, host, install, recipe, record, tunnel
 from outgrow.vm.guest import Guest
 from outgrow.vm.host import Say
-from outgrow.vm.record import Record, Wish
+from outgrow.vm.record import GuestRecord, Wish
 from outgrow.vm.ssh import ALIAS
 
 _PORTS = range(22022, 22522)  # below those that the kernel hands out, so it is still free at the next start
@@ -63,7 +63,7 @@ def desktop(wish: Wish, iso: Path, say: Say) -> list[str]:
     return recipe.desktop(wish.name, sizes, host.os_variant(_release(wish)), iso)
 
 
-def _create(planned: Record, say: Say, progress: download.Progress) -> None:
+def _create(planned: GuestRecord, say: Say, progress: download.Progress) -> None:
     folder, wish = record.folder(), planned.wish
     with domain.connect(planned) as machine:
         if machine.name_is_taken():
@@ -101,7 +101,7 @@ def _create(planned: Record, say: Say, progress: download.Progress) -> None:
     record.save(replace(planned, ready=True))
 
 
-def _refresh(saved: Record, say: Say) -> None:
+def _refresh(saved: GuestRecord, say: Say) -> None:
     with domain.connect(saved) as machine:
         guest = Guest(saved, machine, say)
         if not guest.wake():
@@ -109,7 +109,7 @@ def _refresh(saved: Record, say: Say) -> None:
             install.install(guest.ssh)
 
 
-def _require_same(saved: Record, wish: Wish) -> None:
+def _require_same(saved: GuestRecord, wish: Wish) -> None:
     if wish not in (Wish(), saved.wish):
         raise OutgrowError(
             f"The guest {saved.name} exists, and was made with other options.",
@@ -117,16 +117,18 @@ def _require_same(saved: Record, wish: Wish) -> None:
         )
 
 
-def _planned(wish: Wish, say: Say) -> Record:
+def _planned(wish: Wish, say: Say) -> GuestRecord:
     if not (accelerated := host.has_kvm()):
         say(
             "KVM is not available, so the guest is emulated and many times slower. "
             "Enable virtualisation in the firmware, or join the group kvm."
         )
-    return Record(str(uuid.uuid4()), _free_port(), wish, host.sizes(wish, record.folder(), say), accelerated)
+    return GuestRecord(
+        str(uuid.uuid4()), _free_port(), wish, host.sizes(wish, record.folder(), say), accelerated
+    )
 
 
-def _building(planned: Record) -> list[list[str]]:
+def _building(planned: GuestRecord) -> list[list[str]]:
     variant = host.os_variant(_release(planned.wish))
     return [*recipe.disks(planned, _image(planned.wish)), recipe.guest(planned, record.folder(), variant)]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 
 from outgrow.vm import data
-from outgrow.vm.record import CLIENT_KEY, CONSOLE, DISK, GUEST_KEY, SEED, Record, Sizes
+from outgrow.vm.record import CLIENT_KEY, CONSOLE, DISK, GUEST_KEY, SEED, GuestRecord, Sizes
 
 SESSION = "qemu:///session"
 SYSTEM = "qemu:///system"
@@ -19,7 +19,7 @@ def key_pairs() -> list[list[str]]:
     ]
 
 
-def seed(record: Record, folder: Path) -> dict[str, str]:
+def seed(record: GuestRecord, folder: Path) -> dict[str, str]:
     """What cloud-init reads. JSON is YAML, and leaves no value a way out of its quotes."""
     values = {
         "client_public": f"{CLIENT_KEY}.pub",
@@ -33,7 +33,7 @@ def seed(record: Record, folder: Path) -> dict[str, str]:
     }
 
 
-def disks(record: Record, image: Path) -> list[list[str]]:
+def disks(record: GuestRecord, image: Path) -> list[list[str]]:
     return [
         # Not virt-install's --cloud-init: that seed is gone by the second boot, and the pinned key with it.
         ["xorriso", "-as", "mkisofs", "-V", "cidata", "-J", "-r", "-o", SEED, "user-data", "meta-data"],
@@ -43,7 +43,7 @@ def disks(record: Record, image: Path) -> list[list[str]]:
     ]
 
 
-def guest(record: Record, folder: Path, variant: str) -> list[str]:
+def guest(record: GuestRecord, folder: Path, variant: str) -> list[str]:
     def path(name: str) -> str:
         return shlex.quote(str(folder / name))  # virt-install splits its options at bare commas
 

@@ -32,7 +32,7 @@ class Sizes(Struct, frozen=True):
     disk: int  # GB
 
 
-class Record(Struct, frozen=True):
+class GuestRecord(Struct, frozen=True):
     """Saved before the domain exists. A domain is outgrow's if, and only if, it has this UUID."""
 
     uuid: str
@@ -56,11 +56,11 @@ def locked() -> AbstractContextManager[None]:
     return files.locked(folder().with_suffix(".lock"))
 
 
-def load() -> Record | None:
-    return files.read_record(folder() / _RECORD, Record | None, None)  # type: ignore[arg-type]
+def load() -> GuestRecord | None:
+    return files.read_record(folder() / _RECORD, GuestRecord | None, None)  # type: ignore[arg-type]
 
 
-def ready() -> Record:
+def ready() -> GuestRecord:
     record = load()
     if record is None or not record.ready:
         problem = "The guest has not been fully set up." if record else "There is no guest."
@@ -68,7 +68,7 @@ def ready() -> Record:
     return record
 
 
-def save(record: Record) -> None:
+def save(record: GuestRecord) -> None:
     with files.writing(folder()):
         folder().mkdir(0o700, exist_ok=True)
     files.write_atomically(folder() / _RECORD, files.pretty_json(record))

@@ -1,5 +1,10 @@
-"""Carries the guest's model requests to the Gemini API, adding the key on the way."""
+"""Carries the guest's model requests to the Gemini API, adding the key on the way.
 
+The guest may list models, and have them write. Not files, caches or tuning, which are the user's own;
+and nothing that has Google fetch an address, which would be a way round the list of allowed hosts.
+"""
+
+import re
 import socketserver
 import threading
 from collections.abc import Iterable, Iterator
@@ -10,13 +15,20 @@ from typing import Any
 
 import httpx2
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from outgrow import limits
-from outgrow.vm import relay_rules
 
 GEMINI = "https://generativelanguage.googleapis.com"
 # Sent with status 400: on a 401 the guest's outgrow would ask for a key of its own.
 _BAD_KEY = "The host's GEMINI_API_KEY is missing or was refused. Set it there, not in the guest."
+_MODELS = r"/v1(beta|alpha)?/models"
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
+_PAGING = r"page(Size|Token)=[A-Za-z0-9%=_-]{1,999}"
+_TARGETS = {
+    "GET": re.compile(rf"{_MODELS}(/{_NAME}|\?{_PAGING}(&{_PAGING})?)?"),
+    "POST": re.compile(rf"{_MODELS}/{_NAME}:(generateContent|streamGenerateContent|countTokens)(\?alt=sse)?"),
+}
 
 
 @contextmanager
@@ -65,8 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not length.isdecimal() or int(length) > limits.RELAY_BODY_SIZE:
             return self._decline(413, f"The host relays at most {limits.RELAY_BODY_SIZE:,} bytes.")
         try:
-            body = relay_rules.vetted(self.command, self.path, self.rfile.read(int(length)))
-        except relay_rules.Refused as reason:
+            body = vetted(self.command, self.path, self.rfile.read(int(length)))
+        except Refused as reason:
             return self._decline(400, f"The host refused to relay this: {reason}.")
         if not relay.key:
             return self._decline(400, _BAD_KEY)
@@ -118,3 +130,55 @@ def _masked(chunks: Iterable[bytes], key: bytes) -> Iterator[bytes]:
         lines, newline, rest = (rest + chunk).rpartition(b"\n")
         yield (lines + newline).replace(key, b"[GEMINI_API_KEY]")
     yield rest.replace(key, b"[GEMINI_API_KEY]")
+
+
+class Refused(ValueError):
+    """Its text says why."""
+
+
+class _Closed(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class _FunctionResponse(_Closed):
+    id: Any = UNSET
+    name: Any = UNSET
+    response: Any = UNSET
+
+
+class _Part(_Closed):
+    text: Any = UNSET
+    thought: Any = UNSET
+    thought_signature: Any = UNSET
+    function_call: Any = UNSET
+    function_response: _FunctionResponse | UnsetType = UNSET
+
+
+class _Content(_Closed):
+    role: Any = UNSET
+    parts: list[_Part] | UnsetType = UNSET
+
+
+class _Tool(_Closed):
+    function_declarations: Any = UNSET
+
+
+class _Request(_Closed):
+    contents: list[_Content]
+    system_instruction: _Content | UnsetType = UNSET
+    tools: list[_Tool] | UnsetType = UNSET
+    tool_config: Any = UNSET
+    generation_config: Any = UNSET
+    safety_settings: Any = UNSET
+
+
+def vetted(method: str, target: str, body: bytes) -> bytes:
+    """The body to send on. It is written afresh, so Google cannot read in it what was not checked here."""
+    if method not in _TARGETS or not _TARGETS[method].fullmatch(target):
+        raise Refused("it is not a request for a model's reply or for the list of models")
+    if method == "GET":
+        return b""
+    try:
+        return msgspec.json.encode(msgspec.json.decode(body, type=_Request))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Refused(f"only text and function calls are relayed ({error})") from None

@@ -35,7 +35,7 @@ class Unreachable(OutgrowError):
 
 
 class Ssh:
-    def __init__(self, guest: record.Record) -> None:
+    def __init__(self, guest: record.GuestRecord) -> None:
         self._port = guest.port
 
     def start(

@@ -7,13 +7,14 @@ from contextlib import closing
 from outgrow import limits
 from outgrow.budget import Budget
 from outgrow.events import NativeCall
-from outgrow.models.adapter import OTHER_MODEL, Failure, Piece, broke_off
+from outgrow.models.adapter import OTHER_MODEL, Piece, ProviderError, broke_off
 from outgrow.models.messages import Listener, Reply, estimate_tokens
-from outgrow.models.thoughts import ThoughtFilter
 from outgrow.text import encodable
 
+_MARKS = {"<think>": "</think>", "<thought>": "</thought>", "<|channel>thought": "<channel|>"}
 
-class Reading:
+
+class ReplyCollector:
     """Outlives a failure, since what had come by then was still counted by the server."""
 
     def __init__(self, model: str, prompt_tokens: int) -> None:
@@ -25,12 +26,14 @@ class Reading:
         self.input_tokens = prompt_tokens  # the estimate stands until the server gives its count
         self.output_tokens = 0
 
-    def read(self, pieces: Generator[Piece, None, None], budget: Budget, listener: Listener | None) -> Reply:
+    def collect(
+        self, pieces: Generator[Piece, None, None], budget: Budget, listener: Listener | None
+    ) -> Reply:
         try:
             with closing(pieces):
                 self._gather(pieces, budget, listener)
             return self._reply()
-        except Failure:
+        except ProviderError:
             if listener and self._text:
                 listener.restart()
             raise
@@ -68,5 +71,37 @@ class Reading:
         if text.strip() or self._calls:
             return Reply(text, tuple(self._calls), cut_short=self._end == "length")
         if self._end == "length":
-            raise Failure("cramped", f"{self._model} spent its whole output limit on thinking.", OTHER_MODEL)
-        raise Failure("passing", f"{self._model} gave an empty reply.", "Try again, or reword the request.")
+            raise ProviderError(
+                "cramped", f"{self._model} spent its whole output limit on thinking.", OTHER_MODEL
+            )
+        raise ProviderError(
+            "passing", f"{self._model} gave an empty reply.", "Try again, or reword the request."
+        )
+
+
+class ThoughtFilter:
+    """Drops a block of thought that opens a reply, however the reply is cut into pieces.
+
+    Some servers leave thoughts in the text, where a tag in them would be run.
+    """
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._closing = ""  # the mark that is awaited
+        self._answering = False
+
+    def feed(self, text: str, last: bool) -> str:
+        """What can be shown so far."""
+        if self._answering:
+            return text
+        self._held += text
+        if not self._closing:
+            head = self._held.lstrip()
+            self._closing = next((end for start, end in _MARKS.items() if head.startswith(start)), "")
+            if not self._closing:
+                self._answering = last or not any(start.startswith(head) for start in _MARKS)
+                return self._held if self._answering else ""
+        _, closed, answer = self._held.partition(self._closing)
+        self._answering = bool(closed)
+        self._held = self._held[-len(self._closing) :]
+        return answer

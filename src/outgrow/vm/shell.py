@@ -12,7 +12,7 @@ from outgrow.vm.pump import Pump
 from outgrow.vm.ssh import HOME
 
 
-class Session:
+class GuestShell:
     """On a terminal `ask` decides about a new host. Otherwise it is refused, and `refused` is told."""
 
     def __init__(

@@ -10,12 +10,12 @@ from outgrow.budget import Budget
 from outgrow.errors import Halt, OutgrowError
 from outgrow.events import Emit, ModelAsked, ModelReplied, Notice, Role, Waiting
 from outgrow.keys import Keys
-from outgrow.models.adapter import Adapter, Failure, Request
+from outgrow.models.adapter import Adapter, ProviderError, Query
 from outgrow.models.catalog import facts
 from outgrow.models.messages import Listener, Prompt, Reply
-from outgrow.models.pacing import Pacer, Turn, Use
+from outgrow.models.pacing import Pacer, Reservation, Use
 from outgrow.models.providers import split
-from outgrow.models.reading import Reading
+from outgrow.models.streaming import ReplyCollector
 from outgrow.text import one_line
 
 _RETRY_PAUSES = (0.25, 2.0)  # the first is short: most often an idle connection had been closed
@@ -23,7 +23,7 @@ _QUOTED_CHARS = 400
 
 
 @dataclass
-class Asking:
+class RetryPolicy:
     role: Role
     prompt: Prompt
     prompt_tokens: int
@@ -37,7 +37,7 @@ class Asking:
     stand_ins: dict[Role, str]  # the model that last stood in for a busy one, so that it is said once
 
     _models: list[str] = field(default_factory=list)  # those still in the running
-    _failures: list[Failure] = field(default_factory=list)  # why the others are not
+    _errors: list[ProviderError] = field(default_factory=list)  # why the others are not
     _tries: Counter[tuple[str, bool]] = field(default_factory=Counter)
     _reply_tokens: int = limits.REPLY_TOKENS
     _input_tokens: int = 0
@@ -67,22 +67,24 @@ class Asking:
             known = facts(model)
             if known.paced and self.prompt_tokens > known.tokens_a_minute:
                 message = f"About {self.prompt_tokens:,} tokens is more than {model} takes in a minute."
-                self._give_up(model, Failure("unfit", message, "Send less, or choose a Gemini model."))
+                self._give_up(model, ProviderError("unfit", message, "Send less, or choose a Gemini model."))
 
     def _persist(self) -> tuple[str, Reply, float]:
         while self._models:
             self.budget.check("seconds")
-            turn = self.pacer.take_turn(self._models, self.prompt_tokens, self.background)
-            if turn.wait:
-                self._pause(turn.wait, f"{turn.model} is at its per-minute quota.", for_quota=True)
+            reservation = self.pacer.reserve(self._models, self.prompt_tokens, self.background)
+            if reservation.wait:
+                self._pause(
+                    reservation.wait, f"{reservation.model} is at its per-minute quota.", for_quota=True
+                )
                 continue
-            self._announce(turn.model)
+            self._announce(reservation.model)
             try:
-                return turn.model, *self._attempt(turn)
-            except Failure as failure:
+                return reservation.model, *self._attempt(reservation)
+            except ProviderError as error:
                 self.budget.check("seconds")
-                self._recover(turn.model, failure)
-        raise explained(self._failures, self.keys)
+                self._recover(reservation.model, error)
+        raise explained(self._errors, self.keys)
 
     def _announce(self, model: str) -> None:
         first = self._models[0]
@@ -91,48 +93,54 @@ class Asking:
             self.emit(Notice(f"Using {model} whenever {first} is at its per-minute quota."))
         self.emit(ModelAsked(self.role, model))
 
-    def _attempt(self, turn: Turn) -> tuple[Reply, float]:
-        reading = Reading(turn.model, self.prompt_tokens)
+    def _attempt(self, reservation: Reservation) -> tuple[Reply, float]:
+        collector = ReplyCollector(reservation.model, self.prompt_tokens)
         try:
-            adapter = self.connect(turn.model)
+            adapter = self.connect(reservation.model)
             began, seconds = time.monotonic(), max(0.01, self.budget.remaining.seconds)
-            request = Request(
-                split(turn.model)[1], self.prompt, self.prompt_tokens, self._reply_tokens, seconds
+            query = Query(
+                split(reservation.model)[1], self.prompt, self.prompt_tokens, self._reply_tokens, seconds
             )
-            return reading.read(adapter.stream(request), self.budget, self.listener), time.monotonic() - began
+            return collector.collect(
+                adapter.stream(query), self.budget, self.listener
+            ), time.monotonic() - began
         finally:
-            self.pacer.settle(turn, Use(reading.began, reading.input_tokens) if reading.began else None)
-            if reading.began:
-                self._input_tokens += reading.input_tokens
-                self._output_tokens += reading.output_tokens
-                self._dollars += facts(turn.model).cost(reading.input_tokens, reading.output_tokens)
+            self.pacer.settle(
+                reservation, Use(collector.began, collector.input_tokens) if collector.began else None
+            )
+            if collector.began:
+                self._input_tokens += collector.input_tokens
+                self._output_tokens += collector.output_tokens
+                self._dollars += facts(reservation.model).cost(
+                    collector.input_tokens, collector.output_tokens
+                )
 
-    def _recover(self, model: str, failure: Failure) -> None:
-        self._tries[model, failure.kind == "busy"] += 1
-        tries = self._tries[model, failure.kind == "busy"]
-        match failure.kind:
-            case "busy" if tries <= limits.QUOTA_WAITS and failure.delay <= limits.QUOTA_WAIT_TIME:
-                self.pacer.note_busy(model, failure.delay)
+    def _recover(self, model: str, error: ProviderError) -> None:
+        self._tries[model, error.kind == "busy"] += 1
+        tries = self._tries[model, error.kind == "busy"]
+        match error.kind:
+            case "busy" if tries <= limits.QUOTA_WAITS and error.delay <= limits.QUOTA_WAIT_TIME:
+                self.pacer.note_busy(model, error.delay)
             case "cramped" if tries < limits.MODEL_ATTEMPTS:
                 self._reply_tokens = min(2 * self._reply_tokens, 4 * limits.REPLY_TOKENS)
             case "passing" | "offline" if tries < limits.MODEL_ATTEMPTS:
                 pause = _RETRY_PAUSES[min(tries, len(_RETRY_PAUSES)) - 1]
-                self._pause(pause, explained([failure], self.keys).message, for_quota=False)
+                self._pause(pause, explained([error], self.keys).message, for_quota=False)
             case "blocked":
-                raise explained([failure], self.keys) from None
+                raise explained([error], self.keys) from None
             case _:
-                if failure.kind == "gone":
-                    self.pacer.note_gone(model, failure.delay)
-                self._give_up(model, failure)
+                if error.kind == "gone":
+                    self.pacer.note_gone(model, error.delay)
+                self._give_up(model, error)
 
-    def _give_up(self, model: str, failure: Failure) -> None:
-        self._failures.append(failure)
+    def _give_up(self, model: str, error: ProviderError) -> None:
+        self._errors.append(error)
         self._reply_tokens = limits.REPLY_TOKENS
         self._models = [other for other in self._models if other != model]
-        if failure.kind in ("offline", "denied"):
+        if error.kind in ("offline", "denied"):
             self._models = [other for other in self._models if split(other)[0] != split(model)[0]]
         if self._models:
-            self.emit(Notice(f"{explained([failure], self.keys).message} Using {self._models[0]} instead."))
+            self.emit(Notice(f"{explained([error], self.keys).message} Using {self._models[0]} instead."))
 
     def _pause(self, seconds: float, reason: str, *, for_quota: bool) -> None:
         self.emit(Waiting(seconds, reason))
@@ -146,12 +154,12 @@ class Asking:
             time.sleep(min(left, 0.1))
 
 
-def explained(failures: Sequence[Failure], keys: Keys) -> OutgrowError:
+def explained(errors: Sequence[ProviderError], keys: Keys) -> OutgrowError:
     """Every cause and every remedy once, with no key in them."""
 
     def sentences(texts: Iterable[str]) -> str:
         lines = (one_line(keys.mask(text), _QUOTED_CHARS) for text in texts)
         return " ".join(dict.fromkeys(line if line[-1] in ".!?…" else f"{line}." for line in lines))
 
-    hints = (hint for failure in failures for hint in failure.hint.replace(". ", ".\n").splitlines())
-    return OutgrowError(sentences(failure.message for failure in failures), sentences(hints))
+    hints = (hint for error in errors for hint in error.hint.replace(". ", ".\n").splitlines())
+    return OutgrowError(sentences(error.message for error in errors), sentences(hints))
