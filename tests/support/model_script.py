@@ -16,6 +16,7 @@ class Request:
     connection: int  # the client's port
     system: str = ""
     messages: list = field(default_factory=list)  # (role, text); a native result is text of the user's
+    images: list = field(default_factory=list)  # the bytes of each, in order
     tools: list = field(default_factory=list)  # the names declared for native calls
     status: int = 200  # how it was answered
 

@@ -55,6 +55,7 @@ __all__ = [
 ]  # fmt: skip
 
 KEY = "stand-in-key-0123456789"
+TOKENS_AN_IMAGE = 260
 
 
 class ModelServer:
@@ -65,6 +66,7 @@ class ModelServer:
         self.respond = None
         self.requests = []
         self.installed = None  # the models that Ollama has; None is all of them
+        self.blind = set()  # the models that take no images, without a provider's prefix
         self.count_tokens = lambda text: len(text.encode(errors="replace")) // 4 + 1
         self.clock = time.time
         self.hung_up = threading.Event()  # a client left in the middle of an endless or stalled reply
@@ -113,6 +115,8 @@ class ModelServer:
             api.validate(request)
         except Invalid as invalid:
             return Refusal(400, str(invalid))
+        if request.images and request.model in self.blind and api.blind:
+            return api.blind
         with self._lock:
             if refusal := self._over_quota(request):
                 return refusal
@@ -130,7 +134,8 @@ class ModelServer:
         return reply
 
     def _prompt_tokens(self, request):
-        return self.count_tokens(request.text + (json.dumps(request.body["tools"]) if request.tools else ""))
+        tools = json.dumps(request.body["tools"]) if request.tools else ""
+        return self.count_tokens(request.text + tools) + TOKENS_AN_IMAGE * len(request.images)
 
     def _over_quota(self, request):
         if request.model not in self.quotas:
@@ -204,7 +209,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _manage(self, model):
         if self.path == "/api/show" and self._installed(model):
-            self._json(200, {"model_info": {}, "capabilities": ["completion", "tools"]})
+            vision = [] if model in self.owner.blind else ["vision"]
+            self._json(200, {"model_info": {}, "capabilities": ["completion", "tools", *vision]})
         elif self.path == "/api/show":
             self._refuse(Ollama(), model, not_found())
         elif self.path == "/api/pull":

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 
+from outgrow.images import image_in
 from tests.support.model_script import Refusal
 
 GEMMA = ("gemma-4-26b-a4b-it", "gemma-4-31b-it")
@@ -15,6 +16,7 @@ FREE_QUOTAS = dict.fromkeys(GEMMA, (30, 16_000)) | {
     "gemini-3.8-flash": (5, 250_000),
 }
 SKIP_VALIDATOR = "skip_thought_signature_validator"
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
 RPC = "type.googleapis.com/google.rpc."
 
 
@@ -28,6 +30,19 @@ def either(mapping, camel, default=None):
     return mapping.get(camel, mapping.get(snake, default))
 
 
+def decoded(data):
+    """An image's bytes, or none where it is not base64."""
+    try:
+        return base64.b64decode(data, validate=True)
+    except ValueError:
+        return b""
+
+
+def is_picture(content):
+    """Stands in for decoding it: a known signature, with something after it."""
+    return bool(image_in(content)) and len(content) > len(b"\x89PNG\r\n\x1a\n")
+
+
 def signature(model):
     return base64.b64encode(b"\xfb\xff\xfe" + hashlib.sha256(model.encode()).digest()).decode()
 
@@ -35,9 +50,11 @@ def signature(model):
 class Gemini:
     name = "gemini"
     content_type = "text/event-stream"
+    blind = Refusal(400, "Image input modality is not enabled for this model")
 
     def read(self, request):
         body = request.body
+        request.images = [decoded(blob.get("data", "")) for blob in self._blobs(request)]
         request.system = self._text(either(body, "systemInstruction", {}))
         contents = body.get("contents", [])
         request.messages = [(content.get("role", "user"), self._text(content)) for content in contents]
@@ -67,6 +84,16 @@ class Gemini:
         if request.model in GEMMA and either(thinking, "thinkingBudget") is not None:
             raise Invalid("Thinking budget is not supported for this model")
         self._validate_calls(request.model, contents)
+        if any(either(blob, "mimeType") not in IMAGE_TYPES for blob in self._blobs(request)):
+            raise Invalid("Unsupported MIME type.")
+        if not all(map(is_picture, request.images)):
+            raise Invalid("Unable to process input image. Please retry.")
+        if request.size > 20_000_000:
+            raise Invalid("Request payload size exceeds the limit.")
+
+    def _blobs(self, request):
+        parts = (part for content in request.body.get("contents", []) for part in content.get("parts", []))
+        return [blob for part in parts if (blob := either(part, "inlineData"))]
 
     def _validate_calls(self, model, contents):
         calls = []
@@ -183,27 +210,39 @@ class Gemini:
 class OpenAI:
     name = "openai"
     content_type = "text/event-stream"
+    blind = Refusal(400, "Invalid content type. image_url is only supported by certain models.")
 
     def read(self, request):
         request.tools = [tool["function"]["name"] for tool in request.body.get("tools") or []]
         after_result = False
         for message in request.body.get("messages", []):
             role, text = message["role"], message.get("content") or ""
+            request.images += map(decoded, self._images(message))
             if not isinstance(text, str):
-                text = "\n".join(part.get("text", "") for part in text)
+                text = "\n".join(part["text"] for part in text if "text" in part)
             if role in ("system", "developer"):
                 request.system += text
             elif after_result and role != "assistant":
-                request.messages[-1] = ("user", f"{request.last}\n{text}")
+                request.messages[-1] = ("user", f"{request.last}\n{text}" if text else request.last)
             else:
                 request.messages.append(("model" if role == "assistant" else "user", text))
             after_result = role == "tool"
+
+    def _images(self, message):
+        parts = message["content"] if isinstance(message.get("content"), list) else []
+        urls = [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
+        headers = [f"data:{kind};base64" for kind in IMAGE_TYPES]
+        return [data if header in headers else "" for header, _, data in (url.partition(",") for url in urls)]
 
     def validate(self, request):
         if not request.messages:
             raise Invalid("Invalid 'messages': empty array.")
         if request.body.get("tools") == []:
             raise Invalid("Invalid 'tools': empty array.")
+        if any(self._images(message) for message in request.body["messages"] if message["role"] != "user"):
+            raise Invalid("Image URLs are only allowed for messages with role 'user'.")
+        if not all(map(is_picture, request.images)):
+            raise Invalid("You uploaded an unsupported image. Please make sure your image is valid.")
         unanswered = set()
         for message in [*request.body["messages"], {"role": "user"}]:
             if message["role"] == "tool":
@@ -266,8 +305,14 @@ class OpenAI:
 class Ollama(OpenAI):
     name = "ollama"
     content_type = "application/x-ndjson"
+    blind = None  # it drops the images and says nothing
+
+    def _images(self, message):
+        return message.get("images") or []
 
     def validate(self, request):
+        if not all(map(is_picture, request.images)):
+            raise Invalid("image: unknown format")
         for message in request.body.get("messages", []):
             if any(
                 isinstance(call["function"]["arguments"], str) for call in message.get("tool_calls") or []

@@ -1,5 +1,6 @@
 """What each provider's adapter is given, what it yields, and how it fails."""
 
+import base64
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -9,6 +10,7 @@ from msgspec import Struct
 from outgrow import limits
 from outgrow.errors import OutgrowError
 from outgrow.events import NativeCall
+from outgrow.images import Image
 from outgrow.models.messages import Declaration, Prompt
 
 Kind = Literal[
@@ -117,6 +119,10 @@ def http_error(endpoint: Endpoint, model: str, status: int, said: str) -> Provid
     if status in (408, 429) or status >= 500:
         return ProviderError("passing", message, "Try again in a moment.")
     return ProviderError("unfit", message, OTHER_MODEL)
+
+
+def encoded(image: Image) -> str:
+    return base64.b64encode(image.content).decode()
 
 
 def function(tool: Declaration) -> dict[str, Any]:

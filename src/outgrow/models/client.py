@@ -16,7 +16,15 @@ from outgrow.keys import Keys
 from outgrow.models import providers
 from outgrow.models.adapter import Adapter, Endpoint, ProviderError
 from outgrow.models.catalog import facts
-from outgrow.models.messages import Declaration, Listener, Message, Prompt, Reply, estimate_tokens
+from outgrow.models.messages import (
+    IMAGE_TOKENS,
+    Declaration,
+    Listener,
+    Message,
+    Prompt,
+    Reply,
+    estimate_tokens,
+)
 from outgrow.models.pacing import Pacer
 from outgrow.models.retry import RetryPolicy, explained
 from outgrow.paths import Home
@@ -154,10 +162,12 @@ def _outgoing(prompt: Prompt, keys: Keys) -> tuple[Prompt, int]:
             clean(message.text),
             tuple(replace(call, arguments=clean(call.arguments)) for call in message.calls),
             tuple(map(clean, message.results)),
+            message.images,
         )
         for message in prompt.messages
     ]
     tools = tuple(
         Declaration(*clean((tool.name, tool.description, tool.parameters))) for tool in prompt.tools
     )
-    return Prompt(clean(prompt.system), messages, tools), estimate_tokens(" ".join(texts))
+    masked = Prompt(clean(prompt.system), messages, tools)
+    return masked, estimate_tokens(" ".join(texts)) + IMAGE_TOKENS * len(prompt.images)

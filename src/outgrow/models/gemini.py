@@ -112,6 +112,10 @@ def _contents(query: Query) -> Iterator[dict[str, Any]]:
             {"functionResponse": _named(call) | {"response": {"output": result}}}
             for call, result in zip(calls, message.results, strict=False)
         ]
+        parts += [
+            {"inlineData": {"mimeType": image.mime_type, "data": adapter.encoded(image)}}
+            for image in message.images
+        ]
         calls = message.calls
         if message.text or not (parts or calls):
             parts.append({"text": message.text or " "})

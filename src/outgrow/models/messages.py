@@ -5,6 +5,9 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 
 from outgrow.events import NativeCall
+from outgrow.images import Image
+
+IMAGE_TOKENS = 1_120  # for one image, on the high side: what Gemini 3 counts. Gemma counts about 260
 
 
 class Declaration(Struct, frozen=True):
@@ -20,6 +23,7 @@ class Message(Struct, frozen=True):
     text: str
     calls: tuple[NativeCall, ...] = ()
     results: tuple[str, ...] = ()  # one for each call of the message before
+    images: tuple[Image, ...] = ()  # in the user's messages only
 
 
 class Prompt(Struct, frozen=True):
@@ -28,6 +32,10 @@ class Prompt(Struct, frozen=True):
     system: str
     messages: list[Message]
     tools: tuple[Declaration, ...] = ()
+
+    @property
+    def images(self) -> list[Image]:
+        return [image for message in self.messages for image in message.images]
 
 
 class Reply(Struct, frozen=True):

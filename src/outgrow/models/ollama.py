@@ -100,9 +100,10 @@ def _messages(prompt: Prompt) -> Iterator[dict[str, Any]]:
         for call, result in zip(calls, message.results, strict=False):
             yield {"role": "tool", "tool_name": call.name, "content": result}
         calls = message.calls
-        if message.text or not message.results:
+        if message.text or message.images or not message.results:
             yield {
                 "role": "user" if message.role == "user" else "assistant",
                 "content": message.text,
+                "images": [image.content for image in message.images],
                 "tool_calls": [{"function": {"name": c.name, "arguments": c.arguments}} for c in calls],
             }

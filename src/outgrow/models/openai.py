@@ -152,6 +152,11 @@ def _messages(prompt: Prompt) -> Iterator[dict[str, Any]]:
                 for call_id, call in zip(ids, message.calls, strict=True)
             ]
             yield {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+        elif message.images:  # a tool's message cannot hold them, so they follow it
+            urls = (f"data:{image.mime_type};base64,{adapter.encoded(image)}" for image in message.images)
+            images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+            text = [{"type": "text", "text": message.text}] if message.text else []
+            yield {"role": "user", "content": [*images, *text]}
         elif message.text or not message.results:
             yield {"role": "user" if message.role == "user" else "assistant", "content": message.text}
 
