@@ -1,0 +1,1 @@
+"""Reading files: as text, as previews and by search. Only `libraries` is needed from outside it."""
