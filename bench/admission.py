@@ -23,7 +23,6 @@ from outgrow.budget import Budget
 from outgrow.events import Allowance
 from outgrow.models import Models
 from outgrow.models.messages import Reply
-from outgrow.workshop import Workshop
 
 RECORDED = Path(__file__).with_name("tester-replies.jsonl")
 
@@ -46,7 +45,7 @@ class Replayer:
         self.model_time = 0.0
         self._replies = {}
 
-    def ask(self, role, prompt):
+    def ask(self, role, prompt, *args, **kwargs):
         if role == "coder":
             return Reply(self.module)
         began, text = time.perf_counter(), prompt.messages[0].text
@@ -59,7 +58,8 @@ class Replayer:
         self.task, self.module, self.model_time = task, module_of(task, body), 0.0
         request = f"Make a tool for this function:\n{task['prompt'].strip()}"
         began = time.perf_counter()
-        built = Workshop(self.ask, agent.toolbox, agent.sandbox, lambda event: None, request).build(request)
+        agent.models.ask = self.ask
+        built = agent.build(request)
         seconds = time.perf_counter() - began - self.model_time
         if built.tool:
             agent.registry.remove(built.tool.name)

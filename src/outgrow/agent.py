@@ -14,6 +14,8 @@ from outgrow.config import Config, Roles
 from outgrow.errors import Halt, OutgrowError, Status
 from outgrow.events import (
     CREATE,
+    CallFinished,
+    CallStarted,
     CallSummary,
     Emit,
     Event,
@@ -29,6 +31,7 @@ from outgrow.learning.reflection import Reflection, Report
 from outgrow.learning.rulebook import Rulebook
 from outgrow.library import needs
 from outgrow.library.registry import ToolRegistry
+from outgrow.library.tool import Call
 from outgrow.models import Models
 from outgrow.models.messages import estimate_tokens
 from outgrow.orchestrator import briefing, guards
@@ -41,11 +44,13 @@ from outgrow.questions import Question, User
 from outgrow.sandbox import Sandbox
 from outgrow.text import diff, encodable, truncate_middle
 from outgrow.tools.attachments import Attachments
-from outgrow.tools.permissions import Permissions
+from outgrow.tools.grants import Grants
 from outgrow.tools.result import ToolResult
+from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn, turns_of
-from outgrow.workshop import Built, Workshop
+from outgrow.workshop import Workshop
+from outgrow.workspace.undo import UndoJournal
 
 
 class Agent:
@@ -84,7 +89,14 @@ class Agent:
         self.memory = Memory()
         self._attachments = Attachments(self.home)
         self.sandbox = Sandbox(self.home, self.workspace, self._attachments.folder)
-        self.toolbox = self._toolbox(needs.parse(allow), user, self._emit)
+        self.user = user
+        allowed = needs.parse(allow)
+        for name in needs.values("secret", allowed):
+            self.keys.secret(name)  # masked from the start, wherever it turns up
+        self.grants = Grants(self.home, self.workspace, self.registry, allowed)
+        self.toolbox = Toolbox(self.home, self.keys, self.registry, self.sandbox)
+        self.workshop = Workshop(self.toolbox, self.sandbox)
+        self.toolbox.add(self.workshop)
         self.last_model = ""  # the one that last answered as the orchestrator
         self.background = Background()
         self._hooks = Hooks(self.home.orchestration, self.sandbox, self._emit)
@@ -96,11 +108,12 @@ class Agent:
         if not request.strip():
             raise OutgrowError("The request is empty.", "Say what you want done.")
         self.announce()
-        budget = self._begin(config.count_request(self.home))
-        self._turn = turn = Turn(self._opening(self.keys.mask(encodable(request)), attach))
+        run = self.begin(current=config.count_request(self.home))
+        self._turn = turn = Turn(self._opening(run, self.keys.mask(encodable(request)), attach))
+        run, budget = replace(run, request=turn.start.request, turn=turn), run.budget
         try:
             self._emit(turn.start)
-            answer, routed = self._serve(turn, budget, route)
+            answer, routed = self._serve(run, turn, route)
             failure = guards.unrecovered(turn) if strict else ""
             result = self._end(turn, budget, "error" if failure else "success", failure, answer, routed)
         except Halt as halt:
@@ -116,26 +129,29 @@ class Agent:
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> ToolResult:
         """Call a tool, with no model. Raises Halt where it lacks a permission and nobody can be asked."""
-        self._begin(seconds=limits.TOOL_TIME_MAX)
-        return self.toolbox.call(name, args, kwargs)
+        return self.toolbox.call(self.begin(seconds=limits.TOOL_TIME_MAX), Call(name, args, kwargs))
 
-    def build(self, description: str) -> Built:
+    def build(self, description: str) -> ToolResult:
         if not description.strip():
             raise OutgrowError("The description is empty.", "Say what the tool takes and returns.")
-        return self.workshop(description).build(encodable(description))
+        run = self.begin(description)
+        return self.toolbox.call(run, Call(CREATE, (run.request,)))
 
-    def repair(self, name: str, problem: str = "") -> Built:
-        return self.workshop(problem).repair(name, encodable(problem))
-
-    def workshop(self, request: str = "") -> Workshop:
-        """For one build, repair or test outside a request, with a budget of its own."""
-        return self._workshop(self._begin(), self.keys.mask(encodable(request)))
+    def repair(self, name: str, problem: str = "") -> ToolResult:
+        run = self.begin(problem)
+        return self.workshop.repair(run, name, run.request)
 
     def reflect(self) -> Report:
         """Reflect now, and wait for it."""
         report = Report()
-        self._reflect(self._begin(), report, background=False)
+        self._reflect(self.begin().budget, report, background=False)
         return report
+
+    def begin(self, request: str = "", *, current: Config | None = None, seconds: float = 0) -> Run:
+        """The run of one request or command, with a budget of its own."""
+        self.reload(current)
+        budget = Budget(replace(self.config.budget, seconds=seconds or self.config.budget.seconds))
+        return replace(self._run(budget), request=self.keys.mask(encodable(request)))
 
     def announce(self) -> None:
         """Emit what a reflection has changed since this was last called."""
@@ -144,12 +160,10 @@ class Agent:
 
     def review(self) -> bool | None:
         """Put a waiting change of orchestration.py to the user. None if there is none, or nobody to ask."""
-        if not self.toolbox.permissions.user or not (proposal := self.rulebook.record().proposal):
+        if not self.user or not (proposal := self.rulebook.record().proposal):
             return None
         text = "The agent would change orchestration.py, which runs in the sandbox with no grants."
-        approved = self.toolbox.permissions.confirm(
-            Question(text, diff(proposal.old, proposal.new, "orchestration.py"))
-        )
+        approved = self.begin().confirm(Question(text, diff(proposal.old, proposal.new, "orchestration.py")))
         self.rulebook.settle(proposal, approved)
         return approved
 
@@ -157,7 +171,7 @@ class Agent:
         """Start a new chat. The old one stays on disk."""
         self.chat.close()
         self.chat, self.memory = self.chats.new(), Memory()
-        self.toolbox.permissions.begin_chat()
+        self.grants.begin_chat()
 
     def resume(self, chat_id: str = "") -> None:
         """Go on with a saved chat: by default, the last in this workspace."""
@@ -177,7 +191,7 @@ class Agent:
         """Take in changes to config.json. Every request and call starts with this."""
         self.config = self._overridden(current or config.load(self.home))
         self.models.roles = self.config.models
-        self.toolbox.servers.configure(self.config.mcp_servers)
+        self.toolbox.servers.configure(self.config.mcp_servers, self._emit)
 
     def warm(self) -> None:
         """Get the sandbox and the model's SDK ready in the background."""
@@ -201,30 +215,32 @@ class Agent:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self.close(0 if kind is KeyboardInterrupt else None)
 
-    def _serve(self, turn: Turn, budget: Budget, route: bool) -> tuple[str, bool]:
-        request, attached = turn.start.request, turn.start.attached
-        workshop = self._workshop(budget, request, attached)
-        loop = Loop(turn, self.models, self.toolbox, workshop, self._hooks, budget, self._emit)
-        if route and not attached and (answer := loop.shortcut()) is not None:
+    def _serve(self, run: Run, turn: Turn, route: bool) -> tuple[str, bool]:
+        loop = Loop(run, turn, self.toolbox, self.workshop, self._hooks)
+        if route and not turn.start.attached and (answer := loop.shortcut()) is not None:
             return answer, True
-        tools = self.toolbox.for_request(request, self.memory.tools_in_use())
+        tools = self.toolbox.for_request(run.request, self.memory.tools_in_use())
         return loop.serve(
-            Context(self.config, briefing.instructions(self.toolbox, self._emit), tools, self.memory)
+            Context(self.config, briefing.instructions(run, self.toolbox), tools, self.memory)
         ), False
 
-    def _begin(self, current: Config | None = None, seconds: float = 0) -> Budget:
-        self.reload(current)
-        budget = Budget(replace(self.config.budget, seconds=seconds or self.config.budget.seconds))
-        self.toolbox.permissions.begin_request(budget)
-        self.toolbox.journal.begin_request()
-        return budget
+    def _run(self, budget: Budget) -> Run:
+        return Run(
+            budget=budget,
+            grants=self.grants,
+            sink=self._emit,
+            models=self.models,
+            attachments=self._attachments,
+            changes=UndoJournal(self.home, self.workspace),
+            user=self.user,
+        )
 
-    def _opening(self, request: str, attach: IO[bytes] | None) -> RequestStarted:
+    def _opening(self, run: Run, request: str, attach: IO[bytes] | None) -> RequestStarted:
         attached = [self._attachments.of_stream(attach)] if attach else []
         if estimate_tokens(request) > limits.REQUEST_TOKENS:
             attached.append(self._attachments.of_text(request, "request"))
             request = truncate_middle(request, limits.INLINE_CHARS // 2)
-        attached += briefing.mentioned_files(self.toolbox, request)
+        attached += briefing.mentioned_files(run, self.toolbox, request)
         trace_id = f"{self.chat.id}.{self.memory.length + 1}"
         with_it = self.keys.mask("\n\n".join(filter(None, attached)))
         return RequestStarted(trace_id, request, with_it, encodable(str(self.workspace)))
@@ -250,6 +266,8 @@ class Agent:
         if self._turn:
             self._turn.record(event)
             self.chat.save(event)
+        elif isinstance(event, CallStarted | CallFinished) and not event.parent:
+            return  # a command's own call: its caller has the result
         if isinstance(event, ModelReplied) and event.role == "orchestrator":
             self.last_model = event.model
         self._on_event(event)
@@ -258,24 +276,16 @@ class Agent:
         if not self.background.defers(encodable(text)):
             self._on_event(Notice(encodable(text)))
 
-    def _workshop(self, budget: Budget, request: str, attached: str = "") -> Workshop:
-        ask = partial(self.models.ask, budget=budget, emit=self._emit)
-        return Workshop(ask, self.toolbox, self.sandbox, self._emit, request, attached)
-
     def _reflect(self, budget: Budget, report: Report, *, background: bool) -> None:
-        emit: Emit = (lambda event: None) if background else self._emit
-        ask = partial(self.models.ask, budget=budget, emit=emit, background=background)
-        toolbox = self._toolbox((), None, emit)
-        reflection = Reflection(ask, toolbox, self.sandbox, self.rulebook, self.chats, report)
-        reflection.run(self.config, briefing.instructions(toolbox, emit))
-
-    def _toolbox(self, allow: Iterable[str], user: User | None, emit: Emit) -> Toolbox:
-        for name in needs.values("secret", allow):
-            self.keys.secret(name)  # masked from the start, wherever it turns up
-        permissions = Permissions(self.home, self.workspace, self.registry, allow, user)
-        return Toolbox(
-            self.home, self.keys, self.registry, permissions, self.sandbox, self._attachments, emit
+        run = replace(
+            self._run(budget),
+            grants=Grants(self.home, self.workspace, self.registry, ()),
+            sink=(lambda event: None) if background else self._emit,
+            user=None,
+            background=background,
         )
+        reflection = Reflection(run, self.toolbox, self.sandbox, self.rulebook, self.chats, report)
+        reflection.run(self.config, briefing.instructions(run, self.toolbox))
 
     def _overridden(self, current: Config) -> Config:
         roles = Roles(*[(self._model,)] * 4) if self._model else current.models

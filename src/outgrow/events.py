@@ -56,6 +56,7 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=True):
     """Saved chats hold these by class and field name, so neither may be renamed."""
 
     at: float = field(default_factory=time.time)
+    parent: int = 0  # the id of the call within which it happened
 
 
 class RequestStarted(Event, frozen=True):
@@ -107,6 +108,7 @@ class Decided(Event, frozen=True):
 class CallStarted(Event, frozen=True):
     action: str  # a tool's name, or CREATE
     arguments: dict[str, Any]
+    id: int = 0  # counted from 1 in each request
 
 
 class CallFinished(Event, frozen=True):
@@ -115,6 +117,7 @@ class CallFinished(Event, frozen=True):
     observation: str
     latency: float
     failure: str = ""  # its kind, where not ok
+    id: int = 0
 
 
 class BuildProgressed(Event, frozen=True):

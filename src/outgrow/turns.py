@@ -32,6 +32,8 @@ class Turn(Struct):
 
     def record(self, event: Event) -> None:
         match event:
+            case _ if event.parent:
+                pass
             case Decided():
                 self.steps.append(Step(event))
             case CallStarted() if self.steps:

@@ -80,7 +80,7 @@ def test_a_long_chat_with_a_fifth_of_its_replies_faulty_leaks_nothing(world, tur
         "reflector": mostly("{}"),
     }
     agent, statuses = world.agent(), Counter()
-    agent.workshop().test("factorial")
+    agent.workshop.test(agent.begin(), "factorial")
     chat(40)
     tracemalloc.start()
     try:

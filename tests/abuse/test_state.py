@@ -151,9 +151,9 @@ def test_a_home_written_by_an_earlier_release_opens_whole(world, home):
     before = stored(world.home)
     agent = world.agent()
     assert agent.call("factorial", 5).text == "120"
-    assert agent.workshop().test("factorial").tool
+    assert agent.workshop.test(agent.begin(), "factorial").tool
     assert [version.number for version in agent.registry.history.versions("factorial")] == [1, 2]
-    assert agent.toolbox.permissions.stored("get_weather") == ("network:wttr.in",)
+    assert agent.grants.stored("get_weather") == ("network:wttr.in",)
     assert [rule.origin for rule in agent.rulebook.rules()] == ["user", "learned"]
     assert len(agent.rulebook.record().changes) == 3
     (chat,) = agent.chats.all()

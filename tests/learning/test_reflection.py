@@ -207,7 +207,7 @@ def test_an_approved_route_answers_with_no_model_and_says_so(world, agent, refle
     assert not agent.run("double 4").routed
     assert "+def route" in world.cli("rules", "review").stdout
 
-    agent.toolbox.permissions.user.answers.append("once")
+    agent.user.answers.append("once")
     assert agent.review()
     result = agent.run("double 21")
     assert (result.answer, result.steps, result.routed) == ("42", 0, True)

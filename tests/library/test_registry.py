@@ -119,7 +119,7 @@ def test_a_tool_file_works_however_it_was_saved(world, save):
     path.write_bytes(content := save(tool_source("greet", "", "return 'café'")))
     world.script(tester=[suite("tool_func() == 'café'")])
     agent = world.agent()
-    assert agent.workshop().test("greet").tool
+    assert agent.workshop.test(agent.begin(), "greet").tool
     assert path.read_bytes() == content
     agent.registry.remove("greet")
     agent.registry.undo("greet")

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from outgrow import literals
 from outgrow.events import CREATE, TextStreamed
+from outgrow.library.tool import Call
 from outgrow.orchestrator.stream import Stream
-from outgrow.orchestrator.tags import Call, parse
+from outgrow.orchestrator.tags import parse
 
 scalars = (
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()

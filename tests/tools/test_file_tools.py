@@ -83,7 +83,7 @@ def test_undo_never_destroys_what_the_user_wrote_since(world):
     agent.call("write_file", "f.txt", "the agent's")
     path = world.file("f.txt", "mine")
     with pytest.raises(OutgrowError, match="has changed since"):
-        agent.toolbox.journal.undo()
+        agent.begin().changes.undo()
     assert path.read_text() == "mine"
 
 

@@ -102,7 +102,7 @@ def test(session: Session, names: tuple[str, ...]) -> int:
     """Rerun tests: of these tools, or of all. A tool that has none gets them written, which needs a model."""
     failed = False
     for name in names or [tool.name for tool in session.agent.registry.learned()]:
-        verdict = session.agent.workshop().test(name)
+        verdict = session.agent.workshop.test(session.agent.begin(), name)
         session.out(verdict.text)
         failed = failed or not verdict.tool
     return int(failed)
@@ -159,7 +159,7 @@ def grant(session: Session, name: str, permissions: tuple[str, ...]) -> None:
         raise click.UsageError(f"{name} declares no permissions. Name those to grant.")
     if name != "run_bash" and needs.values("shell", granted):
         raise click.UsageError("Only run_bash takes the grant shell.")
-    session.agent.toolbox.permissions.grant(name, granted)
+    session.agent.grants.grant(name, granted)
     session.out(f"{name} may now {' and '.join(map(needs.in_words, granted))}.")
 
 
@@ -170,7 +170,7 @@ def grant(session: Session, name: str, permissions: tuple[str, ...]) -> None:
 def revoke(session: Session, name: str, permissions: tuple[str, ...]) -> None:
     """Take permissions back; with none named, all."""
     _known(session, name)
-    held = session.agent.toolbox.permissions
+    held = session.agent.grants
     held.revoke(name, _anchored(session, permissions))
     session.out(f"{name} now has {', '.join(held.stored(name)) or 'no grants'}.")
 
@@ -200,7 +200,7 @@ def import_(session: Session, path: Path) -> int:
     from outgrow.workshop.importing import import_from
 
     failed = False
-    for outcome in import_from(path, session.agent.toolbox, session.agent.sandbox):
+    for outcome in import_from(session.agent.begin(), path, session.agent.toolbox, session.agent.sandbox):
         session.out(outcome.text)
         failed = failed or not outcome.tool
     return int(failed)
@@ -223,7 +223,7 @@ def _entry(session: Session, tool: "Tool", usage: dict[str, Any]) -> str:
     agent = session.agent
     if tool.server or tool.name in agent.toolbox.built_in:
         facts = [f"from the MCP server {tool.server}" if tool.server else "built in"]
-        grants = agent.toolbox.permissions.stored(tool.name)
+        grants = agent.grants.stored(tool.name)
     else:
         entry = agent.registry.manifest.get(tool.name)
         facts, grants = (

@@ -78,7 +78,7 @@ def undo(session: Session) -> None:
     toolbox = session.agent.toolbox
     lines = [
         f"{'Restored' if path.exists() else 'Removed'} {toolbox.access.shown(path)}"
-        for path in toolbox.journal.undo()
+        for path in session.agent.begin().changes.undo()
     ]
     session.out("\n".join(lines) or "There is nothing to undo in this folder.")
 

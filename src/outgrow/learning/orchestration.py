@@ -12,13 +12,14 @@ from outgrow.library.source import InvalidCode, parse_python
 from outgrow.orchestrator import hooks
 from outgrow.sandbox import Sandbox
 from outgrow.text import one_line
+from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
 
 _BATCH = 500
 
 
-def check(source: str, record: Iterator[Turn], toolbox: Toolbox, sandbox: Sandbox) -> None:
+def check(run: Run, source: str, record: Iterator[Turn], toolbox: Toolbox, sandbox: Sandbox) -> None:
     """Raises InvalidCode, saying why it cannot be offered to the user."""
     defined = hooks.hooks_in(source)
     agreed = Counter({name: 0 for name in _named_for_routing(source) if toolbox.get(name)})
@@ -31,7 +32,9 @@ def check(source: str, record: Iterator[Turn], toolbox: Toolbox, sandbox: Sandbo
             hooks.shapes(sandbox, source, results[:_BATCH])
         if "route" in defined:
             agreed.update(
-                _agreements(source, [turn for turn in turns if not turn.start.attached], toolbox, sandbox)
+                _agreements(
+                    run, source, [turn for turn in turns if not turn.start.attached], toolbox, sandbox
+                )
             )
     if "route" in defined and min(agreed.values(), default=0) < limits.ROUTE_EVIDENCE:
         raise InvalidCode(f"each route must match at least {limits.ROUTE_EVIDENCE} recorded requests")
@@ -44,13 +47,15 @@ def _named_for_routing(source: str) -> set[str]:
     return {str(name.value) for name in calls if isinstance(name, ast.Constant)}
 
 
-def _agreements(source: str, turns: list[Turn], toolbox: Toolbox, sandbox: Sandbox) -> Iterator[str]:
+def _agreements(
+    run: Run, source: str, turns: list[Turn], toolbox: Toolbox, sandbox: Sandbox
+) -> Iterator[str]:
     for turn, call in zip(
         turns, hooks.routes(sandbox, source, [turn.start.request for turn in turns]), strict=True
     ):
         if not call:
             continue
-        if not toolbox.may_route(call.name, call.kwargs):
+        if not toolbox.may_route(run, call):
             raise InvalidCode(f"{one_line(call.tag, 64)} is not a valid call of a tool with no grants")
         made = [
             act

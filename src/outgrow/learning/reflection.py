@@ -5,22 +5,25 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.chats import Chats
 from outgrow.config import Config, Rule, Verbosity
 from outgrow.errors import Halt
+from outgrow.events import CREATE
 from outgrow.learning import edits, evidence, orchestration, reflector
 from outgrow.learning.edits import AddRule, BuildTool, DropRule, Edit, SetOrchestration, SetVerbosity
 from outgrow.learning.replay import Replay
 from outgrow.learning.rulebook import Rulebook
 from outgrow.library.source import InvalidCode
+from outgrow.library.tool import Call
 from outgrow.sandbox import Sandbox
 from outgrow.text import one_line
+from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
-from outgrow.workshop import Workshop
-from outgrow.workshop.brief import Ask, code_in
+from outgrow.workshop.brief import code_in
 
 
 class Report(Struct):
@@ -31,12 +34,12 @@ class Report(Struct):
 
 
 class Reflection:
-    """Its toolbox is unattended and was allowed nothing."""
+    """Its run is unattended and was allowed nothing."""
 
     def __init__(
-        self, ask: Ask, toolbox: Toolbox, sandbox: Sandbox, rulebook: Rulebook, chats: Chats, report: Report
+        self, run: Run, toolbox: Toolbox, sandbox: Sandbox, rulebook: Rulebook, chats: Chats, report: Report
     ) -> None:
-        self._ask = ask
+        self._run = run
         self._toolbox = toolbox
         self._sandbox = sandbox
         self._rulebook = rulebook
@@ -49,12 +52,12 @@ class Reflection:
         if not turns:
             return
         current = self._rulebook.orchestration()
-        proposal = reflector.propose(self._ask, config, turns, self._rulebook.record(), current)
+        proposal = reflector.propose(self._run.ask, config, turns, self._rulebook.record(), current)
         asked, unasked = self._screened(proposal, config, turns)
         self._adopt(asked)
         base = edits.applied(asked, config)
         self._adopt(
-            self._survivors(unasked, base, Replay(self._ask, self._toolbox, base, instructions, turns))
+            self._survivors(unasked, base, Replay(self._run.ask, self._toolbox, base, instructions, turns))
         )
         if proposal.orchestration.strip():
             self._offer(SetOrchestration(current, code_in(proposal.orchestration, "def ")))
@@ -99,7 +102,7 @@ class Reflection:
         try:
             if objection := self._rulebook.objection(edit, []):
                 raise InvalidCode(objection)
-            orchestration.check(edit.new, self._chats.recent_turns(), self._toolbox, self._sandbox)
+            orchestration.check(self._run, edit.new, self._chats.recent_turns(), self._toolbox, self._sandbox)
         except InvalidCode as error:
             self._refuse(edit, str(error))
         else:
@@ -110,11 +113,12 @@ class Reflection:
         edit = BuildTool(description)
         if objection := self._rulebook.objection(edit, []):
             return self._refuse(edit, objection)
+        quiet = replace(self._run, sink=lambda event: None)
         try:
-            built = Workshop(self._ask, self._toolbox, self._sandbox, lambda event: None).build(description)
+            built = self._toolbox.call(quiet, Call(CREATE, (description,)))
         except Halt as halt:
             return self._refuse(edit, halt.reason)
-        if built.tool and built.changed:
+        if built.tool and built.value:
             return self._adopt([BuildTool(description, built.tool.name)])
         return self._refuse(edit, one_line(built.text, 120))
 

@@ -9,12 +9,11 @@ from msgspec import Struct
 from outgrow import limits
 from outgrow.config import Config
 from outgrow.events import CREATE, CallStarted, Decided, RequestStarted
-from outgrow.library.tool import BadArguments
+from outgrow.library.tool import BadArguments, Call
 from outgrow.literals import as_json
 from outgrow.orchestrator.context import Context
-from outgrow.orchestrator.decision import decided
 from outgrow.orchestrator.memory import Memory
-from outgrow.orchestrator.tags import Call, Decision
+from outgrow.orchestrator.tags import Decision, decided
 from outgrow.text import one_line
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Act, Step, Turn

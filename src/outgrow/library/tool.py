@@ -7,10 +7,23 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from outgrow import limits, literals
+from outgrow.events import CREATE
 from outgrow.library import schemas
 from outgrow.text import one_line
 
 Kind = Literal["positional", "either", "keyword", "*", "**"]
+
+
+class Call(Struct, frozen=True):
+    name: str
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tag(self) -> str:
+        if self.name == CREATE:
+            return f"[{CREATE}: {self.kwargs.get('description')}]"
+        return f"[TOOL: {literals.spelled_call(self.name, self.args, self.kwargs)}]"
 
 
 class BadArguments(ValueError):

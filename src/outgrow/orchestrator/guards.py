@@ -5,7 +5,7 @@ from collections import deque
 from outgrow import limits
 from outgrow.errors import Halt
 from outgrow.events import CREATE
-from outgrow.orchestrator.tags import Call
+from outgrow.library.tool import Call
 from outgrow.text import one_line
 from outgrow.turns import Turn
 

@@ -10,7 +10,7 @@ from outgrow import limits
 from outgrow.events import Emit, Notice
 from outgrow.library.manifest import stamp
 from outgrow.library.source import InvalidCode, parse_python, read_source
-from outgrow.orchestrator.tags import Call
+from outgrow.library.tool import Call
 from outgrow.sandbox import Sandbox
 from outgrow.sandbox.tasks import Task
 

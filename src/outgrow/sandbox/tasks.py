@@ -7,6 +7,8 @@ from msgspec import Struct, field
 
 from outgrow import limits
 
+SandboxFailure = Literal["", "raised", "crashed", "limit", "denied", "missing", "network"]
+
 
 def leads_out(name: str) -> bool:
     """Whether a sample's name would put it outside the tests' workspace."""
@@ -33,7 +35,7 @@ class Outcome(Struct, frozen=True):
     """`raised` is the tool's own fault; every other failure comes from its surroundings or a limit."""
 
     text: str  # a string result as it is, any other as JSON or else its repr; or what went wrong
-    failure: Literal["", "raised", "crashed", "limit", "denied", "missing", "network"] = ""
+    failure: SandboxFailure = ""
     value: Any = None  # the result, where JSON can hold it and it is not a string
     printed: str = ""  # both ends of stdout and stderr
     needs: tuple[str, ...] = ()  # when denied, what would allow it, as `--allow` spells it

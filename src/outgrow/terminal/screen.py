@@ -84,6 +84,8 @@ class Screen:
             case ModelReplied() if verbose:
                 tokens = event.input_tokens + event.output_tokens
                 self.line(f"  {event.role}: {event.model}, {event.latency:.1f} s, {tokens:,} tokens", "dim")
+            case CallStarted() | CallFinished() if event.parent:
+                pass
             case CallStarted():
                 self._call = event
                 if event.action == CREATE:

@@ -5,25 +5,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from outgrow.library import needs
-from outgrow.tools.permissions import Permissions
 from outgrow.tools.result import ToolFailure, declined
+from outgrow.tools.run import Run
 from outgrow.workspace.policy import Policy
 
 _NOT_ENTERED = {".git", ".hg", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".tox"}
 
 
 class FileAccess:
-    def __init__(self, workspace: Path, attachments: Path, policy: Policy, permissions: Permissions) -> None:
-        self.workspace = workspace
-        self._attachments = attachments
+    def __init__(self, policy: Policy) -> None:
+        self.workspace = policy.workspace
         self._policy = policy
-        self._permissions = permissions
 
-    def readable_unasked(self, path: Path, tool: str = "read_file") -> bool:
-        if path.is_relative_to(self._attachments):
+    def readable_unasked(self, run: Run, path: Path, tool: str = "read_file") -> bool:
+        if path.is_relative_to(run.attachments.folder):
             return True
         inside = path.is_relative_to(self.workspace)
-        return (inside or self._permissions.holds(tool, f"read:{path}")) and not self._hidden(path)
+        return (inside or run.holds(tool, f"read:{path}")) and not self._hidden(path)
 
     def resolved(self, name: str) -> Path:
         try:
@@ -31,9 +29,9 @@ class FileAccess:
         except (ValueError, RuntimeError):
             raise ToolFailure(f"{name!r} is not a usable path.", "missing") from None
 
-    def for_reading(self, tool: str, name: str) -> Path:
+    def for_reading(self, run: Run, tool: str, name: str) -> Path:
         path = self.resolved(name)
-        if self.readable_unasked(path, tool):
+        if self.readable_unasked(run, path, tool):
             return path
         if self._hidden(path):
             raise ToolFailure(f"{name} may hold secrets, and is hidden from every tool.", "denied")
@@ -42,7 +40,7 @@ class FileAccess:
             raise ToolFailure(
                 f"{name} leads out of the workspace. --allow read:{path} would allow it.", "denied"
             )
-        if not self._permissions.obtain(tool, [f"read:{path}"]):
+        if not run.obtain(tool, [f"read:{path}"]):
             raise declined()
         return path
 
@@ -57,7 +55,7 @@ class FileAccess:
     def shown(self, path: Path) -> str:
         return str(path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path)
 
-    def walk(self, folder: Path, recursive: bool) -> Iterator[os.DirEntry[str]]:
+    def walk(self, run: Run, folder: Path, recursive: bool) -> Iterator[os.DirEntry[str]]:
         """Shallowest first, in order of name. Links are listed but not followed."""
         folders = [folder]
         for current in folders:
@@ -69,7 +67,7 @@ class FileAccess:
                     raise
                 continue
             for entry in entries:
-                if self._hidden(entry.path) and folder != self._attachments:
+                if self._hidden(entry.path) and folder != run.attachments.folder:
                     continue
                 yield entry
                 if recursive and entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:

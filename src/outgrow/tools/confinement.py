@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,41 +11,38 @@ from outgrow.keys import Keys
 from outgrow.library import needs, validation
 from outgrow.library.registry import ToolRegistry
 from outgrow.library.source import read_source
-from outgrow.library.tool import Tool
+from outgrow.library.tool import Call, Tool
 from outgrow.paths import Home
 from outgrow.questions import Question
 from outgrow.sandbox import Sandbox, packages
 from outgrow.sandbox.tasks import Task
-from outgrow.tools.permissions import Permissions
 from outgrow.tools.result import ToolFailure, ToolResult, declined
+from outgrow.tools.run import Run
 
 
 class Confinement:
-    def __init__(
-        self, home: Home, keys: Keys, registry: ToolRegistry, permissions: Permissions, sandbox: Sandbox
-    ) -> None:
+    def __init__(self, home: Home, keys: Keys, registry: ToolRegistry, sandbox: Sandbox) -> None:
         self._home = home
         self._keys = keys
         self._registry = registry
-        self._permissions = permissions
         self._sandbox = sandbox
-        self._workspace = sandbox.policy.workspace
+        self.workspace = sandbox.policy.workspace
 
-    def run_learned(self, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolResult:
+    def run_learned(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         source = read_source(self._registry.path(tool.name))
-        declared = [needs.anchored(need, self._workspace) for need in tool.needs]
+        declared = [needs.anchored(need, self.workspace) for need in tool.needs]
         asked = [need for need in declared if not _asked_upstream(need)]
-        if not self._permissions.obtain(tool.name, asked, Question("", code=source)):
+        if not run.obtain(tool.name, asked, Question("", code=source)):
             raise declined()
         task = Task(
             source=source,
-            args=args,
-            kwargs=kwargs,
-            timeout=self._permissions.budget.clamp(tool.timeout),
+            args=call.args,
+            kwargs=call.kwargs,
+            timeout=run.budget.clamp(tool.timeout),
             state=self._registry.private_folder(tool.name) if "TOOL_STATE" in source else None,
-            packages=self.packages(self.pins_of(tool, source)),
+            packages=self.packages(self.pins_of(run, tool, source)),
         )
-        seen = self.run(tool.name, task, [*declared, *self._permissions.stored(tool.name)])
+        seen = self.run(run, tool.name, task, [*declared, *run.grants.stored(tool.name)])
         if seen.text.startswith("ModuleNotFoundError") and not seen.ok:
             return replace(
                 seen, text=f"{seen.text}. A tool has only the packages that its tool_requires names."
@@ -55,7 +51,7 @@ class Confinement:
             return ToolResult(seen.text, "failed")
         return seen
 
-    def run(self, name: str, task: Task, grants: Collection[str]) -> ToolResult:
+    def run(self, run: Run, name: str, task: Task, grants: Collection[str]) -> ToolResult:
         handoffs: list[Halt] = []
         hosts: list[str] = []
 
@@ -63,7 +59,7 @@ class Confinement:
             hosts.append(host)
             try:
                 return f"network:{host}" in grants or self.may_reach(
-                    name, f"network:{host}", code=task.source
+                    run, name, f"network:{host}", code=task.source
                 )
             except Halt as halt:
                 handoffs.append(halt)
@@ -71,7 +67,7 @@ class Confinement:
 
         task = replace(
             task,
-            write=needs.anchored("write", self._workspace) in grants,
+            write=needs.anchored("write", self.workspace) in grants,
             read=tuple(map(Path, dict.fromkeys(needs.values("read", grants)))),
             secrets={secret: self._secret(secret) for secret in needs.values("secret", grants)},
         )
@@ -86,29 +82,31 @@ class Confinement:
         # Scratch files vanish. One that the call names may be what the user was promised.
         if promised := [path for path in outcome.discarded if path in f"{task.args}{task.kwargs}{text}"]:
             text += f"\n[Not kept, being outside the workspace: {', '.join(promised)}]"
-        return ToolResult(text, outcome.failure, outcome.value, not (task.write or task.state or hosts))
+        return ToolResult(
+            text, outcome.failure, outcome.value, repeatable=not (task.write or task.state or hosts)
+        )
 
-    def may_reach(self, name: str, need: str, *, shown: str = "", code: str = "") -> bool:
+    def may_reach(self, run: Run, name: str, need: str, *, shown: str = "", code: str = "") -> bool:
         question = Question("", shown, "text", code=code if self._registry.is_learned(name) else "")
-        return _asked_upstream(need) or self._permissions.obtain(name, [need], question)
+        return _asked_upstream(need) or run.obtain(name, [need], question)
 
-    def pins_of(self, tool: Tool, source: str) -> tuple[str, ...]:
+    def pins_of(self, run: Run, tool: Tool, source: str) -> tuple[str, ...]:
         """A kept tool's packages, approved anew if it has come to require others."""
         entry = self._registry.manifest.get(tool.name)
         if entry.requires == tool.requires:
             return entry.pins
-        pins = self.approved_pins(tool, source)
+        pins = self.approved_pins(run, tool, source)
         self._registry.update(tool.name, lambda old: replace(old, requires=tool.requires, pins=pins))
         return pins
 
-    def approved_pins(self, tool: Tool, source: str) -> tuple[str, ...]:
+    def approved_pins(self, run: Run, tool: Tool, source: str) -> tuple[str, ...]:
         """Install what the tool requires, if the user agrees."""
         if not tool.requires:
             return ()
         question = Question("Only this tool will see them.", code=source, lasting=False)
-        if not self._permissions.obtain(tool.name, [f"install:{', '.join(tool.requires)}"], question):
+        if not run.obtain(tool.name, [f"install:{', '.join(tool.requires)}"], question):
             raise declined()
-        with self._permissions.budget.paused():
+        with run.budget.paused():
             return packages.install(self._home, tool.requires)
 
     def packages(self, pins: tuple[str, ...]) -> Path | None:

@@ -18,8 +18,8 @@ from outgrow.literals import as_json
 from outgrow.paths import Home
 from outgrow.questions import Question
 from outgrow.text import encodable
-from outgrow.tools.permissions import Permissions
 from outgrow.tools.result import ToolFailure, ToolResult, declined
+from outgrow.tools.run import Run
 
 if TYPE_CHECKING:
     from outgrow.tools.mcp_connection import Connection
@@ -35,16 +35,14 @@ _PYTHON_TYPES = {
 
 
 class McpServers:
-    def __init__(self, home: Home, keys: Keys, index: Index, permissions: Permissions, emit: Emit) -> None:
+    def __init__(self, home: Home, keys: Keys, index: Index) -> None:
         self._home = home
         self._keys = keys
         self._index = index
-        self._permissions = permissions
-        self._emit = emit
         self._configured: Mapping[str, McpServer] | None = None
         self._running: dict[str, Connection] = {}
 
-    def configure(self, servers: Mapping[str, McpServer]) -> None:
+    def configure(self, servers: Mapping[str, McpServer], emit: Emit) -> None:
         """List the tools of servers that are new or changed, and forget those of servers that are gone."""
         if servers == self._configured:
             return
@@ -59,20 +57,20 @@ class McpServers:
             # One that hangs would otherwise hold up every start.
             failed_lately = f"{stamp} failed in period {time.time() // limits.MCP_RETRY_TIME}"
             if known.get(origin) not in (stamp, failed_lately):
-                self._emit(Notice(f"Starting the MCP server {name}, to list its tools."))
+                emit(Notice(f"Starting the MCP server {name}, to list its tools."))
                 try:
                     self._connection(name)
                 except ToolFailure as failure:
                     self._index.put(origin, failed_lately, [])
-                    self._emit(Notice(str(failure)))
+                    emit(Notice(str(failure)))
 
-    def call(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
+    def call(self, run: Run, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         arguments = as_json(arguments)
         shown = msgspec.json.format(msgspec.json.encode(arguments)).decode()
-        if not self._permissions.obtain(tool.name, [f"mcp:{tool.server}"], Question("", shown, "text")):
+        if not run.obtain(tool.name, [f"mcp:{tool.server}"], Question("", shown, "text")):
             raise declined()
         connection = self._connection(tool.server)
-        timeout = self._permissions.budget.clamp(limits.MCP_TIME)
+        timeout = run.budget.clamp(limits.MCP_TIME)
         try:
             return connection.call(tool.remote_name, arguments, timeout)
         except ToolFailure:

@@ -1,21 +1,32 @@
-"""What came of a call."""
+"""What came of a call, as data."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
+from outgrow.images import Image
+from outgrow.library.tool import Tool
+from outgrow.sandbox.tasks import SandboxFailure
+
+Failure = SandboxFailure | Literal["unknown", "arguments", "declined", "refused", "failed"]
+
 
 class ToolResult(Struct, frozen=True):
-    """`failure` is empty, one of the sandbox's kinds, or "unknown", "arguments", "declined" or "failed"."""
-
     text: str
-    failure: str = ""
+    failure: Failure = ""
     value: Any = None  # the result as data, where it is not a string
+    images: tuple[Image, ...] = ()
+    tools: tuple[Tool, ...] = ()  # those that it built or found
     repeatable: bool = False  # it can have changed nothing, here or elsewhere
 
     @property
     def ok(self) -> bool:
         return not self.failure
+
+    @property
+    def tool(self) -> Tool | None:
+        """Of a build or a repair: the tool that does the job, if there is one."""
+        return self.tools[0] if self.tools else None
 
     @property
     def is_fault(self) -> bool:
@@ -24,11 +35,11 @@ class ToolResult(Struct, frozen=True):
 
 
 class ToolFailure(Exception):
-    """Raised inside a built-in tool; its text goes to the model."""
+    """Ends a call from any depth. Its text goes to the model."""
 
-    def __init__(self, text: str, kind: str = "failed") -> None:
+    def __init__(self, text: str, kind: Failure = "failed") -> None:
         super().__init__(text)
-        self.kind = kind
+        self.kind: Failure = kind
 
 
 def declined() -> ToolFailure:

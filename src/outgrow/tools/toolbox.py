@@ -1,83 +1,126 @@
-"""Every tool behind one door: built-in, learned or from an MCP server."""
+"""The one `call`, for every tool: built-in, learned or from an MCP server, and building one too."""
 
 import ast
 import inspect
-import re
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+import time
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
 
 from msgspec.structs import replace
 
 from outgrow import limits
-from outgrow.events import Emit
+from outgrow.errors import Halt, OutgrowError
+from outgrow.events import CREATE, CallFinished, CallStarted
 from outgrow.keys import Keys
 from outgrow.library import validation
 from outgrow.library.registry import ToolRegistry
-from outgrow.library.tool import BadArguments, Tool
-from outgrow.literals import spelled_call
+from outgrow.library.tool import BadArguments, Call, Tool
+from outgrow.literals import as_json, spelled_call
 from outgrow.paths import Home
 from outgrow.sandbox import Sandbox
 from outgrow.text import encodable, one_line, truncate_middle
 from outgrow.tools.access import FileAccess
-from outgrow.tools.attachments import Attachments
 from outgrow.tools.builtins.confined import Confined
 from outgrow.tools.builtins.general import General
 from outgrow.tools.builtins.reading import ReadingTools
 from outgrow.tools.builtins.writing import WritingTools
 from outgrow.tools.confinement import Confinement
 from outgrow.tools.mcp_client import McpServers
-from outgrow.tools.permissions import Permissions
 from outgrow.tools.result import ToolFailure, ToolResult
-from outgrow.workspace.undo import UndoJournal
+from outgrow.tools.run import Run
 
+Review = Callable[[Run, Call, ToolResult], ToolResult]
 _READ_ONLY = ("datetime_now", "list_files", "read_file", "search_files")
 
 
 class Toolbox:
-    def __init__(
-        self,
-        home: Home,
-        keys: Keys,
-        registry: ToolRegistry,
-        permissions: Permissions,
-        sandbox: Sandbox,
-        attachments: Attachments,
-        emit: Emit,
-    ) -> None:
-        workspace = sandbox.policy.workspace
+    def __init__(self, home: Home, keys: Keys, registry: ToolRegistry, sandbox: Sandbox) -> None:
         self.registry = registry
-        self.permissions = permissions
-        self.attachments = attachments
-        self.confinement = Confinement(home, keys, registry, permissions, sandbox)
-        self.access = FileAccess(workspace, attachments.folder, sandbox.policy, permissions)
-        self.journal = UndoJournal(home, workspace)
-        self.servers = McpServers(home, keys, registry.index, permissions, emit)
+        self.confinement = Confinement(home, keys, registry, sandbox)
+        self.access = FileAccess(sandbox.policy)
+        self.reading = ReadingTools(self.access, self.confinement)
+        self.servers = McpServers(home, keys, registry.index)
         self._keys = keys
-        owners = (
-            ReadingTools(self.access),
-            WritingTools(self.access, permissions, self.journal, keys),
-            Confined(workspace, permissions, self.confinement),
-            General(registry.index, permissions, emit),
+        self._methods: dict[str, Callable[..., str | ToolResult]] = {}
+        self.add(
+            self.reading, WritingTools(self.access, keys), Confined(self.confinement), General(registry.index)
         )
-        self._methods: dict[str, Callable[..., str | ToolResult]] = {
-            name: getattr(owner, name)
-            for name in validation.BUILT_IN
-            for owner in owners
-            if hasattr(owner, name)
-        }
+
+    def add(self, *owners: object) -> None:
+        """Take those of their methods that have the names of built-in tools."""
+        for name, owner in itertools.product((*validation.BUILT_IN, CREATE), owners):
+            if method := getattr(owner, name.lower(), None):
+                self._methods[name] = method
+
+    def call(self, run: Run, call: Call, review: Review | None = None) -> ToolResult:
+        """Re-entrant: a tool may call others. `review` has the last word on the result, within the call."""
+        tool, began = self.get(call.name), time.monotonic()
+        inner = replace(run, call_id=next(run.call_ids))
+        arguments = tool.named(call.args, call.kwargs) if tool else call.kwargs
+        run.emit(CallStarted(call.name, as_json(arguments), inner.call_id))
+
+        def finish(ok: bool, text: str, failure: str) -> None:
+            run.emit(CallFinished(call.name, ok, text, time.monotonic() - began, failure, inner.call_id))
+
+        try:
+            result = (
+                self._perform(inner, tool, call) if tool else ToolResult(self.not_found(call.name), "unknown")
+            )
+            result = review(inner, call, result) if review else result
+        except (Halt, OutgrowError) as stop:
+            finish(False, str(stop), "halted")
+            raise
+        finish(
+            result.ok,
+            result.text if review else truncate_middle(result.text, limits.INLINE_CHARS),
+            result.failure,
+        )
+        return result
+
+    def _perform(self, run: Run, tool: Tool, call: Call) -> ToolResult:
+        try:
+            args, kwargs = tool.bind(call.args, call.kwargs)
+            result = self._dispatch(run, tool, Call(tool.name, args, kwargs))
+        except BadArguments as error:
+            return ToolResult(f"{error}. The signature is {tool.signature}", "arguments")
+        except ToolFailure as failure:
+            result = ToolResult(str(failure), failure.kind)
+        if (masked := encodable(self._keys.mask(result.text))) != result.text:
+            result = replace(result, text=masked, value=None)
+        self.registry.index.count_call(tool.name, result.ok)
+        if result.is_fault:
+            spelled = truncate_middle(spelled_call("tool_func", call.args, call.kwargs), limits.SAMPLE_CHARS)
+            self.registry.index.note_fault(tool.name, f"{spelled} failed with: {one_line(result.text, 300)}")
+        return result
+
+    def _dispatch(self, run: Run, tool: Tool, call: Call) -> ToolResult:
+        if tool.server:
+            return self.servers.call(run, tool, tool.named(call.args, call.kwargs))
+        if tool.name not in self._methods:
+            return self.confinement.run_learned(run, tool, call)
+        try:
+            result = self._methods[tool.name](run, *call.args, **call.kwargs)
+        except OSError as error:
+            raise ToolFailure(f"{error.filename}: {error.strerror}.", "missing") from None
+        return ToolResult(result) if isinstance(result, str) else result
 
     @cached_property
+    def _described(self) -> dict[str, Tool]:
+        return {name: _description(name, method) for name, method in self._methods.items()}
+
+    @property
     def built_in(self) -> dict[str, Tool]:
-        return {name: _described(name, method) for name, method in self._methods.items()}
+        """Less the making of a tool, which has a tag of its own."""
+        return {name: tool for name, tool in self._described.items() if name != CREATE}
 
     def get(self, name: str) -> Tool | None:
-        return self.built_in[name] if name in self._methods else self.registry.get(name)
+        return self._described[name] if name in self._methods else self.registry.get(name)
 
     def names(self) -> list[str]:
         """The newest first, and the built-in ones last."""
         self.registry.refresh()
-        return [*self.registry.index.origins(), *self._methods]
+        return [*self.registry.index.origins(), *(name for name in self._methods if name != CREATE)]
 
     def for_request(self, request: str, in_use: Sequence[str] = ()) -> list[Tool]:
         """What the prompt has room for: tools that are in use, then the best matches, then the newest."""
@@ -97,49 +140,16 @@ class Toolbox:
     def masked(self, content: bytes) -> bytes:
         return self._keys.mask(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
-    def listed_in(self, text: str) -> list[Tool]:
-        """The tools whose lines a result holds."""
-        return list(filter(None, map(self.get, re.findall(r"^([\w-]+)\(", text, re.MULTILINE))))
-
-    def may_route(self, name: str, kwargs: Mapping[str, Any]) -> bool:
+    def may_route(self, run: Run, call: Call) -> bool:
         """Whether this is a well-formed call of a tool that neither has nor wants a grant."""
-        tool = self.get(name)
-        if not tool or tool.needs or self.permissions.stored(name):
+        tool = self.get(call.name)
+        if not tool or tool.needs or run.grants.stored(call.name):
             return False
         try:
-            tool.bind((), kwargs)
+            tool.bind(call.args, call.kwargs)
         except BadArguments:
             return False
-        return name in _READ_ONLY or name not in self._methods
-
-    def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> ToolResult:
-        tool = self.get(name)
-        if not tool:
-            return ToolResult(self.not_found(name), "unknown")
-        try:
-            seen = self._dispatch(tool, *tool.bind(args, kwargs))
-        except BadArguments as error:
-            return ToolResult(f"{error}. The signature is {tool.signature}", "arguments")
-        except ToolFailure as failure:
-            seen = ToolResult(str(failure), failure.kind)
-        if (masked := encodable(self._keys.mask(seen.text))) != seen.text:
-            seen = replace(seen, text=masked, value=None)
-        self.registry.index.count_call(name, seen.ok)
-        if seen.is_fault:
-            call = truncate_middle(spelled_call("tool_func", args, kwargs), limits.SAMPLE_CHARS)
-            self.registry.index.note_fault(name, f"{call} failed with: {one_line(seen.text, 300)}")
-        return seen
-
-    def _dispatch(self, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolResult:
-        if tool.server:
-            return self.servers.call(tool, tool.named(args, kwargs))
-        if tool.name not in self._methods:
-            return self.confinement.run_learned(tool, args, kwargs)
-        try:
-            result = self._methods[tool.name](*args, **kwargs)
-        except OSError as error:
-            raise ToolFailure(f"{error.filename}: {error.strerror}.", "missing") from None
-        return ToolResult(result) if isinstance(result, str) else result
+        return call.name in _READ_ONLY or call.name not in self._methods
 
     def not_found(self, name: str) -> str:
         """What to say of a name that no tool has."""
@@ -152,8 +162,8 @@ class Toolbox:
         return f"There is no tool {name}.{nearest}"
 
 
-def _described(name: str, method: Callable[..., object]) -> Tool:
-    signature = inspect.signature(method).replace(return_annotation=inspect.Signature.empty)
-    function = ast.parse(f"def {name}{signature}: ...").body[0]
+def _description(name: str, method: Callable[..., object]) -> Tool:
+    _, *parameters = inspect.signature(method).parameters.values()
+    function = ast.parse(f"def {name}{inspect.Signature(parameters)}: ...").body[0]
     assert isinstance(function, ast.FunctionDef)
     return validation.describe(name, method.__doc__ or "", function)

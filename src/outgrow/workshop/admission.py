@@ -7,37 +7,31 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.events import BuildProgressed, Emit
+from outgrow.events import BuildProgressed
 from outgrow.library.history import Version
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Tool
 from outgrow.text import counted, one_line
-from outgrow.tools.result import ToolFailure
+from outgrow.tools.result import ToolFailure, ToolResult
+from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop import examples, suites
-from outgrow.workshop.brief import Ask, Brief
+from outgrow.workshop.brief import Brief
 from outgrow.workshop.coder import Coder, Draft
 from outgrow.workshop.prover import Prover, described, failures_in
 from outgrow.workshop.tester import Tester
 from outgrow.workshop.trial import NoUsableTests, Trial
 
 
-class Built(Struct, frozen=True):
-    text: str
-    tool: Tool | None = None  # none where nothing was kept
-    changed: bool = False  # false where an existing tool does the job
-
-
 class Bench(Struct, frozen=True):
     """What all work on a tool needs."""
 
-    ask: Ask
+    run: Run
     toolbox: Toolbox
     prover: Prover
-    emit: Emit
 
     def trial(self, brief: Brief, tool: Tool, basis: Version) -> Trial:
-        return Trial(self.prover, Tester(self.ask, brief, tool), tool, basis, self.emit)
+        return Trial(self.prover, Tester(self.run.ask, brief, tool), tool, basis, self.run.emit)
 
 
 class Admission(ABC):
@@ -54,13 +48,13 @@ class Admission(ABC):
         """The trial that this draft and all later ones face, or an existing tool that makes it needless."""
 
     @abstractmethod
-    def _keep(self, version: Version, proof: str) -> Built: ...
+    def _keep(self, version: Version, proof: str) -> ToolResult: ...
 
-    def _rounds(self, coder: Coder, feedback: str = "") -> Built:
+    def _rounds(self, coder: Coder, feedback: str = "") -> ToolResult:
         trial: Trial | Tool | None = None
         why = detail = ""
         for attempt in range(1, limits.BUILD_ROUNDS + 1):
-            self._bench.emit(
+            self._bench.run.emit(
                 BuildProgressed("coding", "writing the code" + f", attempt {attempt}" * (attempt > 1))
             )
             try:
@@ -68,7 +62,9 @@ class Admission(ABC):
                 if isinstance(draft, Tool):
                     self._check_stand_in(draft)
                     return self._reused(draft)
-                self._bench.emit(BuildProgressed("checking", f"checked {draft.tool.signature}", draft.source))
+                self._bench.run.emit(
+                    BuildProgressed("checking", f"checked {draft.tool.signature}", draft.source)
+                )
                 pins = self._pins(draft)
                 trial = trial or self._trial_for(draft, pins)
             except InvalidCode as error:
@@ -86,7 +82,7 @@ class Admission(ABC):
                     )
                 why = f"it failed {len(failures)} of {counted(len(failures) + trial.passed, 'test')}"
                 detail, feedback = described(failures), trial.feedback(failures)
-            self._bench.emit(BuildProgressed("failed", why, detail))
+            self._bench.run.emit(BuildProgressed("failed", why, detail))
         return self._refused(f"after {limits.BUILD_ROUNDS} attempts {why}", detail)
 
     def _check_stand_in(self, tool: Tool) -> None:
@@ -101,7 +97,7 @@ class Admission(ABC):
         if requires not in self._approved:
             try:
                 self._approved[requires] = self._bench.toolbox.confinement.approved_pins(
-                    draft.tool, draft.source
+                    self._bench.run, draft.tool, draft.source
                 )
             except OutgrowError as error:
                 raise InvalidCode(
@@ -109,16 +105,16 @@ class Admission(ABC):
                 ) from None
         return self._approved[requires]
 
-    def _admitted(self, tool: Tool, text: str, detail: str) -> Built:
-        self._bench.emit(BuildProgressed("admitted", text, detail))
-        return Built(text, tool, changed=True)
+    def _admitted(self, tool: Tool, text: str, detail: str) -> ToolResult:
+        self._bench.run.emit(BuildProgressed("admitted", text, detail))
+        return ToolResult(text, value={"changed": True}, tools=(tool,))
 
-    def _reused(self, tool: Tool) -> Built:
+    def _reused(self, tool: Tool) -> ToolResult:
         text = f"Nothing new was built: {tool.name} already does this."
-        self._bench.emit(BuildProgressed("reused", text))
-        return Built(text, tool)
+        self._bench.run.emit(BuildProgressed("reused", text))
+        return ToolResult(text, tools=(tool,))
 
-    def _refused(self, why: str, detail: str = "") -> Built:
+    def _refused(self, why: str, detail: str = "") -> ToolResult:
         summary = f"{self.on_refusal}: {why}."
-        self._bench.emit(BuildProgressed("refused", summary, detail))
-        return Built(f"{summary}\n{detail}".strip())
+        self._bench.run.emit(BuildProgressed("refused", summary, detail))
+        return ToolResult(f"{summary}\n{detail}".strip(), "refused")

@@ -6,8 +6,9 @@ from outgrow import limits
 from outgrow.library.history import Version
 from outgrow.library.tool import Tool
 from outgrow.text import one_line
+from outgrow.tools.result import ToolResult
 from outgrow.workshop import examples, tester
-from outgrow.workshop.admission import Admission, Built
+from outgrow.workshop.admission import Admission
 from outgrow.workshop.coder import Coder, Draft
 from outgrow.workshop.trial import Trial
 
@@ -15,8 +16,8 @@ from outgrow.workshop.trial import Trial
 class Build(Admission):
     on_refusal = "No tool was kept"
 
-    def run(self) -> Built:
-        return self._rounds(Coder(self._bench.ask, self._brief, self._nearest))
+    def run(self) -> ToolResult:
+        return self._rounds(Coder(self._bench.run.ask, self._brief, self._nearest))
 
     @cached_property
     def _nearest(self) -> list[Tool]:
@@ -40,7 +41,7 @@ class Build(Admission):
                     return tool
         return None
 
-    def _keep(self, version: Version, proof: str) -> Built:
+    def _keep(self, version: Version, proof: str) -> ToolResult:
         tool = self._registry.add(version)
         return self._admitted(tool, f"Built {tool.name}: {proof}.", version.tests)
 

@@ -14,13 +14,13 @@ from outgrow.library.source import InvalidCode, read_source
 from outgrow.sandbox import Sandbox
 from outgrow.sandbox.tasks import leads_out
 from outgrow.text import counted
-from outgrow.tools.result import ToolFailure
+from outgrow.tools.result import ToolFailure, ToolResult
+from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
-from outgrow.workshop import Built
 from outgrow.workshop.prover import Prover, described, failures_in
 
 
-def import_from(path: Path, toolbox: Toolbox, sandbox: Sandbox) -> Iterator[Built]:
+def import_from(run: Run, path: Path, toolbox: Toolbox, sandbox: Sandbox) -> Iterator[ToolResult]:
     """From a skill folder, a tool file, a library or a home. One tool's failure does not stop the rest."""
     path = path.parent if path.name == "SKILL.md" else path
     library = path / "tools" if (path / "tools").is_dir() else path
@@ -30,19 +30,19 @@ def import_from(path: Path, toolbox: Toolbox, sandbox: Sandbox) -> Iterator[Buil
         raise OutgrowError(f"{path} holds no tool.", "Name a tool file, a skill folder or a library.")
     for each in found:
         try:
-            yield _admitted(_skill(each) if each.is_dir() else _file(each), toolbox, sandbox)
+            yield _admitted(run, _skill(each) if each.is_dir() else _file(each), toolbox, sandbox)
         except (InvalidCode, ToolFailure, OutgrowError) as error:
-            yield Built(f"{each} is not imported: {error}")
+            yield ToolResult(f"{each} is not imported: {error}")
 
 
-def _admitted(version: Version, toolbox: Toolbox, sandbox: Sandbox) -> Built:
+def _admitted(run: Run, version: Version, toolbox: Toolbox, sandbox: Sandbox) -> ToolResult:
     tool, registry = validation.read_tool(version.source), toolbox.registry
     if registry.is_learned(tool.name) and registry.current(tool.name).source == version.source:
-        return Built(f"{tool.name} is in the library already.", tool)
+        return ToolResult(f"{tool.name} is in the library already.", tools=(tool,))
     if any(map(leads_out, version.samples)):
         raise InvalidCode("the name of one of its samples leads out of the workspace")
     version = replace(version, author="user", reason="imported", tested=bool(version.tests))
-    version = replace(version, pins=toolbox.confinement.approved_pins(tool, version.source))
+    version = replace(version, pins=toolbox.confinement.approved_pins(run, tool, version.source))
     proof = "it has no tests, and is marked untested"
     if version.tests:
         prover = Prover(sandbox, toolbox.confinement)
@@ -52,8 +52,8 @@ def _admitted(version: Version, toolbox: Toolbox, sandbox: Sandbox) -> Built:
         prover.check_telling(tool, version)
         proof = f"it passes {counted(len(report.verdicts), 'test')}"
     kept = registry.add(version)
-    return Built(
-        f"Imported {tool.name}{f' as {kept.name}' if kept.name != tool.name else ''}: {proof}.", kept
+    return ToolResult(
+        f"Imported {tool.name}{f' as {kept.name}' if kept.name != tool.name else ''}: {proof}.", tools=(kept,)
     )
 
 

@@ -11,6 +11,7 @@ from outgrow.errors import Halt, OutgrowError
 from outgrow.library import needs
 from outgrow.sandbox.tasks import Task
 from outgrow.tools.result import ToolFailure
+from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 
 _QUOTED = re.compile(r"""(?<!\w)(["'`])([^\n]{1,255}?)\1(?!\w)""")
@@ -26,15 +27,15 @@ def tool_func(url, size):
 
 
 def of_files(
-    toolbox: Toolbox, text: str, earlier: Mapping[str, bytes], fault: str = ""
+    run: Run, toolbox: Toolbox, text: str, earlier: Mapping[str, bytes], fault: str = ""
 ) -> tuple[dict[str, bytes], dict[str, str]]:
     """The samples, by the name that tests open, and the real path wherever that differs."""
     clues = [found[2].encode() for found in _QUOTED.finditer(fault)][::-1]  # the error comes after the call
     samples, origins = {}, {}
-    for path in list(dict.fromkeys(_files_named(toolbox, text)))[: limits.SAMPLES]:
+    for path in list(dict.fromkeys(_files_named(run, toolbox, text)))[: limits.SAMPLES]:
         with suppress(OSError):
             content = toolbox.masked(_excerpt(path, clues))
-            private = path.is_relative_to(toolbox.attachments.folder)
+            private = path.is_relative_to(run.attachments.folder)
             shown = Path(toolbox.access.shown(path))
             name = Path(path.name) if private or shown.is_absolute() else shown
             # Earlier tests rely on their own samples, and two names mean something to pytest.
@@ -46,28 +47,28 @@ def of_files(
     return samples, origins
 
 
-def of_pages(toolbox: Toolbox, text: str) -> dict[str, str]:
+def of_pages(run: Run, toolbox: Toolbox, text: str) -> dict[str, str]:
     """Only from hosts that are allowed already: a sample is not worth a question."""
     pages = {}
     for url in list(dict.fromkeys(_URL.findall(text)))[: limits.SAMPLES]:
         with suppress(OutgrowError, Halt):
             need = needs.normalised(f"network:{url}")
-            if toolbox.permissions.holds("fetch_url", need):
+            if run.holds("fetch_url", need):
                 seen = toolbox.confinement.run(
-                    "fetch_url", Task(source=_FETCH, args=(url, limits.SAMPLE_CHARS)), [need]
+                    run, "fetch_url", Task(source=_FETCH, args=(url, limits.SAMPLE_CHARS)), [need]
                 )
                 if seen.ok:
                     pages[url] = seen.text
     return pages
 
 
-def _files_named(toolbox: Toolbox, text: str) -> Iterator[Path]:
+def _files_named(run: Run, toolbox: Toolbox, text: str) -> Iterator[Path]:
     quoted = [found[2] for found in _QUOTED.finditer(text)]
     words = [word.lstrip("@").rstrip(".:!?") for word in _WORD.findall(text)]
-    for name in list(dict.fromkeys([*toolbox.attachments.named_in(text), *quoted, *words]))[:500]:
+    for name in list(dict.fromkeys([*run.attachments.named_in(text), *quoted, *words]))[:500]:
         with suppress(OSError, ToolFailure):
             path = toolbox.access.resolved(name)
-            if path.is_file() and toolbox.access.readable_unasked(path):
+            if path.is_file() and toolbox.access.readable_unasked(run, path):
                 yield path
 
 

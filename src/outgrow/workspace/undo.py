@@ -22,13 +22,12 @@ class _Change(msgspec.Struct):
 
 
 class UndoJournal:
+    """All that is written through one instance is undone together."""
+
     def __init__(self, home: Home, workspace: Path) -> None:
         self._folder = home.state / "undo" / _digest(os.fsencode(workspace))[:16]
         self._lock = home.lock("undo")
         self._request: Path | None = None
-
-    def begin_request(self) -> None:
-        self._request = None
 
     def write(self, path: Path, before: bytes | None, after: bytes) -> None:
         """Change a file, recording the way back first."""

@@ -3,7 +3,6 @@
 import errno
 import os
 from contextlib import suppress
-from pathlib import Path
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
@@ -12,30 +11,29 @@ from outgrow.questions import Question
 from outgrow.sandbox.programs import program
 from outgrow.sandbox.tasks import Task
 from outgrow.tools.confinement import Confinement
-from outgrow.tools.permissions import Permissions
 from outgrow.tools.result import ToolFailure, ToolResult, declined
+from outgrow.tools.run import Run
 
 _GRACE = 2  # seconds in which a program can report its own timeout, with the output so far
 
 
 class Confined:
-    def __init__(self, workspace: Path, permissions: Permissions, confinement: Confinement) -> None:
-        self._workspace = workspace
-        self._permissions = permissions
+    def __init__(self, confinement: Confinement) -> None:
+        self._workspace = confinement.workspace
         self._confinement = confinement
 
-    def run_bash(self, command: str, timeout: float = limits.COMMAND_TIME) -> ToolResult:
+    def run_bash(self, run: Run, command: str, timeout: float = limits.COMMAND_TIME) -> ToolResult:
         """run a shell command"""
         if not 0 < timeout <= limits.TOOL_TIME_MAX:
             raise ToolFailure(f"timeout must be above 0 and at most {limits.TOOL_TIME_MAX}.", "arguments")
-        grants = list(self._permissions.held("run_bash"))
+        grants = list(run.grants.held("run_bash"))
         shell, write = (needs.anchored(need, self._workspace) for need in ("shell", "write"))
         if shell not in grants:
-            wanted = [shell, write] if self._permissions.user else [shell]
-            if not self._permissions.obtain("run_bash", wanted, Question(_warning(grants), command, "bash")):
+            wanted = [shell, write] if run.user else [shell]
+            if not run.obtain("run_bash", wanted, Question(_warning(grants), command, "bash")):
                 raise declined()
             grants += wanted
-        timeout = self._permissions.budget.clamp(timeout)
+        timeout = run.budget.clamp(timeout)
         identity = _git_identity() if "git" in command else {}
         task = Task(
             source=program("run_bash"),
@@ -43,7 +41,7 @@ class Confined:
             timeout=timeout + _GRACE,
             environment=identity,
         )
-        seen = self._confinement.run("run_bash", task, grants)
+        seen = self._confinement.run(run, "run_bash", task, grants)
         if not seen.ok or seen.text.startswith("exit code 0"):
             return seen
         unwritable = write not in grants and os.strerror(errno.EROFS) in seen.text
@@ -51,24 +49,24 @@ class Confined:
             seen.text + "\nWriting in the workspace needs --allow write." * unwritable, "failed"
         )
 
-    def fetch_url(self, url: str) -> ToolResult:
+    def fetch_url(self, run: Run, url: str) -> ToolResult:
         """a web page as text"""
         url = url if "://" in url else f"https://{url}"
-        return self._online("fetch_url", url, (url,))
+        return self._online(run, "fetch_url", url, (url,))
 
-    def ping(self, host: str, port: int = 443) -> ToolResult:
+    def ping(self, run: Run, host: str, port: int = 443) -> ToolResult:
         """time a TCP connection"""
-        return self._online("ping", host, (host, port))
+        return self._online(run, "ping", host, (host, port))
 
-    def _online(self, name: str, address: str, args: tuple[object, ...]) -> ToolResult:
+    def _online(self, run: Run, name: str, address: str, args: tuple[object, ...]) -> ToolResult:
         try:
             need = needs.normalised(f"network:{address}")
         except OutgrowError:
             raise ToolFailure(f"{address!r} does not name a host.", "arguments") from None
-        if not self._confinement.may_reach(name, need, shown=address):
+        if not self._confinement.may_reach(run, name, need, shown=address):
             raise declined()
         task = Task(source=program(name), args=args, timeout=limits.COMMAND_TIME + _GRACE)
-        return self._confinement.run(name, task, [need])
+        return self._confinement.run(run, name, task, [need])
 
 
 def _git_identity() -> dict[str, str]:

@@ -5,44 +5,40 @@ from datetime import datetime
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.events import Emit, Waiting
+from outgrow.events import Waiting
 from outgrow.library.index import Index
-from outgrow.tools.permissions import Permissions
-from outgrow.tools.result import ToolFailure
+from outgrow.tools.result import ToolFailure, ToolResult
+from outgrow.tools.run import Run
 
 
 class General:
-    def __init__(self, index: Index, permissions: Permissions, emit: Emit) -> None:
+    def __init__(self, index: Index) -> None:
         self._index = index
-        self._permissions = permissions
-        self._emit = emit
 
-    def datetime_now(self) -> str:
+    def datetime_now(self, run: Run) -> str:
         """local date and time"""
         return datetime.now().astimezone().strftime("%A %Y-%m-%d %H:%M:%S %Z (UTC%z)")
 
-    def wait(self, seconds: float) -> str:
+    def wait(self, run: Run, seconds: float) -> str:
         """pause"""
-        most = min(limits.WAIT_TIME, self._permissions.budget.remaining.seconds)
+        most = min(limits.WAIT_TIME, run.budget.remaining.seconds)
         if not 0 <= seconds <= most:
             raise ToolFailure(f"A wait can be from 0 to {most:.0f} seconds now.", "limit")
-        self._emit(Waiting(seconds, "The agent asked to pause."))
+        run.emit(Waiting(seconds, "The agent asked to pause."))
         time.sleep(seconds)
         return f"Waited {seconds:g} s."
 
-    def search_tools(self, query: str) -> str:
+    def search_tools(self, run: Run, query: str) -> ToolResult:
         """find tools not listed here"""
-        return (
-            "\n".join(tool.line for tool in self._index.search(query, limits.TOOLS_FOUND))
-            or "[no tool matches]"
-        )
+        found = tuple(self._index.search(query, limits.TOOLS_FOUND))
+        return ToolResult("\n".join(tool.line for tool in found) or "[no tool matches]", tools=found)
 
-    def ask_user(self, question: str) -> str:
+    def ask_user(self, run: Run, question: str) -> str:
         """only if you cannot go on"""
-        if not self._permissions.user:
+        if not run.user:
             raise Halt(
                 "human_handoff",
                 f"The agent asks: {question}\nPut the answer in the request, or use the chat.",
             )
-        with self._permissions.budget.paused():
-            return self._permissions.user.reply(question) or "[no answer]"
+        with run.budget.paused():
+            return run.user.reply(question) or "[no answer]"

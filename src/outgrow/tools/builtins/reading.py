@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, TextIO
 
 from outgrow import limits
 from outgrow.tools.access import FileAccess
-from outgrow.tools.result import ToolFailure
+from outgrow.tools.confinement import Confinement
+from outgrow.tools.result import ToolFailure, ToolResult
+from outgrow.tools.run import Run
 
 if TYPE_CHECKING:
     import regex
@@ -21,13 +23,17 @@ _EXCERPT = 200
 
 
 class ReadingTools:
-    def __init__(self, access: FileAccess) -> None:
+    def __init__(self, access: FileAccess, confinement: Confinement) -> None:
         self._access = access
+        self._confinement = confinement
 
-    def list_files(self, directory: str = ".", recursive: bool = False) -> str:
+    def preview(self, run: Run, path: Path, rows: bool) -> ToolResult:
+        return ToolResult(self.read_file(run, str(path)))
+
+    def list_files(self, run: Run, directory: str = ".", recursive: bool = False) -> str:
         """names in a folder"""
-        folder = self._access.for_reading("list_files", directory)
-        entries = list(itertools.islice(self._access.walk(folder, recursive), limits.LISTED_FILES + 1))
+        folder = self._access.for_reading(run, "list_files", directory)
+        entries = list(itertools.islice(self._access.walk(run, folder, recursive), limits.LISTED_FILES + 1))
         names = sorted(
             self._access.shown(Path(entry.path)) + "/" * entry.is_dir(follow_symlinks=False)
             for entry in entries[: limits.LISTED_FILES]
@@ -36,9 +42,9 @@ class ReadingTools:
             names.append(f"[only {limits.LISTED_FILES} are shown: list a subfolder, or use search_files]")
         return "\n".join(names) or "[the folder is empty]"
 
-    def read_file(self, path: str, line: int = 1, column: int = 1) -> str:
+    def read_file(self, run: Run, path: str, line: int = 1, column: int = 1) -> str:
         """a page of a text file"""
-        with _opened(self._access.for_reading("read_file", path)) as file:
+        with _opened(self._access.for_reading(run, "read_file", path)) as file:
             rest = _skipped(file, max(line, 1) - 1, max(column, 1) - 1)
             text = rest + file.read(max(0, _PAGE + 1 - len(rest)))
         if "\0" in text:
@@ -56,7 +62,7 @@ class ReadingTools:
         following = max(line, 1) + page.count("\n")
         return f"{page}[more: read_file({path!r}, line={following})]"
 
-    def search_files(self, pattern: str, path: str = ".", glob: str = "*") -> str:
+    def search_files(self, run: Run, pattern: str, path: str = ".", glob: str = "*") -> str:
         """lines matching a regex"""
         import regex  # unlike `re`, it can be stopped when a pattern backtracks for ever
 
@@ -72,7 +78,7 @@ class ReadingTools:
         deadline = time.monotonic() + limits.SEARCH_TIME
         found: list[str] = []
         try:
-            for file in self._files(self._access.for_reading("search_files", path), glob):
+            for file in self._files(run, self._access.for_reading(run, "search_files", path), glob):
                 for number, text in _matches(file, compiled, deadline):
                     if len(found) == limits.SEARCH_MATCHES:
                         return "\n".join([*found, "[there are more: narrow the pattern, path or glob]"])
@@ -84,11 +90,11 @@ class ReadingTools:
             raise ToolFailure("\n".join([*found, note]), "limit") from None
         return "\n".join(found) or "[no match]"
 
-    def _files(self, root: Path, glob: str) -> Iterator[Path]:
+    def _files(self, run: Run, root: Path, glob: str) -> Iterator[Path]:
         if root.is_file():
             yield root
             return
-        for entry in self._access.walk(root, recursive=True):
+        for entry in self._access.walk(run, root, recursive=True):
             names = (entry.name, entry.path.removeprefix(f"{root}/"))
             if entry.is_file(follow_symlinks=False) and any(
                 fnmatch(n, glob.removeprefix("**/")) for n in names

@@ -10,33 +10,28 @@ from outgrow.library import needs
 from outgrow.questions import Question
 from outgrow.text import counted, diff
 from outgrow.tools.access import FileAccess
-from outgrow.tools.permissions import Permissions
 from outgrow.tools.result import ToolFailure, declined
-from outgrow.workspace.undo import UndoJournal
+from outgrow.tools.run import Run
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _BOM = "\ufeff"
 
 
 class WritingTools:
-    def __init__(
-        self, access: FileAccess, permissions: Permissions, journal: UndoJournal, keys: Keys
-    ) -> None:
+    def __init__(self, access: FileAccess, keys: Keys) -> None:
         self._access = access
-        self._permissions = permissions
-        self._journal = journal
         self._keys = keys
 
-    def write_file(self, path: str, content: str) -> str:
+    def write_file(self, run: Run, path: str, content: str) -> str:
         """create or replace a file"""
         target = self._access.for_writing(path)
         before = _contents(target)
         if before:
             old = _text(before, path)
             content = _BOM * old.startswith(_BOM) + _with_line_ends(content.removeprefix(_BOM), old)
-        return self._change("write_file", target, before, content)
+        return self._change(run, "write_file", target, before, content)
 
-    def edit_file(self, path: str, old_str: str, new_str: str) -> str:
+    def edit_file(self, run: Run, path: str, old_str: str, new_str: str) -> str:
         """replace the one match of old_str"""
         target = self._access.for_writing(path)
         before = _contents(target)
@@ -45,7 +40,7 @@ class WritingTools:
                 raise ToolFailure(
                     f"{path} exists, and an empty old_str only creates. Give the text to replace."
                 )
-            return self._change("edit_file", target, before, new_str)
+            return self._change(run, "edit_file", target, before, new_str)
         if before is None:
             raise ToolFailure(f"There is no file {path}. An empty old_str creates one.", "missing")
         old = _text(before, path)
@@ -56,10 +51,10 @@ class WritingTools:
             raise ToolFailure(f"old_str is in {path} more than once. Include more of the text around it.")
         replacement = _with_line_ends(new_str, old[found.start() :] + old)
         return self._change(
-            "edit_file", target, before, old[: found.start()] + replacement + old[found.end() :]
+            run, "edit_file", target, before, old[: found.start()] + replacement + old[found.end() :]
         )
 
-    def _change(self, tool: str, target: Path, before: bytes | None, text: str) -> str:
+    def _change(self, run: Run, tool: str, target: Path, before: bytes | None, text: str) -> str:
         name, after = self._access.shown(target), text.encode()
         if after == before:
             return f"{name} already has that content."
@@ -71,14 +66,14 @@ class WritingTools:
                 f"{min(labels)} only masks a secret, and is not written. Edit around it instead."
             )
         need = needs.anchored("write", self._access.workspace)
-        if not self._permissions.holds(tool, need):
-            changes = diff(old, text, name) if self._permissions.user else ""
+        if not run.holds(tool, need):
+            changes = diff(old, text, name) if run.user else ""
             question = Question("`outgrow undo` can take it back.", changes or f"{name}: an empty file")
-            if not self._permissions.obtain(tool, [need], question):
+            if not run.obtain(tool, [need], question):
                 raise declined()
             if _contents(target) != before or target.resolve() != target:
                 raise ToolFailure(f"{name} changed while the user was being asked. Read it again.")
-        self._journal.write(target, before, after)
+        run.changes.write(target, before, after)
         return f"{'Created' if before is None else 'Changed'} {name} ({counted(len(after), 'byte')})."
 
 
