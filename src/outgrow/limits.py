@@ -27,6 +27,7 @@ QUOTA_FALLBACK_TIME = 10  # a longer wait moves on to the role's next model, if 
 QUOTA_WAIT_TIME = 120  # a server that asks for more is not waited for
 QUOTA_WAITS = 5  # for each model, since the budget does not bound them
 BACKGROUND_SHARE = 0.5  # of a minute's quota, for reflection
+PROMPT_IMAGES_SIZE = 12 * MIB  # in base64 a third more, and the Gemini API takes 20 MB in all
 RESPONSE_SIZE = 32 * MIB
 RETIRED_MODEL_MEMORY = 24 * 3600
 
@@ -106,6 +107,6 @@ COPIED_SIZE = 1024 * MIB
 COPIED_FILES = 100_000
 PULLED_SIZE = 128 * MIB
 GUEST_PATH_SIZE = 4 * KIB
-RELAY_BODY_SIZE = 8 * MIB
+RELAY_BODY_SIZE = 2 * PROMPT_IMAGES_SIZE  # those in base64, and the text
 RELAY_CONNECTIONS = 16
 RELAY_STALL_TIME = 300

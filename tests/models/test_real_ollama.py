@@ -3,16 +3,23 @@
 import pytest
 
 from outgrow.errors import OutgrowError
-from outgrow.events import ModelReplied
+from outgrow.events import ModelReplied, Notice
+from outgrow.models.messages import Message, Prompt
+from tests.support.model_script import picture
 from tests.support.ollama import real_ollama
 
-pytestmark = [pytest.mark.ollama, pytest.mark.parametrize("provider", ["ollama", "openai"])]
+pytestmark = pytest.mark.ollama
 
 
 @pytest.fixture(scope="module")
 def ollama():
     with real_ollama() as started:
         yield started
+
+
+@pytest.fixture(params=["ollama", "openai"])
+def provider(request):
+    return request.param
 
 
 @pytest.fixture
@@ -34,6 +41,17 @@ def test_a_real_model_answers_in_a_stream(asker, name):
     assert len(user.heard) > 1
     (replied,) = user.seen(ModelReplied)
     assert replied.input_tokens > 15  # the server's count, which unlike our estimate includes the template
+
+
+@pytest.mark.parametrize("provider", ["ollama"])  # through /v1 nothing shows that an image was dropped
+def test_a_blind_model_answers_without_the_image_and_the_user_is_told(asker, name):
+    user = asker(name)
+    prompt = Prompt("", [Message("user", "What is the capital of France?", images=(picture(),))])
+
+    assert user.ask(prompt).text
+
+    (notice,) = user.seen(Notice)
+    assert "cannot see images" in notice.text
 
 
 def test_a_missing_model_is_named(asker, name):

@@ -1,7 +1,11 @@
 """What the stand-in model server records, and the replies and faults that it can be scripted with."""
 
 import json
+import struct
+import zlib
 from dataclasses import dataclass, field
+
+from outgrow.images import Image
 
 
 @dataclass
@@ -69,6 +73,17 @@ class Raw:
     content: bytes
     status: int = 200
     repeat: bool = False
+
+
+def picture(red=255):
+    """A real PNG, of one colour."""
+
+    def chunk(content):
+        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", 32, 32, 8, 2, 0, 0, 0)
+    pixels = b"IDAT" + zlib.compress((b"\0" + bytes([red, 0, 0]) * 32) * 32)
+    return Image("png", b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND"))))
 
 
 def call(name, /, **arguments):

@@ -1,3 +1,4 @@
+import base64
 import json
 import socket
 import stat
@@ -9,6 +10,7 @@ import pytest
 
 from outgrow import limits
 from outgrow.vm import relay, tunnel
+from tests.support.model_script import picture
 from tests.support.model_server import KEY, ModelServer, dropped, stall
 from tests.vm.support import web_server
 
@@ -96,6 +98,31 @@ def test_a_refused_request_goes_nowhere_and_the_guest_is_told_why(models):
 def test_a_bad_key_is_to_be_mended_on_the_host(models, key):
     with relayed(models.url, key) as guest:
         assert "not in the guest" in guest.post(STREAM, json=HELLO).text
+
+
+@pytest.mark.parametrize("kind", ["png", "jpeg", "webp"])
+def test_as_much_of_an_image_as_a_prompt_may_hold_is_relayed(models, kind):
+    content = picture().content.ljust(limits.PROMPT_IMAGES_SIZE, b"\xff")
+    image = {"mimeType": f"image/{kind}", "data": base64.b64encode(content).decode()}
+    models.script("Red")
+    with relayed(models.url) as guest:
+        assert guest.post(STREAM, json={"contents": [{"parts": [{"inlineData": image}]}]}).status_code == 200
+    assert models.requests[0].images == [content]
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        {"mimeType": "text/html", "data": "AAAA"},
+        {"mimeType": "image/svg+xml", "data": "AAAA"},
+        {"mimeType": "image/png", "data": "https://elsewhere.invalid/a.png"},
+        {"mimeType": "image/png", "data": "AAAA", "fileUri": "files/private"},
+        {"data": "AAAA"},
+    ],
+)
+def test_inline_data_that_is_not_a_plain_image_is_refused(image):
+    with pytest.raises(relay.Refused):
+        relay.vetted("POST", STREAM, json.dumps({"contents": [{"parts": [{"inlineData": image}]}]}).encode())
 
 
 def test_a_body_past_the_limit_is_refused_unread(models):

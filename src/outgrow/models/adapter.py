@@ -30,10 +30,11 @@ OTHER_MODEL = "Choose another model with --model, or under models in config.json
 class ProviderError(OutgrowError):
     """An attempt that brought no reply. Its text may quote a server, so it is masked before it is shown."""
 
-    def __init__(self, kind: Kind, message: str, hint: str = "", delay: float = 0) -> None:
+    def __init__(self, kind: Kind, message: str, hint: str = "", delay: float = 0, status: int = 0) -> None:
         super().__init__(message, hint)
         self.kind: Kind = kind
         self.delay = delay
+        self.status = status  # HTTP's, where the kind was read from it alone
 
 
 class Endpoint(Struct, frozen=True):
@@ -94,6 +95,9 @@ class Adapter(Protocol):
     def check(self, model: str) -> None:
         """Raise ProviderError unless the model can be used."""
 
+    def sees(self, model: str) -> bool | None:
+        """Whether the model takes images. None where only sending one tells."""
+
 
 def broke_off(model: str, cause: object) -> ProviderError:
     return ProviderError("passing", f"The reply from {model} broke off: {cause}", "Try again in a moment.")
@@ -117,8 +121,8 @@ def http_error(endpoint: Endpoint, model: str, status: int, said: str) -> Provid
         return endpoint.refused()
     message = f"{model} answered with error {status}: {said}"
     if status in (408, 429) or status >= 500:
-        return ProviderError("passing", message, "Try again in a moment.")
-    return ProviderError("unfit", message, OTHER_MODEL)
+        return ProviderError("passing", message, "Try again in a moment.", status=status)
+    return ProviderError("unfit", message, OTHER_MODEL, status=status)
 
 
 def encoded(image: Image) -> str:

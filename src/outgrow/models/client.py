@@ -27,6 +27,7 @@ from outgrow.models.messages import (
 )
 from outgrow.models.pacing import Pacer
 from outgrow.models.retry import RetryPolicy, explained
+from outgrow.models.vision import Vision
 from outgrow.paths import Home
 from outgrow.text import encodable
 
@@ -44,6 +45,7 @@ class Models:
         self._loaders: dict[Endpoint, providers.AdapterLoader] = {}
         self._loading = threading.Lock()
         self._stand_ins: dict[Role, str] = {}
+        self._visions: dict[str, Vision] = {}
 
     def ask(
         self,
@@ -74,6 +76,7 @@ class Models:
             pacer=self._pacer(),
             connect=self._adapter,
             stand_ins=self._stand_ins,
+            visions=self._visions,
         )
         return policy.run(getattr(self.roles, role))
 
@@ -147,10 +150,11 @@ class Models:
 def _outgoing(prompt: Prompt, keys: Keys) -> tuple[Prompt, int]:
     """The prompt with every secret masked, and an estimate of its tokens."""
     texts: list[str] = []
+    mask = keys.masker()
 
     def clean(value: Any) -> Any:
         if isinstance(value, str):
-            texts.append(keys.mask(value if value.isascii() else encodable(value)))
+            texts.append(mask(value if value.isascii() else encodable(value)))
             return texts[-1]
         if isinstance(value, dict):
             return {clean(key): clean(item) for key, item in value.items()}

@@ -63,6 +63,9 @@ class Adapter:
         # A model can be listed and yet closed to this key: only asking it tells.
         list(self.stream(Query(model, Prompt("", [Message("user", "Hi")]), reply_tokens=1)))
 
+    def sees(self, model: str) -> bool | None:
+        return catalog.facts(model).sees
+
     def check_key(self) -> None:
         options = types.HttpOptions(timeout=_timeout(limits.MODEL_STALL_TIME))
         with self._explaining("The Gemini API"):

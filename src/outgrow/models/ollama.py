@@ -47,6 +47,12 @@ class Adapter:
         with self._client(model, limits.MODEL_STALL_TIME) as client:
             client.show(model)
 
+    def sees(self, model: str) -> bool | None:
+        # Ollama may drop the images without a word, so sending one does not tell.
+        with self._client(model, limits.MODEL_STALL_TIME) as client:
+            capabilities = client.show(model).capabilities
+        return "vision" in capabilities if capabilities else None
+
     def pull(self, model: str, progress: Callable[[str, int, int], None]) -> None:
         status = None
         with self._client(model, None) as client:  # verifying gigabytes is silent too

@@ -84,6 +84,9 @@ class Adapter:
     def check(self, model: str) -> None:
         list(self.stream(Query(model, Prompt("", [Message("user", "Hi")]), reply_tokens=16)))
 
+    def sees(self, model: str) -> bool | None:
+        return None
+
     def _post(self, query: Query) -> openai.Stream[object]:
         # OpenAI's newer models refuse the older name, and many other servers ignore the newer.
         official = self._client.base_url.host.endswith((".openai.com", ".azure.com"))

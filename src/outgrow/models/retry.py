@@ -1,4 +1,4 @@
-"""One question, seen through to a reply: which model, when, and what to do when it fails."""
+"""One prompt, seen through to a reply: which model, when, and what to do when it fails."""
 
 import time
 from collections import Counter
@@ -12,10 +12,11 @@ from outgrow.events import Emit, ModelAsked, ModelReplied, Notice, Role, Waiting
 from outgrow.keys import Keys
 from outgrow.models.adapter import Adapter, ProviderError, Query
 from outgrow.models.catalog import facts
-from outgrow.models.messages import Listener, Prompt, Reply
+from outgrow.models.messages import IMAGE_TOKENS, Listener, Prompt, Reply
 from outgrow.models.pacing import Pacer, Reservation, Use
 from outgrow.models.providers import split
 from outgrow.models.streaming import ReplyCollector
+from outgrow.models.vision import View, Vision
 from outgrow.text import one_line
 
 _RETRY_PAUSES = (0.25, 2.0)  # the first is short: most often an idle connection had been closed
@@ -24,6 +25,8 @@ _QUOTED_CHARS = 400
 
 @dataclass
 class RetryPolicy:
+    """Made anew for each prompt."""
+
     role: Role
     prompt: Prompt
     prompt_tokens: int
@@ -35,10 +38,12 @@ class RetryPolicy:
     pacer: Pacer
     connect: Callable[[str], Adapter]
     stand_ins: dict[Role, str]  # the model that last stood in for a busy one, so that it is said once
+    visions: dict[str, Vision]  # by model, as its replies have shown
 
     _models: list[str] = field(default_factory=list)  # those still in the running
     _errors: list[ProviderError] = field(default_factory=list)  # why the others are not
     _tries: Counter[tuple[str, bool]] = field(default_factory=Counter)
+    _guesses: dict[str, Vision] = field(default_factory=dict)  # what a reply would add to `visions`
     _reply_tokens: int = limits.REPLY_TOKENS
     _input_tokens: int = 0
     _output_tokens: int = 0
@@ -73,17 +78,16 @@ class RetryPolicy:
         while self._models:
             self.budget.check("seconds")
             reservation = self.pacer.reserve(self._models, self.prompt_tokens, self.background)
+            model = reservation.model
             if reservation.wait:
-                self._pause(
-                    reservation.wait, f"{reservation.model} is at its per-minute quota.", for_quota=True
-                )
+                self._pause(reservation.wait, f"{model} is at its per-minute quota.", for_quota=True)
                 continue
-            self._announce(reservation.model)
+            self._announce(model)
             try:
-                return reservation.model, *self._attempt(reservation)
+                return model, *self._attempt(reservation)
             except ProviderError as error:
                 self.budget.check("seconds")
-                self._recover(reservation.model, error)
+                self._recover(model, error)
         raise explained(self._errors, self.keys)
 
     def _announce(self, model: str) -> None:
@@ -94,26 +98,40 @@ class RetryPolicy:
         self.emit(ModelAsked(self.role, model))
 
     def _attempt(self, reservation: Reservation) -> tuple[Reply, float]:
-        collector = ReplyCollector(reservation.model, self.prompt_tokens)
+        model = reservation.model
+        collector = ReplyCollector(model)
         try:
-            adapter = self.connect(reservation.model)
+            adapter = self.connect(model)
+            view = self._view(model, adapter)
+            tokens = self.prompt_tokens - IMAGE_TOKENS * (len(self.prompt.images) - len(view.prompt.images))
             began, seconds = time.monotonic(), max(0.01, self.budget.remaining.seconds)
-            query = Query(
-                split(reservation.model)[1], self.prompt, self.prompt_tokens, self._reply_tokens, seconds
-            )
-            return collector.collect(
-                adapter.stream(query), self.budget, self.listener
-            ), time.monotonic() - began
+            query = Query(split(model)[1], view.prompt, tokens, self._reply_tokens, seconds)
+            reply = collector.collect(adapter.stream(query), tokens, self.budget, self.listener)
         finally:
-            self.pacer.settle(
-                reservation, Use(collector.began, collector.input_tokens) if collector.began else None
-            )
-            if collector.began:
-                self._input_tokens += collector.input_tokens
-                self._output_tokens += collector.output_tokens
-                self._dollars += facts(reservation.model).cost(
-                    collector.input_tokens, collector.output_tokens
-                )
+            self._settle(reservation, collector)
+        self._remember(model, view)
+        return reply, time.monotonic() - began
+
+    def _settle(self, reservation: Reservation, collector: ReplyCollector) -> None:
+        began, tokens_in, tokens_out = collector.began, collector.input_tokens, collector.output_tokens
+        self.pacer.settle(reservation, Use(began, tokens_in) if began else None)
+        if began:
+            self._input_tokens += tokens_in
+            self._output_tokens += tokens_out
+            self._dollars += facts(reservation.model).cost(tokens_in, tokens_out)
+
+    def _view(self, model: str, adapter: Adapter) -> View:
+        if not self.prompt.images:
+            return View(self.prompt)
+        if model not in self._guesses:
+            self._guesses[model] = self.visions.get(model) or Vision(adapter.sees(split(model)[1]))
+        return self._guesses[model].view(self.prompt)
+
+    def _remember(self, model: str, view: View) -> None:
+        if vision := self._guesses.get(model):
+            self.visions[model] = vision.after_reply(view)
+            if news := vision.news(model, view):
+                self.emit(Notice(news))
 
     def _recover(self, model: str, error: ProviderError) -> None:
         self._tries[model, error.kind == "busy"] += 1
@@ -128,6 +146,10 @@ class RetryPolicy:
                 self._pause(pause, explained([error], self.keys).message, for_quota=False)
             case "blocked":
                 raise explained([error], self.keys) from None
+            case _ if (vision := self._guesses.get(model)) and vision.may_explain(error, self.prompt):
+                self._guesses[model] = vision.after_refusal(
+                    self.prompt, explained([error], self.keys).message
+                )
             case _:
                 if error.kind == "gone":
                     self.pacer.note_gone(model, error.delay)

@@ -17,18 +17,19 @@ _MARKS = {"<think>": "</think>", "<thought>": "</thought>", "<|channel>thought":
 class ReplyCollector:
     """Outlives a failure, since what had come by then was still counted by the server."""
 
-    def __init__(self, model: str, prompt_tokens: int) -> None:
+    def __init__(self, model: str) -> None:
         self._model = model
         self._text: list[str] = []
         self._calls: list[NativeCall] = []
         self._end = ""
         self.began: float | None = None  # when the first piece came
-        self.input_tokens = prompt_tokens  # the estimate stands until the server gives its count
+        self.input_tokens = 0
         self.output_tokens = 0
 
     def collect(
-        self, pieces: Generator[Piece, None, None], budget: Budget, listener: Listener | None
+        self, pieces: Generator[Piece, None, None], estimate: int, budget: Budget, listener: Listener | None
     ) -> Reply:
+        self.input_tokens = estimate  # until the server gives its count
         try:
             with closing(pieces):
                 self._gather(pieces, budget, listener)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import httpx2
 import msgspec
@@ -146,10 +146,16 @@ class _FunctionResponse(_Closed):
     response: Any = UNSET
 
 
+class _InlineImage(_Closed):
+    mime_type: Literal["image/png", "image/jpeg", "image/webp"]
+    data: bytes  # base64 on the wire
+
+
 class _Part(_Closed):
     text: Any = UNSET
     thought: Any = UNSET
     thought_signature: Any = UNSET
+    inline_data: _InlineImage | UnsetType = UNSET
     function_call: Any = UNSET
     function_response: _FunctionResponse | UnsetType = UNSET
 
@@ -181,4 +187,4 @@ def vetted(method: str, target: str, body: bytes) -> bytes:
     try:
         return msgspec.json.encode(msgspec.json.decode(body, type=_Request))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise Refused(f"only text and function calls are relayed ({error})") from None
+        raise Refused(f"only text, inline images and function calls are relayed ({error})") from None
