@@ -37,12 +37,24 @@ MANIFEST_SIZE = 64 * MIB
 SHORTEST_MASKED = 8  # masking "dummy" or "1" everywhere would garble results and protect nothing
 MASKED_PIECE = 12  # of a secret that was cut in two
 EDITABLE_FILE_SIZE = 10 * MIB
-LISTED_FILES = 200
-SEARCH_MATCHES = 50
-SEARCH_TIME = 10
-SEARCH_REPEATS = 100_000  # what a pattern's counts, as in (a{100}){100}, may multiply to
 WAIT_TIME = 300
 UNDONE_REQUESTS = 20  # how far back `outgrow undo` can go
+
+# Reading, previews and search
+SCANNED_SIZE = 20 * MIB  # a larger file is previewed from samples
+OUTLINE_CHARS = 1_800  # a preview without contents; an ordinary table needs a quarter of it
+PREVIEW_CHARS = 2_500
+PREVIEW_NAMES = 30  # of a folder
+READING_TIME = 60
+IMAGE_SIDE = 1_600  # pixels
+PAGE_IMAGES = 3  # scanned pages in one result
+DOCUMENT_SIZE = 50 * MIB  # fetch_url
+LISTED_FILES = 200
+COUNTED_FILES = 50_000
+SEARCH_MATCHES = 50
+SEARCH_COLLECTED = 2_000  # matches, of which the shallowest are shown
+SEARCH_EXCERPT_CHARS = 200
+SEARCH_TIME = 10
 
 # Tools
 TOOL_SOURCE_SIZE = 256 * KIB

@@ -2,12 +2,11 @@ import json
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from outgrow.sandbox.inside.reading.shapes import form, in_forms, leaves, outline, shape, shortened, unusual
 
-seeded = settings(derandomize=True, deadline=None, database=None)
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
     lambda inner: st.lists(inner, max_size=6) | st.dictionaries(st.sampled_from("abcdef"), inner),
@@ -28,7 +27,6 @@ def test_a_shape_keeps_the_format_and_none_of_the_contents(value, expected):
     assert shape(value) == expected
 
 
-@seeded
 @given(st.lists(st.text()))
 def test_forms_in_bulk_are_the_forms_one_by_one(texts):
     assert in_forms(texts) == [form(text) for text in texts]
@@ -55,7 +53,6 @@ def test_the_one_odd_line_among_thousands_is_found(usual, odd):
     assert unusual(iter(lines), 3) == [(1500, odd)]
 
 
-@seeded
 @given(st.lists(st.text("ab1 ,")), st.integers(0, 5))
 def test_unusual_lines_keep_their_numbers(lines, count):
     found = unusual(lines, count)
@@ -78,7 +75,6 @@ def test_keys_that_are_data_are_shortened_like_a_list():
     assert outline(users) == "5,000 keys of {name}"
 
 
-@seeded
 @given(values, st.integers(0, 200))
 def test_shortening_loses_no_key(value, chars):
     def keys(value):

@@ -6,6 +6,7 @@ import pytest
 from outgrow import limits
 from outgrow.sandbox import Task
 from outgrow.sandbox.programs import fetch_url, program, run_bash
+from tests.reading import samples
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def test_the_programs_keep_to_the_stated_limits():
         limits.COMMAND_TIME,
         limits.TOOL_TIME_MAX,
     )
-    assert fetch_url.PAGE_SIZE == limits.PAGE_SIZE
+    assert (limits.PAGE_SIZE, limits.DOCUMENT_SIZE) == (fetch_url.PAGE_SIZE, fetch_url.DOCUMENT_SIZE)
 
 
 def test_a_failing_command_is_a_normal_result(call):
@@ -51,9 +52,24 @@ def test_a_page_becomes_readable_text(call, web):
         <b>cake</b></p><ul><li><a href="/more">More</a><li>Less</ul><pre>  a\n    b</pre>"""
     headers = {"Content-Type": "text/html", "Content-Encoding": "gzip"}
     web.page("/caf%C3%A9%20menu", gzip.compress(page.encode("latin-1")), headers=headers)
-    lines = call("fetch_url", f"{web.url}/café menu").text.splitlines()
-    expected = ["Café", "# Menu", "Tea & cake", f"- More ({web.url}/more)", "- Less", "  a", "    b"]
-    assert list(filter(None, lines)) == expected
+    text = call("fetch_url", f"{web.url}/café menu").text
+    expected = ["Café", "# Menu", "**cake**", f"- [More]({web.url}/more)\n- Less", "  a\n    b"]
+    assert all(part in text for part in expected), text
+    assert "alert" not in text and "{}" not in text
+
+
+@pytest.mark.parametrize(
+    "html",
+    ["<del>12</del><ins>99</ins>", "12<sup>99</sup>", "12<sub>99</sub>", "<table><tr><td>12<td>99</table>"],
+)
+def test_numbers_on_a_page_stay_apart(call, web, html):
+    text = call("fetch_url", web.page("/price", html, headers={"Content-Type": "text/html"})).text
+    assert re.findall(r"\d+", text) == ["12", "99"]
+
+
+@pytest.mark.parametrize("content", [samples.pdf("Müller"), samples.letter()], ids=["pdf", "docx"])
+def test_a_document_at_a_url_is_read(call, web, content):
+    assert "Müller" in call("fetch_url", web.page("/download", content)).text
 
 
 def test_other_content_is_passed_on_named_or_cut(call, web):

@@ -96,7 +96,7 @@ def test_pages_add_up_to_the_file(world, tools, content):
     while True:
         text = tools("read_file", "f.txt", **place).text
         assert len(text) <= limits.INLINE_CHARS
-        more = re.search(r"\[more: .*line=(\d+)(?:, column=(\d+))?\)\]$", text)
+        more = re.search(r"\[more of its [\d,]+ bytes: .*line=(\d+)(?:, column=(\d+))?\)\]$", text)
         pages.append(text[: more.start() - bool(more[2])] if more else text)
         if not more:
             break
@@ -104,41 +104,13 @@ def test_pages_add_up_to_the_file(world, tools, content):
     assert "".join(pages) == content
 
 
-@pytest.mark.parametrize(
-    ("content", "read"),
-    [
-        ("\ufeffé\r\n".encode(), "é\n"),
-        ("café".encode("latin-1"), r"caf\xe9"),
-        ("hi".encode("utf-16"), "UTF-16"),
-    ],
-)
-def test_a_file_is_never_misread(world, tools, content, read):
-    world.file("f.txt", content)
-    assert read in tools("read_file", "f.txt").text
-
-
-def test_search_gives_each_matching_line_once_with_its_number(world, tools):
-    world.file("a.py", "x = 1\n\ntotal = total + 1\r\nlast total")
-    world.file("sub/b.txt", "filler\n" * 400_000 + "total\n")
-    world.file("blob.bin", b"\0total")
-    assert (
-        tools("search_files", "total").text
-        == "a.py:3: total = total + 1\na.py:4: last total\nsub/b.txt:400001: total"
-    )
-    assert tools("search_files", "^total$", glob="**/*.txt").text == "sub/b.txt:400001: total"
-
-
-def test_a_search_that_would_never_end_is_stopped(world, tools, monkeypatch):
-    monkeypatch.setattr(limits, "SEARCH_TIME", 0.2)
-    world.file("a.txt", "a" * 5000 + "!")
-    assert tools("search_files", r"^(a|aa)+\1$").failure == "limit"
-
-
-def test_listing_is_bounded(world, tools):
+def test_listing_is_bounded_and_counts_the_rest(world, tools):
     for n in range(300):
         world.file(f"sub/{n}.txt", "")
     assert tools("list_files").text == "sub/"
-    assert len(tools("list_files", recursive=True).text.splitlines()) == limits.LISTED_FILES + 1
+    counts, *names, _ = tools("list_files", recursive=True).text.splitlines()
+    assert len(names) == limits.LISTED_FILES
+    assert "301 names; .txt: 300" in counts
 
 
 @pytest.mark.parametrize(
@@ -193,10 +165,6 @@ def test_a_secret_is_masked_even_where_a_page_cuts_it(world):
     (world.home / ".env").write_text(f"TOKEN={(secret := 'abcdefghijklmnopqrstuvwxyz0123456789')}")
     world.file("f.txt", "." * 3770 + secret + "." * 100)
     assert "abcdef" not in world.agent().call("read_file", "f.txt").text
-
-
-def test_a_pattern_that_would_fill_the_memory_is_refused(tools):
-    assert tools("search_files", "(?:a{9999}){9999}").failure == "limit"
 
 
 def test_a_diff_deep_in_a_file_has_the_right_line_numbers(world):

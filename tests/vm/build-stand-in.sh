@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds, in the folder given, a Debian cloud image that stands in for Fedora's, and a repository
-# with the one package that both images lack. Needs root, but mounts nothing.
+# with the packages that both images lack. Needs root, but mounts nothing.
 set -euo pipefail
 
 out=$(realpath "$1")
@@ -14,16 +14,17 @@ packages+=,cloud-init,cloud-guest-utils,openssh-server,sudo,python3
 # shellcheck disable=SC2016  # mmdebstrap supplies $1
 mmdebstrap --quiet --mode=root --variant=apt --skip=chroot/mount,check/canmount --include="$packages" \
     --dpkgopt=force-unsafe-io --aptopt='Acquire::Check-Valid-Until "false"' \
-    --customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get download bubblewrap grub-pc-bin grub-common' \
+    --customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get download bubblewrap ripgrep grub-pc-bin grub-common' \
     bookworm root
 
-mv bubblewrap_*.deb repository/bubblewrap.deb
-{
-    dpkg-deb --field repository/bubblewrap.deb
-    echo "Filename: bubblewrap.deb"
-    echo "Size: $(stat -c %s repository/bubblewrap.deb)"
-    echo "SHA256: $(sha256sum repository/bubblewrap.deb | cut -d' ' -f1)"
-} > repository/Packages
+for name in bubblewrap ripgrep; do
+    mv "$name"_*.deb "repository/$name.deb"
+    dpkg-deb --field "repository/$name.deb"
+    echo "Filename: $name.deb"
+    echo "Size: $(stat -c %s "repository/$name.deb")"
+    echo "SHA256: $(sha256sum "repository/$name.deb" | cut -d' ' -f1)"
+    echo
+done > repository/Packages
 rm -f root/etc/apt/sources.list.d/* root/etc/ssh/ssh_host_*
 echo 'deb [trusted=yes] http://packages.example/ ./' > root/etc/apt/sources.list
 

@@ -14,6 +14,7 @@ from outgrow.errors import OutgrowError
 @pass_session
 def doctor(session: Session) -> int:
     """Check the key, the models, the sandbox and virtualisation."""
+    from outgrow.tools.builtins.reading import check_ripgrep
     from outgrow.vm import host
 
     def check(subject: str, probe: Callable[[], object], severity: str = "FAIL") -> bool:
@@ -30,6 +31,7 @@ def doctor(session: Session) -> int:
     agent = session.agent
     session.out(f"      home: {agent.home.root}")
     healthy = check("sandbox", agent.sandbox.check)
+    healthy &= check("ripgrep", check_ripgrep)
     roles = {role: getattr(agent.config.models, role) for role in agent.config.models.__struct_fields__}
     first = agent.config.models.orchestrator[0]
     if agent.models.missing_key():

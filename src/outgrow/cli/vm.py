@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 _INSIDE_THE_DESKTOP = """\
 Install Fedora in the window that opens. Then copy outgrow's source there and, in its folder, run:
-  sudo dnf install -y bubblewrap
+  sudo dnf install -y bubblewrap ripgrep
   scripts/run
 That VM holds its own key and reaches your network, and `outgrow vm` does not manage it. To remove it:
   virsh --connect qemu:///system undefine {name} --storage vda"""

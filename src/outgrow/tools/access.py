@@ -1,15 +1,11 @@
-"""Which paths the file tools may touch. They run in the agent's process, by the sandbox's own policy."""
+"""Which paths the file tools may touch, by the sandbox's own policy."""
 
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from outgrow.library import needs
 from outgrow.tools.result import ToolFailure, declined
 from outgrow.tools.run import Run
 from outgrow.workspace.policy import Policy
-
-_NOT_ENTERED = {".git", ".hg", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".tox"}
 
 
 class FileAccess:
@@ -55,23 +51,8 @@ class FileAccess:
     def shown(self, path: Path) -> str:
         return str(path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path)
 
-    def walk(self, run: Run, folder: Path, recursive: bool) -> Iterator[os.DirEntry[str]]:
-        """Shallowest first, in order of name. Links are listed but not followed."""
-        folders = [folder]
-        for current in folders:
-            try:
-                with os.scandir(current) as found:
-                    entries = sorted(found, key=lambda entry: entry.name)
-            except OSError:
-                if current is folder:
-                    raise
-                continue
-            for entry in entries:
-                if self._hidden(entry.path) and folder != run.attachments.folder:
-                    continue
-                yield entry
-                if recursive and entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:
-                    folders.append(current / entry.name)
+    def is_visible(self, run: Run, path: str) -> bool:
+        return not self._hidden(path) or path.startswith(f"{run.attachments.folder}/")
 
     def _hidden(self, path: Path | str) -> bool:
         # /proc here is the agent's own, with its environment in it.

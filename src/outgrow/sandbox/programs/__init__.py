@@ -1,4 +1,4 @@
-"""Built-in tools that run in the sandbox like any other. They are read as text, and use only the library."""
+"""Built-in tools that run in the sandbox like any other. They are read as text."""
 
 from functools import cache
 from pathlib import Path

@@ -1,15 +1,22 @@
 import gzip
+import io
 import re
 import string
 import urllib.request
-from html.parser import HTMLParser
-from urllib.parse import quote, urljoin, urlsplit
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
+
+if TYPE_CHECKING or __package__:
+    from outgrow.sandbox.inside import libraries
+    from outgrow.sandbox.inside.reading import documents, sources
+else:  # as a program in the sandbox
+    from inside import libraries
+    from inside.reading import documents, sources
 
 PAGE_SIZE = 5 * 1024 * 1024
-UNSEEN = {"script", "style", "template", "svg", "noscript"}
-BLOCKS = {"p", "div", "br", "hr", "tr", "ul", "ol", "dt", "dd", "pre", "table", "title", "blockquote"}
-BLOCKS |= {"section", "article", "header", "footer", "nav", "main", "form", "figure"}
-MARKS = {"li": "\n- ", "td": " | ", "th": " | "} | {f"h{n}": f"\n\n{'#' * n} " for n in range(1, 7)}
+DOCUMENT_SIZE = 50 * 1024 * 1024
+UNSEEN = ["script", "style", "template", "svg", "noscript"]
+MARKED = ["sup", "sub", "ins"]  # Markdown has no mark for these, and 12<sup>99</sup> is not 1299
 
 
 def tool_func(url: str) -> str:
@@ -21,47 +28,34 @@ def tool_func(url: str) -> str:
     with urllib.request.urlopen(urllib.request.Request(url, headers={"User-Agent": "outgrow"})) as reply:
         stream = gzip.GzipFile(fileobj=reply) if reply.headers["Content-Encoding"] == "gzip" else reply
         body, kind = stream.read(PAGE_SIZE + 1), reply.headers.get_content_type()
+        source = sources.Source(io.BytesIO(body), parts.path, PAGE_SIZE)
+        if source.kind in ("pdf", "office"):
+            return document(body + stream.read(DOCUMENT_SIZE + 1 - len(body)), url)
     declared = re.search(rb"<meta[^>]+charset=[\"']?([\w-]+)", body[:2048], re.IGNORECASE)
-    charset = reply.headers.get_content_charset() or (declared[1].decode() if declared else "utf-8")
-    text: str = body[:PAGE_SIZE].decode(charset, "replace").removeprefix("\ufeff")
-    if "\0" in text[:2048] or kind == "application/pdf":
+    charset = reply.headers.get_content_charset() or (declared[1].decode() if declared else source.encoding)
+    text: str = source.head.decode(charset, "replace").removeprefix("\ufeff")
+    if source.kind == "image" or "\0" in text[:2048]:
         return f"{url} is not text but {kind}."
-    if "html" in kind:
-        page = Page(reply.url)
-        page.feed(text)
-        page.close()
-        text = re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, "".join(page.parts).split("\n")))).strip()
-    return text + f"\n[cut at the limit of {PAGE_SIZE >> 20} MiB]" * (len(body) > PAGE_SIZE)
+    text = markdown(text, reply.url) if "html" in kind else text
+    return text + f"\n[cut at the limit of {PAGE_SIZE >> 20} MiB]" * (not source.is_whole)
 
 
-class Page(HTMLParser):
-    def __init__(self, url: str) -> None:
-        super().__init__()
-        self.parts = ["\n"]
-        self.url = url
-        self.link = ""
-        self.depth = dict.fromkeys([*UNSEEN, "pre"], 0)
+def document(body: bytes, url: str) -> str:
+    if len(body) > DOCUMENT_SIZE:
+        return f"{url} is a document of over {DOCUMENT_SIZE >> 20} MiB, which is the limit."
+    with sources.naming_the_cause(url):
+        return documents.text(sources.Source(io.BytesIO(body), urlsplit(url).path, -1))
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in self.depth:
-            self.depth[tag] += 1
-        if tag == "a":
-            self.link = dict(attrs).get("href") or ""
-        self.add(MARKS.get(tag) or "\n" * (tag in BLOCKS))
 
-    def handle_endtag(self, tag: str) -> None:
-        if self.depth.get(tag):
-            self.depth[tag] -= 1
-        if tag == "a" and self.link and not self.link.startswith(("#", "javascript:")):
-            self.add(f" ({self.link if '//' in self.link else urljoin(self.url, self.link)})")
-        self.add("\n" * (tag in BLOCKS - {"tr", "br"} or MARKS.get(tag, "").endswith("# ")))
+def markdown(html: str, url: str) -> str:
+    with libraries.borrowed():
+        from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
-    def handle_data(self, data: str) -> None:
-        if not self.depth["pre"]:
-            data = re.sub(r"\s+", " ", data)
-            data = data.lstrip() if self.parts[-1][-1].isspace() else data
-        self.add(data)
-
-    def add(self, text: str) -> None:
-        if text and not any(self.depth[tag] for tag in UNSEEN):
-            self.parts.append(text)
+    options = ConversionOptions(
+        base_url=url,
+        exclude_selectors=[*UNSEEN, "meta", "link", "img[src^='data:']"],
+        preserve_tags=MARKED,
+        compact_tables=True,
+        preprocessing=PreprocessingOptions(enabled=False),  # it would drop menus and forms
+    )
+    return (convert(html, options).content or "").strip()

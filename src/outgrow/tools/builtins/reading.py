@@ -1,25 +1,30 @@
-"""list_files, read_file and search_files. Their memory does not grow with the file."""
+"""list_files, read_file, search_files and previews. Whatever takes a parser is read in the sandbox."""
 
-import itertools
-import math
-import re
-import time
-from collections.abc import Iterator
-from fnmatch import fnmatch
+import shutil
+from base64 import b64decode
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import Any
 
 from outgrow import limits
+from outgrow.errors import OutgrowError
+from outgrow.images import image_in
+from outgrow.sandbox.tasks import Task
+from outgrow.text import counted, encodable
 from outgrow.tools.access import FileAccess
 from outgrow.tools.confinement import Confinement
 from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
 
-if TYPE_CHECKING:
-    import regex
+_NOTES = 200  # characters for what a page says about itself, beside the file's name
+_SKIPPED_SHOWN = 8
 
-_PAGE = limits.INLINE_CHARS - 200  # room for the line that says how to go on
-_EXCERPT = 200
+
+def check_ripgrep() -> None:
+    if not shutil.which("rg"):
+        from outgrow.sandbox.inside.reading.search import MISSING, REMEDY
+
+        raise OutgrowError(MISSING, REMEDY)
 
 
 class ReadingTools:
@@ -28,118 +33,133 @@ class ReadingTools:
         self._confinement = confinement
 
     def preview(self, run: Run, path: Path, rows: bool) -> ToolResult:
-        return ToolResult(self.read_file(run, str(path)))
+        """Of a file or folder that is known to be readable. Without `rows` it gives no contents."""
+        name, chars = self._access.shown(path), limits.PREVIEW_CHARS if rows else limits.OUTLINE_CHARS
+        try:
+            if path.is_dir():
+                return ToolResult(encodable(self._folder(run, path, rows)[:chars]))
+            try:
+                return _seen(self._confined(run, "look", "preview", path, name, rows, **_room(chars)))
+            except OutgrowError:  # there is no sandbox
+                if not _is_plain(path):
+                    raise
+                return _seen(_here("preview", path, name, rows, **_room(chars)))
+        except (ToolFailure, OutgrowError, OSError) as error:
+            return ToolResult(encodable(str(error)), "failed")
 
     def list_files(self, run: Run, directory: str = ".", recursive: bool = False) -> str:
         """names in a folder"""
-        folder = self._access.for_reading(run, "list_files", directory)
-        entries = list(itertools.islice(self._access.walk(run, folder, recursive), limits.LISTED_FILES + 1))
-        names = sorted(
-            self._access.shown(Path(entry.path)) + "/" * entry.is_dir(follow_symlinks=False)
-            for entry in entries[: limits.LISTED_FILES]
-        )
-        if len(entries) > limits.LISTED_FILES:
-            names.append(f"[only {limits.LISTED_FILES} are shown: list a subfolder, or use search_files]")
-        return "\n".join(names) or "[the folder is empty]"
+        paths = self._paths(run, self._access.for_reading(run, "list_files", directory), recursive)
+        names = self._names(paths[: limits.LISTED_FILES])
+        if len(paths) <= limits.LISTED_FILES:
+            return "\n".join(names) or "[the folder is empty]"
+        # The counts come first, since a long result is cut in the middle.
+        advice = f"[only {limits.LISTED_FILES} are shown: list a subfolder, or use search_files]"
+        return "\n".join([f"[{'; '.join(_census(paths))}]", *names, advice])
 
-    def read_file(self, run: Run, path: str, line: int = 1, column: int = 1) -> str:
-        """a page of a text file"""
-        with _opened(self._access.for_reading(run, "read_file", path)) as file:
-            rest = _skipped(file, max(line, 1) - 1, max(column, 1) - 1)
-            text = rest + file.read(max(0, _PAGE + 1 - len(rest)))
-        if "\0" in text:
-            raise ToolFailure(
-                f"{path} is binary or UTF-16, not UTF-8 text. A tool made for it could read it."
-            )
-        if len(text) <= _PAGE:
-            return text or (
-                "[the file is empty]" if line <= 1 and column <= 1 else "[past the end of the file]"
-            )
-        page = text[: text.rfind("\n", 0, _PAGE) + 1]
-        if not page:
-            onward = f"line={line}, column={max(column, 1) + _PAGE}"
-            return f"{text[:_PAGE]}\n[more: read_file({path!r}, {onward})]"
-        following = max(line, 1) + page.count("\n")
-        return f"{page}[more: read_file({path!r}, line={following})]"
+    def read_file(self, run: Run, path: str, line: int = 1, column: int = 1) -> ToolResult:
+        """a page of text, a document or an image"""
+        file = self._access.for_reading(run, "read_file", path)
+        room = _room(limits.INLINE_CHARS - _NOTES - min(len(path), limits.KIB))
+        if _is_plain(file):
+            return _seen(_here("page", file, path, line, column, **room))
+        return _seen(self._confined(run, "look", "page", file, path, line, column, **room))
 
     def search_files(self, run: Run, pattern: str, path: str = ".", glob: str = "*") -> str:
         """lines matching a regex"""
-        import regex  # unlike `re`, it can be stopped when a pattern backtracks for ever
-
-        groups, others = (
-            map(int, re.findall(rf"{after}\{{(\d{{1,9}})", pattern)) for after in (r"\)", r"[^)]")
-        )
-        if math.prod(max(1, count) for count in groups) * max([1, *others]) > limits.SEARCH_REPEATS:
-            raise ToolFailure(f"The pattern repeats more than {limits.SEARCH_REPEATS:,} times.", "limit")
-        try:
-            compiled = regex.compile(pattern, regex.MULTILINE)
-        except (regex.error, RecursionError) as error:
-            raise ToolFailure(f"The pattern is not a valid regex: {error}.", "arguments") from None
-        deadline = time.monotonic() + limits.SEARCH_TIME
-        found: list[str] = []
-        try:
-            for file in self._files(run, self._access.for_reading(run, "search_files", path), glob):
-                for number, text in _matches(file, compiled, deadline):
-                    if len(found) == limits.SEARCH_MATCHES:
-                        return "\n".join([*found, "[there are more: narrow the pattern, path or glob]"])
-                    found.append(f"{self._access.shown(file)}:{number}: {text}")
-        except TimeoutError:
+        root = self._access.for_reading(run, "search_files", path)
+        root.stat()
+        bounds = (limits.SEARCH_COLLECTED, limits.SEARCH_EXCERPT_CHARS, limits.SEARCH_TIME)
+        found = _checked(self._confined(run, "find", pattern, root, glob, *bounds))
+        lines = [
+            f"{self._access.shown(Path(name))}:{number}: {text}"
+            for name, number, text in found["hits"][: limits.SEARCH_MATCHES]
+        ]
+        if len(found["hits"]) > len(lines):
+            lines.append("[there are more: narrow the pattern, path or glob]")
+        if found["timed_out"]:
             note = (
                 f"[stopped at the limit of {limits.SEARCH_TIME} s: simplify the pattern or narrow the path]"
             )
-            raise ToolFailure("\n".join([*found, note]), "limit") from None
-        return "\n".join(found) or "[no match]"
+            raise ToolFailure("\n".join([*lines, note]), "limit")
+        return "\n".join([*(lines or ["[no match]"]), *self._skipped(run, found["skipped"])])
 
-    def _files(self, run: Run, root: Path, glob: str) -> Iterator[Path]:
-        if root.is_file():
-            yield root
-            return
-        for entry in self._access.walk(run, root, recursive=True):
-            names = (entry.name, entry.path.removeprefix(f"{root}/"))
-            if entry.is_file(follow_symlinks=False) and any(
-                fnmatch(n, glob.removeprefix("**/")) for n in names
-            ):
-                yield Path(entry.path)
+    def _skipped(self, run: Run, skipped: list[tuple[str, str]]) -> list[str]:
+        names = [
+            self._access.shown(Path(path)) + f" ({reason})" * bool(reason)
+            for path, reason in skipped
+            if not path.endswith("/.git") and self._access.is_visible(run, path)
+        ]
+        more = f" and {len(names) - _SKIPPED_SHOWN:,} more" * (len(names) > _SKIPPED_SHOWN)
+        listed = ", ".join(names[:_SKIPPED_SHOWN]) + more
+        return [f"[not searched: {listed}. Give one as path, or read_file a document]"] * bool(names)
+
+    def _folder(self, run: Run, folder: Path, rows: bool) -> str:
+        paths = self._paths(run, folder, recursive=True)
+        total, *kinds = _census(paths)
+        names = self._names(paths[: limits.PREVIEW_NAMES * rows])
+        return "\n".join([f"{self._access.shown(folder)}: folder; {total}", *kinds, *names])
+
+    def _paths(self, run: Run, folder: Path, recursive: bool) -> list[str]:
+        from outgrow.sandbox.inside.reading.folders import walk
+
+        paths = walk(str(folder), recursive, lambda path: not self._access.is_visible(run, path))
+        return list(islice(paths, limits.COUNTED_FILES))
+
+    def _names(self, paths: list[str]) -> list[str]:
+        return sorted(self._access.shown(Path(path)) + "/" * path.endswith("/") for path in paths)
+
+    def _confined(self, run: Run, function: str, first: str, path: Path, *args: object, **room: int) -> Any:
+        task = Task(
+            source=f"from inside.reading.calls import {function} as tool_func",
+            args=(first, str(path), *args),
+            kwargs=room,
+            timeout=run.budget.clamp(limits.READING_TIME),
+        )
+        # Attachments are in every sandbox, and a grant for what is in the workspace adds nothing.
+        seen = self._confinement.run(run, "read_file", task, [f"read:{path}"])
+        if not seen.ok:  # the file's doing, and no fault of the tool's
+            raise ToolFailure(seen.text, "failed" if seen.is_fault else seen.failure)
+        return seen.value
 
 
-def _opened(path: Path) -> TextIO:
-    if path.exists() and not path.is_file():
-        raise ToolFailure(f"{path.name} is not a regular file. For a folder, use list_files.")
-    # A byte that is not UTF-8 is shown as \xe9, never guessed at.
-    return path.open(encoding="utf-8-sig", errors="backslashreplace")
+def _room(chars: int) -> dict[str, int]:
+    return {
+        "scan": limits.SCANNED_SIZE,
+        "chars": chars,
+        "side": limits.IMAGE_SIDE,
+        "pictures": limits.PAGE_IMAGES,
+    }
 
 
-def _skipped(file: TextIO, lines: int, characters: int) -> str:
-    """Move to a place in the file, and return what was read beyond it."""
-    rest = ""
-    while lines and (chunk := file.read(limits.MIB)):
-        if (count := chunk.count("\n")) >= lines:
-            rest = chunk.split("\n", lines)[-1]
-        lines -= min(lines, count)
-    while characters > len(rest) and (chunk := file.read(limits.MIB)):
-        characters, rest = characters - len(rest), chunk
-    return rest[characters:]
+def _is_plain(path: Path) -> bool:
+    from outgrow.sandbox.inside.reading.sources import Unreadable, opened
 
-
-def _matches(path: Path, pattern: "regex.Pattern[str]", deadline: float) -> Iterator[tuple[int, str]]:
     try:
-        file = _opened(path)
-    except OSError:
-        return
-    with file:
-        number = 1
-        while (chunk := file.read(limits.MIB) + file.readline(limits.MIB)) and "\0" not in chunk[:1024]:
-            done = 0
-            while done < len(chunk):
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise TimeoutError
-                if not (found := pattern.search(chunk, done, timeout=left)):
-                    break
-                at = min(found.start(), len(chunk) - 1)
-                start, end = chunk.rfind("\n", 0, at) + 1, chunk.find("\n", at) + 1 or len(chunk)
-                number += chunk.count("\n", done, start)
-                yield number, chunk[max(start, at - _EXCERPT // 2) : end][:_EXCERPT].rstrip()
-                number, done = number + (chunk[end - 1] == "\n"), end
-            number += chunk.count("\n", done)
-        if chunk.startswith((r"\xff\xfe", r"\xfe\xff")):
-            yield 1, "[not searched: this file is UTF-16]"
+        with opened(str(path), 64 * limits.KIB) as source:
+            return source.is_plain
+    except Unreadable as error:
+        raise ToolFailure(str(error)) from None
+
+
+def _here(what: str, path: Path, *args: object, **room: int) -> dict[str, Any]:
+    from outgrow.sandbox.inside.reading.calls import look
+
+    return look(what, str(path), *args, **room)
+
+
+def _checked(answer: dict[str, Any]) -> dict[str, Any]:
+    if "error" in answer:
+        raise ToolFailure(answer["error"], "arguments" if "kind" in answer else "failed")
+    return answer
+
+
+def _seen(answer: dict[str, Any]) -> ToolResult:
+    images = (image_in(b64decode(picture)) for picture in _checked(answer)["pictures"])
+    return ToolResult(encodable(answer["text"]), images=tuple(filter(None, images)))
+
+
+def _census(paths: list[str]) -> list[str]:
+    from outgrow.sandbox.inside.reading.folders import by_kind
+
+    return ["over " * (len(paths) == limits.COUNTED_FILES) + counted(len(paths), "name"), *by_kind(paths)]

@@ -1,0 +1,57 @@
+"""One page of any file, in memory that does not grow with a text file."""
+
+import io
+from typing import IO
+
+from .shapes import counted
+from .sources import Source
+
+_CHUNK = 1 << 20
+
+
+def page(
+    source: Source, name: str, line: int, column: int, *, chars: int, side: int, pictures: int
+) -> tuple[str, list[bytes]]:
+    """Up to `chars` characters, with notes on what it is and how to go on; and the pictures on it."""
+    line, column = max(line, 1), max(column, 1)
+    if source.kind == "text":
+        about = [source.size, f"read as {source.encoding}"]
+        is_usual = source.is_plain and source.encoding.startswith("utf-8")
+        text = _from(source.text(), line, column, chars)
+        return _noted(text, chars, name, line, column, "" if is_usual else ", ".join(about), source.size), []
+    from . import documents, pdfs, previews
+
+    if source.kind == "image":
+        return previews.preview(source, name, True, chars=chars, side=side, pictures=pictures)
+    whole = documents.text(source)
+    text = _from(io.StringIO(whole), line, column, chars)
+    length = f"{counted(len(whole), 'character')} in {counted(whole.count(chr(10)), 'line')}"
+    if source.kind == "pdf" and len(scans := list(pdfs.SCANNED.finditer(text))) > pictures:
+        chars = min(chars, scans[pictures].start())
+    shown = _noted(text, chars, name, line, column, f"{documents.format_of(source)} as text, {length}", "")
+    return shown, pdfs.Pdf(source).pictures(shown, side, pictures) if source.kind == "pdf" else []
+
+
+def _noted(text: str, chars: int, name: str, line: int, column: int, heading: str, total: str) -> str:
+    top = f"[{heading}]\n" * bool(heading)
+    if len(text) <= chars:
+        return top + (
+            text or ("[the file is empty]" if line == column == 1 else "[past the end of the file]")
+        )
+    more = "more" + f" of its {total}" * (not heading)
+    if whole_lines := text[: text.rfind("\n", 0, chars) + 1]:
+        following = line + whole_lines.count("\n")
+        return f"{top}{whole_lines}[{more}: read_file({name!r}, line={following})]"
+    return f"{top}{text[:chars]}\n[{more}: read_file({name!r}, line={line}, column={column + chars})]"
+
+
+def _from(file: IO[str], line: int, column: int, chars: int) -> str:
+    """What follows a place: more than `chars` characters, if there are that many."""
+    lines, characters, rest = line - 1, column - 1, ""
+    while lines and (chunk := file.read(_CHUNK)):
+        if (count := chunk.count("\n")) >= lines:
+            rest = chunk.split("\n", lines)[-1]
+        lines -= min(lines, count)
+    while characters > len(rest) and (chunk := file.read(_CHUNK)):
+        characters, rest = characters - len(rest), chunk
+    return (rest[characters:] + file.read(chars + 1))[: chars + 1]

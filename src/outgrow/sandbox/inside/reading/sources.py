@@ -1,0 +1,142 @@
+"""An open file: unpacked, with its kind and its encoding known. Nothing is parsed here."""
+
+import codecs
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from importlib import import_module
+from typing import IO, Literal
+
+from .. import libraries
+
+Kind = Literal["text", "notebook", "pdf", "sqlite", "image", "office", "tar", "binary"]
+
+_PACKERS = {"gzip": rb"\x1f\x8b\x08", "bz2": rb"BZh\d1AY", "lzma": rb"\xfd7zXZ\0"}
+_SIGNATURES: dict[Kind, bytes] = {
+    "pdf": rb"\s*%PDF-",
+    "sqlite": rb"SQLite format 3\0",
+    "image": rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0{4}|....ftypavif",
+    "office": rb"PK\x03\x04|PK\x05\x06|\xd0\xcf\x11\xe0|\{\\rtf",  # or any other zip
+    "tar": rb".{257}ustar[\0 ]",
+}
+# Left to itself, charset-normalizer takes "Herr Müller" for Urdu.
+_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_PIECES = 32  # of a sample
+_PIECE = 32 * 1024
+
+
+class Unreadable(Exception):
+    """Its message names the cause."""
+
+
+def signature(start: bytes) -> Kind | None:
+    return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
+
+
+class Source:
+    def __init__(self, file: IO[bytes], path: str, scan: int) -> None:
+        """No more than `scan` bytes are held in memory; -1 stands for all."""
+        self.path, self.scan = path, scan
+        self.stored_size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        start = file.read(8)
+        self.packer = next((name for name, mark in _PACKERS.items() if re.match(mark, start)), "")
+        file.seek(0)
+        self._stream: IO[bytes] = import_module(self.packer).open(file) if self.packer else file
+        name = re.sub(r"\.(gz|bz2|xz)$", "", path.lower())
+        self.suffix = os.path.splitext(name)[1]
+
+    def stream(self) -> IO[bytes]:
+        self._stream.seek(0)
+        return self._stream
+
+    @cached_property
+    def head(self) -> bytes:
+        return self.stream().read(self.scan)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.head) != self.scan
+
+    @cached_property
+    def kind(self) -> Kind:
+        if kind := signature(self.head):
+            return kind
+        if "\0" in self.head[:8192].decode(self.encoding, "replace"):
+            return "binary"
+        return "notebook" if self.suffix == ".ipynb" else "text"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether reading it takes no parser, and so no sandbox."""
+        return not self.packer and self.kind == "text"
+
+    @cached_property
+    def encoding(self) -> str:
+        try:
+            codecs.utf_8_decode(self.head, "strict", self.is_whole)
+        except UnicodeDecodeError as error:
+            with libraries.borrowed():
+                from charset_normalizer import from_bytes
+
+                start = self.head.rfind(b"\n", 0, error.start) + 1
+                evidence = self.head[max(start, error.start - 1024) :][:_PIECE]
+                found = from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=1)
+            if best := max(found, key=lambda match: "cp1252" in match.could_be_from_charset, default=None):
+                return min(best.could_be_from_charset, key=_ENCODINGS.index).replace("_", "-")
+        return "utf-8-sig" if self.head.startswith(codecs.BOM_UTF8) else "utf-8"
+
+    def text(self) -> IO[str]:
+        """A byte that the encoding lacks is spelled out, as \\x81."""
+        self._text = io.TextIOWrapper(self.stream(), self.encoding, "backslashreplace")  # or it would close
+        return self._text
+
+    def sample(self) -> tuple[list[str], float]:
+        """The text with its own line ends, or pieces from all over it; and which share of it that is."""
+        if self.is_whole:
+            return [self.head.decode(self.encoding, "backslashreplace")], 1
+        # A packed file cannot be entered in the middle.
+        stream, size = (io.BytesIO(self.head), self.scan) if self.packer else (self._stream, self.stored_size)
+        mark = self.head[: len("".encode(self.encoding))]
+        length = min(_PIECE, size // _PIECES)
+        pieces = []
+        for number in range(_PIECES):
+            stream.seek(place := (size - length) * number // (_PIECES - 1) & ~3)
+            piece = mark * bool(place) + stream.read(length + 3 * (number == _PIECES - 1))
+            pieces.append(piece.decode(self.encoding, "ignore"))
+        return pieces, length * _PIECES / size
+
+    @property
+    def size(self) -> str:
+        stored = f"{self.stored_size:,} bytes"
+        if not self.packer:
+            return stored
+        return f"{stored} of {self.packer}, {'over ' * (not self.is_whole)}{len(self.head):,} unpacked"
+
+
+@contextmanager
+def opened(path: str, scan: int) -> Iterator[Source]:
+    name = os.path.basename(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise Unreadable(f"{name} is not a regular file. For a folder, use list_files.")
+    with ExitStack() as held:
+        file = held.enter_context(open(path, "rb"))
+        with naming_the_cause(name):
+            yield Source(file, path, scan)
+
+
+@contextmanager
+def naming_the_cause(name: str) -> Iterator[None]:
+    """Each parser has exceptions of its own, and all mean the same to whoever asked."""
+    try:
+        yield
+    except (Unreadable, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        locked = type(error).__name__ in ("EncryptedError", "PasswordError")
+        if locked or getattr(error, "err_code", 0) == 4:  # PDFium's code for a password
+            raise Unreadable(f"{name} is encrypted, and needs its password.") from error
+        raise Unreadable(f"{name} is damaged, or is not what it seems: {error}") from error

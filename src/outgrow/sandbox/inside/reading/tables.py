@@ -1,0 +1,200 @@
+"""Rows as people save them: with titles above, totals below, and a few that are not like the others."""
+
+import csv
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+from statistics import median_high
+from typing import Any
+
+from .columns import Column
+from .shapes import counted, cut, form, shape
+
+Row = Sequence[Any]
+
+_TOP = 200  # rows that settle the separator and the header
+_FOOTER = 5
+_FIRST_ROWS = 3
+_ODD_ROWS = 8
+
+
+@dataclass
+class Findings:
+    """What is known of one table or document. Where room is short, each part keeps its start."""
+
+    facts: list[str]
+    fields: Sequence[str] = ()
+    contents: Sequence[str] = ()
+
+
+def as_csv(row: Row) -> str:
+    csv.writer(line := io.StringIO()).writerow(row)
+    return line.getvalue().removesuffix("\r\n")
+
+
+def separator(text: str) -> tuple[str, float]:
+    """The one that gives most lines the same number of fields, and the share of those lines."""
+
+    def fit(mark: str) -> tuple[float, int]:
+        rows = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=mark)
+        widths = Counter(len(row) for row in islice(rows, _TOP) if row)
+        return max(((n / widths.total(), width) for width, n in widths.items() if width > 1), default=(0, 1))
+
+    best = max("\t;|,", key=fit)
+    return (best, fit(best)[0]) if fit(best)[0] > 0.3 else (",", 0)
+
+
+def delimited(text: str, mark: str, share: float) -> "Table":
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    lines = io.StringIO(text, newline="").readlines()
+    reader = csv.reader(lines, delimiter=mark)
+    rows, starts = [], [0]
+    for row in reader:
+        rows.append(row)
+        starts.append(reader.line_num)
+
+    def shown(place: int) -> str:
+        return "".join(lines[starts[place] : starts[place + 1]]).rstrip("\r\n")
+
+    return Table(rows, "line", lambda place: starts[place] + 1, shown, share=share)
+
+
+class Table:
+    def __init__(
+        self,
+        rows: Sequence[Row],
+        unit: str,
+        number: Callable[[int], int],
+        shown: Callable[[int], str],
+        *,
+        typed: bool = False,
+        share: float = 1,
+    ) -> None:
+        """`number` and `shown` give a row's number and text in the file, of which `rows` are a `share`."""
+        self._rows, self._unit, self._number, self._shown = rows, unit, number, shown
+        self._typed, self._share = typed, share
+        self._filled = [place for place, row in enumerate(rows) if any(row) or 0 in row]
+        self._top, self.has_header = _header([rows[place] for place in self._filled[:_TOP]])
+
+    def findings(self, contents: bool) -> Findings:
+        if not self._filled:
+            return Findings(["no rows"])
+        start = self._top + self.has_header
+        places = self._filled[start:]
+        body = [self._rows[place] for place in places]
+        header = self._rows[self._filled[self._top]] if self.has_header else []
+        length = len(body) - _footer(body)
+        footer, places, body = places[length:], places[:length], body[:length]
+        cells = list(zip_longest(*body, fillvalue=None if self._typed else ""))
+        columns = [Column(values, self._typed) for values in cells]
+        widths = Counter(map(len, body))
+        usual = max(widths, key=widths.__getitem__, default=len(header))
+        ragged = [place for place in places if len(self._rows[place]) != usual] if len(widths) > 1 else []
+        facts = [*self._layout(places), *self._flaws(header, body, places)]
+        if header and usual != len(header):
+            facts.append(f"the header has {len(header)} fields, and the rows {usual}")
+        if ragged:
+            facts.append(f"{counted(len(ragged), 'row')} without {usual} fields, as {self._at(ragged[0])}")
+        for place in footer:
+            shapes = as_csv([shape(cut(str(cell), 30)) if cell else "" for cell in self._rows[place]])
+            facts.append(f"not counted, a footer by its looks: {self._at(place)} ({cut(shapes, 60)})")
+        fields = [
+            f"{named(name) if _has(name) else f'(column {nth})'}: "
+            + (column.described(contents) if column else "empty")
+            for nth, (name, column) in enumerate(zip_longest(header, columns), 1)
+        ]
+        if not contents:
+            return Findings(facts, fields)
+        ranked = chain.from_iterable(zip_longest(*(column.odd_places() for column in columns)))
+        odd = dict.fromkeys([*ragged[:2], *(places[nth] for nth in ranked if nth is not None)])
+        first = self._filled[: start + _FIRST_ROWS]
+        others = sorted({*islice(odd, _ODD_ROWS), *footer} - {*first})
+        lines = [cut(self._shown(place), 300) for place in first[max(0, start - 6) :]]
+        lines += ["Unlike the rest:"] * bool(others)
+        lines += [f"{self._at(place)}: {cut(self._shown(place), 200)}" for place in others]
+        return Findings(facts, fields, ["It starts:", *lines])
+
+    def _at(self, place: int) -> str:
+        return f"{self._unit} {self._number(place)}" if self._share == 1 else "somewhere"
+
+    def _layout(self, places: list[int]) -> Iterator[str]:
+        count = counted(round(len(places) / self._share), "row")
+        yield count if self._share == 1 else f"about {count}"
+        first = self._filled[self._top]
+        where = f"{self._unit} {self._number(first)}"
+        if not self.has_header:
+            yield "no header" + f", the rows start on {where}" * bool(first)
+        elif first:
+            yield f"the header is {where} (skiprows={first})"
+
+    def _flaws(self, header: Row, body: list[Row], places: list[int]) -> Iterator[str]:
+        if places and (blank := places[-1] - places[0] + 1 - len(places)):
+            yield f"{counted(blank, 'empty row')} among them"
+        if again := body.count(header):
+            yield f"the header comes again {counted(again, 'time')}"
+        if twice := len(body) - len(set(map(tuple, body))):
+            yield counted(twice, "duplicate row")
+
+
+def named(name: Any) -> str:
+    """Quoted where its exact spelling or type could be mistaken."""
+    plain = isinstance(name, str) and name.isprintable() and name == name.strip() and ":" not in name
+    return cut(name if plain else repr(name), 80)
+
+
+def _has(cell: Any) -> bool:
+    return cell is not None and bool(str(cell).strip())
+
+
+def _sort(cell: Any) -> str:
+    if not _has(cell):
+        return "empty"
+    return "words" if isinstance(cell, str) and re.search("[aA]", form(cell)) else "figures"
+
+
+def _header(rows: list[Row]) -> tuple[int, bool]:
+    """Where the table starts, and whether that row names its columns."""
+    if not rows:
+        return 0, False
+    filled = [sum(map(_has, row)) for row in rows]
+    usual = median_high(filled)
+    full = next(place for place, count in enumerate(filled) if count >= usual)
+    for place in range(full, -1, -1):  # a header may leave a few columns unnamed
+        if filled[place] > usual / 2 and "figures" not in map(_sort, rows[place]):
+            return place, True
+    below = zip_longest(*rows[full + 1 :], fillvalue="")
+    # Years and dates name columns too. Then it looks like no row below, or counts up.
+    pairs = zip(rows[full], below, strict=False)
+    alike = all(form(str(cell)) in {form(str(each)) for each in column} for cell, column in pairs)
+    years = [int(cell) for cell in map(str, rows[full]) if re.fullmatch(r"(19|20)\d\d", cell)]
+    return full, not alike or (len(years) > 1 and abs(years[1] - years[0]) == 1)
+
+
+def _footer(body: list[Row]) -> int:
+    """How many of the last rows are no part of the table."""
+    tail = min(_FOOTER, len(body) // 3)
+    above = body[: len(body) - tail]
+    sorts = [set(map(_sort, column)) for column in zip_longest(*above[:: len(above) // _TOP + 1])]
+
+    def is_alien(row: Row) -> bool:
+        cells = zip_longest(row[: len(sorts)], sorts)
+        alien = [_sort(cell) not in seen for cell, seen in cells]
+        return alien[0] or sum(alien) > 1
+
+    count = next((nth for nth in range(tail) if not is_alien(body[-1 - nth])), tail)
+    return count + (count < tail and _ends_in_sum(body[: len(body) - count]))
+
+
+def _ends_in_sum(body: list[Row]) -> bool:
+    for place, cell in enumerate(body[-1] if 3 < len(body) < 20_000 else ()):
+        try:
+            *parts, total = (float(str(row[place] or 0).replace(",", ".")) for row in body)
+        except (ValueError, IndexError):
+            continue
+        if cell and sum(map(bool, parts)) > 2 and math.isclose(sum(parts), total):
+            return True
+    return False

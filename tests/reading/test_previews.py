@@ -1,0 +1,179 @@
+import csv
+import gzip
+import io
+import json
+import re
+import shutil
+import sqlite3
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from outgrow import limits
+from outgrow.sandbox.inside.reading import previews
+from outgrow.sandbox.inside.reading.sources import Source
+from tests.reading import samples
+
+
+def lacking(result, *parts):
+    return [part for part in parts if part not in result.text] and result.text
+
+
+def previewed(name, content, rows=False, scan=limits.SCANNED_SIZE):
+    """Without the sandbox, for the tests that try hundreds of files."""
+    source = Source(io.BytesIO(content), name, scan)
+    return previews.preview(source, name, rows, chars=limits.PREVIEW_CHARS, side=100, pictures=1)[0]
+
+
+def test_a_table_is_described_well_enough_to_parse_and_without_its_contents(preview):
+    result = preview("bank.csv", samples.bank_export())
+    layout = ("separator ';'", "cp1252", "CRLF", "skiprows=2", "1,200 rows", "footer")
+    assert not lacking(result, *layout, "9.999,99- ×1", "day first", "leading zeros", "3 distinct if case")
+    assert not re.search("Müller|gebucht|storniert|318|Summe|Kontoauszug", result.text)
+    assert len(result.text) < 500
+
+
+def test_the_rows_that_are_unlike_the_rest_are_shown_with_their_numbers(preview):
+    result = preview("bank.csv", samples.bank_export(), rows=True)
+    odd = ("line 528: 03.05.2024;Stadtwerke;1.318,51-", "line 900: 04.05.2024", "line 1204: Summe;;4.711,00")
+    assert not lacking(result, *odd, "'storniert' ×1", "Kontoauszug;2024\nDatum;Name")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("a,b\n" + "x,1\n" * 3, "2 duplicate rows"),
+        ("a,b\nx,1\ny,2,3\nz,4\nw,5\n", "1 row without 2 fields, as line 3"),
+        ("a,b\nx,1\n\ny,\nz,4\n", "empty ×1"),
+        ("a,b\nx,1\na,b\ny,2\nz,3\n", "header comes again"),
+        ("x,1.5\ny,2.5\nz,3.5\n", "no header"),
+        ("land,2021,2022\nx,1500,1600\ny,1700,1200\n", "2021: 9999"),
+        (",a,b\n0,x,1\n1,y,2\n", "(column 1): 9"),
+        ("item,cost\nx,1\ny,2\nz,4\nTotal,7\n", "footer by its looks: line 5"),
+        ("day\n01/02/2024\n03/04/2024\n", "cannot be told"),
+        ("day\n01/22/2024\n03/04/2024\n", "month first"),
+        ("land,n\nNA,1\nDE,2\n", "1 that pandas would read as NaN"),
+        ("a ,b\nx,1\n", "'a ': "),
+        ("\ufeffa\tb\rx\t1\r", "utf-8-sig"),
+    ],
+)
+def test_what_would_mislead_a_script_is_said(text, said):
+    assert said in previewed("t.csv", text.encode())
+
+
+cells = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1).map("x{}".format)
+
+
+@given(st.lists(cells, min_size=3, max_size=20), st.sampled_from(",;\t|"), st.integers(0, 3), st.booleans())
+def test_the_header_and_the_count_are_right_whatever_the_cells_hold(names, mark, titles, quoted):
+    rows = [["Title"]] * titles + [["id", "name", "cost"], *([n, name, 2.5] for n, name in enumerate(names))]
+    csv.writer(file := io.StringIO(), delimiter=mark, quoting=int(quoted)).writerows(rows)
+    text = previewed("t.csv", file.getvalue().encode())
+    assert f"; {len(names)} rows" in text and "\ncost: 9.9" in text
+    assert (f"skiprows={titles}" in text) == bool(titles)
+
+
+@given(st.text('a1,;"\n\r {}[]:<>-.é'), st.sampled_from(["t.csv", "t.json", "t.xml", "t.txt"]), st.booleans())
+def test_any_text_has_a_preview(text, name, rows):
+    assert previewed(name, text.encode(), rows).startswith(name)
+    assert previewed(name, text.encode() * 50, rows, scan=128).startswith(name)
+
+
+def test_every_column_of_a_wide_table_is_named():
+    names = [f"measure_{n}" for n in range(120)]
+    text = previewed("t.csv", (",".join(names) + "\n" + ("1.25," * 119 + "2\n") * 30).encode())
+    assert len(text) <= limits.PREVIEW_CHARS
+    assert set(names) <= set(re.findall(r"\w+", text))
+
+
+def test_each_sheet_is_described_by_what_its_cells_hold(preview):
+    result = preview("book.xlsx", samples.workbook())
+    held = ("day: date", "text '9,999.99' ×1", "code: text '999'", "2 formulas without a saved result")
+    assert not lacking(result, "'Orders'; 40 rows; the header is row 3", "'Rates'; 2 rows", *held)
+    assert "row 20: 17,Müller" in preview("book.xlsx", rows=True).text
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("o.json", json.dumps({"orders": samples.orders()}, indent=1).encode()),
+        ("o.jsonl.gz", gzip.compress("\n".join(map(json.dumps, samples.orders())).encode())),
+    ],
+    ids=["json", "lines"],
+)
+def test_records_are_described_field_by_field(preview, name, content):
+    assert not lacking(
+        preview(name, content), "182", ".who.name: text", "null ×1", ".refund: float; absent ×181"
+    )
+    assert '"refund": 12.5' in preview(name, rows=True).text
+
+
+def test_xml_is_described_with_its_namespace(preview):
+    result = preview("o.xml", '<all xmlns="urn:shop">' + '<o id="7"><sum>1,50</sum></o>' * 9 + "</all>")
+    assert not lacking(result, "xmlns=urn:shop", "all/o/@id ×9", "all/o/sum ×9: 9,99")
+
+
+def test_a_closed_wal_database_opens_in_the_way_that_the_preview_says(world, agent, preview):
+    samples.database(world.workspace / "shop.db")
+    result = preview("shop.db")
+    assert not lacking(result, "Table order lines; 100 rows", "-> customers.id", "float | text '99,99' ×1")
+    opening = re.search(r"sqlite3.connect\(.*\)", result.text)[0]
+    world.tool(
+        "count", "", f"import sqlite3\nreturn {opening}.execute('SELECT count(*) FROM customers').fetchone()"
+    )
+    assert agent.call("count").value == [2]
+
+
+def test_rows_that_are_still_in_the_log_are_counted(world, preview):
+    samples.database(path := world.workspace / "shop.db")
+    with (writer := sqlite3.connect(path)):
+        writer.execute("INSERT INTO customers VALUES (3, 'New')")
+    for suffix in ("", "-wal"):
+        shutil.copy(f"{path}{suffix}", world.workspace / f"copy.db{suffix}")
+    assert all("customers; 3 rows" in preview(name).text for name in ("shop.db", "copy.db"))
+    writer.close()
+
+
+@pytest.mark.parametrize("length", [3000, 60_000])
+def test_a_log_is_described_by_the_shapes_of_its_lines(preview, length):
+    lines = [f"2024-01-01 10:{n % 60:02}:00 INFO job {n} done" for n in range(length)]
+    lines[1499] = "Segmentation fault"
+    assert not lacking(preview("app.log", "\n".join(lines)), f"{length:,} lines", "9999-99-99 99:99:99")
+    assert "line 1500: Segmentation fault" in preview("app.log", rows=True).text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_large_table_is_sampled_to_its_end_and_says_so(encoding):
+    rows = (f"{n},{'1.50' if n < 90_000 else '1.50 EUR'}\n" for n in range(100_000, 0, -1))
+    text = previewed("t.csv", ("id,cost\n" + "".join(rows) + "Total,\n").encode(encoding), scan=100_000)
+    assert all(part in text for part in ("9.99 | 9.99 A ×", "footer", "samples from all over it"))
+    assert 90_000 < int(re.search(r"about ([\d,]+) rows", text)[1].replace(",", "")) < 110_000
+
+
+def test_large_json_is_sampled_too():
+    text = previewed("o.json", json.dumps({"orders": samples.orders() * 200}).encode(), scan=100_000)
+    assert all(part in text for part in ("orders", ".who.name: text", "samples from all over it"))
+
+
+def test_a_long_pdf_is_sampled_to_its_last_page(preview):
+    result = preview("long.pdf", samples.pdf(*(f"Clause {n}" for n in range(500))), rows=True)
+    assert not lacking(result, "500 pages; 8 sampled", "Clause 499")
+
+
+def test_a_small_text_is_shown_whole(preview):
+    assert preview("notes.md", "# Notes\n\nBuy tea.\n", rows=True).text.endswith("\n# Notes\n\nBuy tea.")
+
+
+@pytest.mark.parametrize("content", [samples.picture(), samples.scan(1)], ids=["image", "scan"])
+def test_a_picture_is_contents(preview, content):
+    assert (len(preview("f", content).images), len(preview("f", rows=True).images)) == (0, 1)
+
+
+def test_folders_and_archives_get_counts_by_kind(world, preview):
+    names = [f"in/IMG_{n:04}.jpg" for n in range(30)] + ["in/notes.txt"]
+    for name in (*names, "in/.env"):
+        world.file(name, "")
+    for result in (preview("in"), preview("in.tgz", samples.tarred(*names))):
+        assert not lacking(result, ".jpg: 30, named like A_9999 ×30", ".txt: 1")
+    assert "31 names" in preview("in").text

@@ -1,0 +1,150 @@
+import gzip
+import io
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from outgrow import limits
+from outgrow.sandbox.inside.reading.pictures import sendable
+from outgrow.sandbox.inside.reading.sources import Source
+from tests.reading import samples
+
+FILES = {
+    "book.xlsx": samples.workbook,
+    "letter.docx": samples.letter,
+    "letter": samples.letter,
+    "deck.pptx": samples.slides,
+    "invoice.pdf": lambda: samples.pdf("Invoice", "for Müller"),
+    "invoice.pdf.gz": lambda: gzip.compress(samples.pdf("Müller")),
+    "app.log.gz": lambda: gzip.compress("Müller\n".encode()),
+    "study.ipynb": samples.notebook,
+    "files.zip": lambda: samples.zipped(Müller=""),
+    "windows.txt": lambda: "Herr Müller\r\n".encode("cp1252"),
+    "unicode.txt": lambda: "Müller\r\n".encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_of_any_common_kind_is_read_as_text_with_its_length(world, agent, preview, name):
+    world.file(name, FILES[name]())
+    heading, text = agent.call("read_file", name).text.split("\n", 1)
+    assert re.search(r"\d (characters|bytes)", heading)
+    assert "Müller" in text
+    assert "Müller" in preview(name, rows=True).text
+    assert "Müller" not in preview(name).text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp1252") for text in ("Müller", "café", "£12.50", "José Muñoz, São Paulo", "Größe: 12 €")),
+        ("1,Smith\n" * 400 + "2,Müller\n", "cp1252"),
+        ("Привет, как твои дела сегодня?\n" * 3, "cp1251"),
+        ("名前,住所\n山田太郎,東京都\n" * 3, "cp932"),
+        ("hi", "utf-16"),
+    ],
+    ids=lambda value: ascii(value[:12]),
+)
+def test_the_encoding_that_was_chosen_is_named(world, agent, text, encoding):
+    world.file("f.txt", text.encode(encoding))
+    assert agent.call("read_file", "f.txt").text.endswith(f"read as {encoding}]\n{text}")
+
+
+@given(st.text().map(lambda text: f"text: {text}".replace("\0", "")), st.sampled_from(["utf-8-sig", "utf-8"]))
+def test_utf_8_is_never_taken_for_anything_else(text, encoding):
+    assert Source(io.BytesIO(text.encode(encoding)), "f.txt", -1).sample() == ([text], 1)
+
+
+def test_any_line_end_ends_a_line(world, agent):
+    world.file("f.txt", b"\xef\xbb\xbfa\rb\r\nc\n")
+    assert agent.call("read_file", "f.txt").text == "a\nb\nc\n"
+    assert agent.call("read_file", "f.txt", line=3).text == "c\n"
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_database_gives_its_schema(world, agent, tmp_path, pack):
+    world.file("shop.db", pack(samples.database(tmp_path / "shop.db")))
+    assert "day TEXT); -- 100 rows" in agent.call("read_file", "shop.db").text
+
+
+def test_a_long_document_is_paged(world, agent):
+    world.file("long.pdf", samples.pdf(*(f"Clause {n}\n" * 30 for n in range(40))))
+    first = agent.call("read_file", "long.pdf").text
+    line = int(re.search(r"line=(\d+)\)\]$", first)[1])
+    assert len(first) <= limits.INLINE_CHARS
+    assert "Clause 0" not in agent.call("read_file", "long.pdf", line).text
+    assert "Clause 39" in agent.call("read_file", "long.pdf", 1230).text
+
+
+@pytest.mark.parametrize(("format", "size"), [("PNG", (60, 40)), ("GIF", (60, 40)), ("JPEG", (6000, 4000))])
+def test_an_image_comes_back_in_a_form_that_models_take(world, agent, format, size):
+    world.file("shot", samples.picture(format, size))
+    (image,) = agent.call("read_file", "shot").images
+    assert Image.open(io.BytesIO(image.content)).width == min(size[0], limits.IMAGE_SIDE)
+
+
+def test_every_page_of_a_scan_can_be_seen(world, agent):
+    world.file("scan.pdf", samples.scan(5))
+    first = agent.call("read_file", "scan.pdf")
+    assert (len(first.images), first.text.endswith("line=4)]")) == (3, True)
+    assert len(agent.call("read_file", "scan.pdf", 4).images) == 2
+
+
+def test_only_pictures_are_taken_for_pictures():
+    assert sendable(content := samples.picture(), 100) == content
+    assert sendable(Image.new("CMYK", (500, 50)), 100).startswith(b"\x89PNG")
+    assert not any(sendable(value, 100) for value in (None, 3, "GIF89a", b"text", [content]))
+
+
+@pytest.mark.parametrize("name", ["book.xlsx", "letter.docx", "invoice.pdf", "app.log.gz", "study.ipynb"])
+def test_a_damaged_file_is_called_so(world, agent, preview, name):
+    content = FILES[name]()
+    world.file(name, content[: len(content) // 2])
+    for result in (agent.call("read_file", name), preview(name)):
+        assert result.failure == "failed"
+        assert f"{name} is damaged" in result.text
+
+
+def test_an_encrypted_file_is_called_so(world, agent):
+    keys = f"/O<{'ab' * 32}>/U<{'cd' * 32}>"
+    lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -1{keys}>>/ID[<00><00>]/Root".encode()
+    world.file("locked.pdf", samples.pdf("secret").replace(b"/Root", lock))
+    assert "needs its password" in agent.call("read_file", "locked.pdf").text
+
+
+def test_other_bytes_are_no_success(world, agent):
+    world.file("program", b"\x7fELF\2\1\1\0" + bytes(100))
+    assert agent.call("read_file", "program").failure == "failed"
+
+
+def test_a_document_outside_the_workspace_needs_its_grant_and_no_more(world, tmp_path):
+    (path := tmp_path / "letter.docx").write_bytes(samples.letter())
+    assert "Müller" in world.agent(allow=f"read:{path}").call("read_file", str(path)).text
+
+
+def test_plain_text_needs_no_sandbox(world, agent, preview, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    world.file("f.csv", "name\nMüller\n".encode("cp1252"))
+    assert "Müller" in agent.call("read_file", "f.csv").text
+    assert "Müller" in preview("f.csv", rows=True).text
+    assert agent.call("list_files").text == "f.csv"
+    assert "bubblewrap" in preview("letter.docx", samples.letter()).text
+
+
+def test_a_tool_gets_whole_results_and_exceptions(world, agent):
+    world.file("docs/long.pdf", samples.pdf(*["Müller\n" * 50] * 30))
+    world.file("docs/notes.txt", "hit\n" * 300)
+    world.file("docs/.env", "hit")
+    world.file("scan.pdf", samples.scan(1))
+    body = "from inside.reading import functions\nreturn getattr(functions, name)(argument)"
+    world.tool("use", "name: str, argument: str", body)
+    assert agent.call("use", "read_file", "docs/long.pdf").text.count("Müller") == 1500
+    assert agent.call("use", "list_files", "docs").value == ["docs/long.pdf", "docs/notes.txt"]
+    assert agent.call("use", "search_files", "hit").value == [
+        f"docs/notes.txt:{n}: hit" for n in range(1, 301)
+    ]
+    assert "is scanned" in agent.call("use", "read_file", "scan.pdf").text
+    assert agent.call("use", "read_file", "absent").failure == "missing"

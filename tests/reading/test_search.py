@@ -1,0 +1,113 @@
+import gzip
+import shutil
+
+import pytest
+
+from outgrow import limits
+from tests.reading import samples
+
+
+@pytest.fixture
+def search(agent):
+    return lambda *args, **kwargs: agent.call("search_files", *args, **kwargs).text
+
+
+def files_in(text):
+    return {line.partition(":")[0] for line in text.splitlines() if not line.startswith("[")}
+
+
+def test_each_matching_line_is_given_once_with_its_number(world, search):
+    world.file("a.py", "x = 1\n\ntotal = total + 1\r\nlast total")
+    world.file("sub/b.txt", "filler\n" * 400_000 + "total\r\n")
+    world.file("blob.bin", b"\0total")
+    assert search("total") == "a.py:3: total = total + 1\na.py:4: last total\nsub/b.txt:400001: total"
+    assert search("^total$", "sub/b.txt") == "sub/b.txt:400001: total"
+
+
+@pytest.mark.parametrize(
+    ("path", "glob", "found"),
+    [
+        (".", "*.{js,ts}", {"a.js", "src/b.ts"}),
+        (".", "src/**/*.py", {"src/c.py", "src/deep/d.py"}),
+        (".", "./src/*.py", {"src/c.py"}),
+        ("src", "src/*.py", {"src/c.py"}),
+        ("src", "deep/*", {"src/deep/d.py"}),
+        (".", "**/*.yml", {".github/ci.yml"}),
+    ],
+)
+def test_globs_work_as_people_write_them(world, search, path, glob, found):
+    for name in ("a.js", "src/b.ts", "src/c.py", "src/deep/d.py", "e.py", ".github/ci.yml"):
+        world.file(name, "hit")
+    assert files_in(search("hit", path, glob)) == found
+
+
+def test_a_name_is_found_in_any_encoding_and_in_gzip(world, search):
+    for encoding in ("cp1252", "utf-16", "utf-8"):
+        world.file(encoding, "Herr Müller\n".encode(encoding))
+    world.file("z.gz", gzip.compress("Herr Müller\n".encode()))
+    for pattern in ("Müller", "Herr"):
+        assert search(pattern).split("\n") == [
+            f"{n}:1: Herr Müller" for n in ("cp1252", "utf-16", "utf-8", "z.gz")
+        ]
+    assert search("Ã") == "[no match]"
+
+
+def test_what_is_ignored_does_not_crowd_out_the_source_and_is_named(world, search):
+    world.file(".gitignore", "dist/\n")
+    for name in ("dist/app.js", "node_modules/x/index.js"):
+        world.file(name, "hit\n" * 500)
+    world.file("src/app.js", "hit")
+    world.file("offer.pdf", samples.pdf("hit"))
+    for glob in ("*", "**/*", "*.js"):
+        assert search("hit", glob=glob).startswith("src/app.js:1: hit\n[not searched: dist, node_modules")
+    assert "offer.pdf" in search("hit")
+    assert search("hit", "dist").endswith("[there are more: narrow the pattern, path or glob]")
+
+
+@pytest.mark.parametrize("pattern", [r"(?<=\$)\d+", r"cost(?! nothing)", r"(\d)\1", r"11\nnext", "-x|cost"])
+def test_python_s_patterns_work(world, search, pattern):
+    world.file("f.txt", "cost $11\nnext\n")
+    assert search(pattern).startswith("f.txt:1: cost $11")
+
+
+def test_a_match_deep_in_a_long_line_is_shown(world, search):
+    world.file("min.js", "é" * 100_000 + "needle" + "x" * 100_000)
+    assert "éneedlex" in (text := search("needle")) and len(text) < 300
+
+
+def test_hidden_files_leave_no_trace(world, search):
+    world.file(".gitignore", ".env\n.aws/\n")
+    for name in (".env", "sub/.env.local", ".aws/credentials", ".ssh/key.pdf"):
+        world.file(name, "hunter2")
+    assert {search("hunter", glob=glob) for glob in ("*", ".env*", ".aws/*")} == {"[no match]"}
+
+
+def test_the_users_own_settings_for_ripgrep_are_not_used(world, search, monkeypatch):
+    monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(world.file("rc", "--invert-match\n")))
+    world.file("f.txt", "hit\nmiss\n")
+    assert search("hit") == "f.txt:1: hit"
+
+
+@pytest.mark.parametrize("arguments", [("(a",), ("(?:a{9999}){9999}",), ("a", ".", "{x"), ("a\0",)])
+def test_a_bad_pattern_or_glob_is_called_so(world, agent, arguments):
+    world.file("f.txt", "a")
+    assert agent.call("search_files", *arguments).failure == "arguments"
+
+
+def test_a_file_on_which_the_pattern_gives_up_is_named(world, search):
+    world.file("a.txt", "a" * 5000 + "!")
+    assert "not searched: a.txt (PCRE2" in search(r"^(a|aa)+\1$")
+
+
+def test_a_search_is_stopped_at_its_limit(world, agent, monkeypatch):
+    monkeypatch.setattr(limits, "SEARCH_TIME", 0.05)
+    world.file("endless.gz", gzip.compress(b"line\n" * 2_000_000) * 500)
+    assert agent.call("search_files", "absent").failure == "limit"
+
+
+def test_without_ripgrep_the_remedy_is_given(world, search, monkeypatch, tmp_path):
+    (folder := tmp_path / "programs").mkdir()
+    (folder / "bwrap").symlink_to(shutil.which("bwrap"))
+    monkeypatch.setenv("PATH", str(folder))
+    assert "install ripgrep" in search("x")
+    assert "FAIL  ripgrep" in world.cli("doctor").stdout
