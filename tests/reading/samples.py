@@ -117,6 +117,21 @@ def zipped(**members):
     return file.getvalue()
 
 
+def open_document(text):
+    names = ("office", "table", "text")
+    spaces = " ".join(f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in names)
+    cell = f'<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{each}</table:table-row>" for each in (cell.replace(text, "name"), cell)
+    )
+    sheet = f'<office:spreadsheet><table:table table:name="T">{rows}</table:table></office:spreadsheet>'
+    content = (
+        f"<office:document-content {spaces}><office:body>{sheet}</office:body></office:document-content>"
+    )
+    parts = {"content.xml": content, "META-INF/manifest.xml": "<manifest/>"}
+    return zipped(mimetype="application/vnd.oasis.opendocument.spreadsheet", **parts)
+
+
 def tarred(*names):
     with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
         for name in names:

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sqlite3
+import uuid
 
 import pytest
 from hypothesis import given
@@ -47,6 +48,9 @@ def test_the_rows_that_are_unlike_the_rest_are_shown_with_their_numbers(preview)
         ("a,b\nx,1\ny,2,3\nz,4\nw,5\n", "1 row without 2 fields, as line 3"),
         ("a,b\nx,1\n\ny,\nz,4\n", "empty ×1"),
         ("a,b\nx,1\na,b\ny,2\nz,3\n", "header comes again"),
+        ("a,b\nx,1\n  \ny,2\n", "; 2 rows"),
+        ("a,b\nx\0,1\ny,2\n", "; 2 rows"),
+        ("time,mass\ns,kg\n1,2.5\n2,3.5\n4,1.5\n", "the first, line 2, is unlike those below"),
         ("x,1.5\ny,2.5\nz,3.5\n", "no header"),
         ("land,2021,2022\nx,1500,1600\ny,1700,1200\n", "2021: 9999"),
         (",a,b\n0,x,1\n1,y,2\n", "(column 1): 9"),
@@ -62,7 +66,9 @@ def test_what_would_mislead_a_script_is_said(text, said):
     assert said in previewed("t.csv", text.encode())
 
 
-cells = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1).map("x{}".format)
+cells = st.text(st.characters(codec="utf-8", min_codepoint=32) | st.sampled_from(',;|"\t\r\n')).map(
+    "x{}".format
+)
 
 
 @given(st.lists(cells, min_size=3, max_size=20), st.sampled_from(",;\t|"), st.integers(0, 3), st.booleans())
@@ -78,6 +84,12 @@ def test_the_header_and_the_count_are_right_whatever_the_cells_hold(names, mark,
 def test_any_text_has_a_preview(text, name, rows):
     assert previewed(name, text.encode(), rows).startswith(name)
     assert previewed(name, text.encode() * 50, rows, scan=128).startswith(name)
+
+
+@pytest.mark.parametrize("count", [300, 3000])
+def test_random_ids_are_not_taken_for_many_formats(count):
+    ids = "\n".join(str(uuid.uuid5(uuid.NAMESPACE_URL, str(n))) for n in range(count))
+    assert previewed("t.csv", f"id\n{ids}".encode()).endswith("id: text; each 36 long; all distinct")
 
 
 def test_every_column_of_a_wide_table_is_named():

@@ -14,6 +14,7 @@ from tests.reading import samples
 
 FILES = {
     "book.xlsx": samples.workbook,
+    "book.ods": lambda: samples.open_document("Müller"),
     "letter.docx": samples.letter,
     "letter": samples.letter,
     "deck.pptx": samples.slides,

@@ -111,7 +111,8 @@ class ReadingTools:
 
     def _confined(self, run: Run, function: str, first: str, path: Path, *args: object, **room: int) -> Any:
         task = Task(
-            source=f"from inside.reading.calls import {function} as tool_func",
+            # Collecting among a million cells would take a third of the time, in a process about to end.
+            source=f"import gc; gc.disable(); from inside.reading.calls import {function} as tool_func",
             args=(first, str(path), *args),
             kwargs=room,
             timeout=run.budget.clamp(limits.READING_TIME),

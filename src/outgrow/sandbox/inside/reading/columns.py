@@ -1,6 +1,7 @@
 """One column or field in one line: what a script must know in order to read all of it."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from .shapes import FEW, cut, form, roughly, shape
 
 _SHOWN = 7  # formats of one column
+_PATTERNS = 2_000  # of letters and digits: with more, a column holds free text or random ids
+_LETTER = re.compile("[aA]")
 _TYPES = {"NoneType": "null", "bytes": "blob", "dict": "{}", "list": "[]"}
 _DATE = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?![\d.])")
 _NAN_TO_PANDAS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A")
@@ -61,14 +64,13 @@ class Column:
         firsts = dict(zip(reversed(rough), reversed(texts), strict=True))
         counts = Counter(rough if len(texts) == self._texts.total() else roughly([*self._texts.elements()]))
         forms: dict[str, list[str]] = defaultdict(list)
-        # Free text has as many stand-ins as values, and its start tells enough.
-        starts = {start: form(start) for start in {each[:40] for each in counts}}
+        is_free = len(counts) > _PATTERNS
         for each in counts:
-            forms[starts[each[:40]]].append(each)
+            forms["a" if is_free and _LETTER.search(each) else form(each[:40])].append(each)
         sizes = {key: sum(map(counts.__getitem__, members)) for key, members in forms.items()}
         worded = [key for key in forms if "a" in key or "A" in key]
         commonest = max(filter(str.strip, sizes), key=sizes.__getitem__, default="")
-        is_prose = commonest in worded and ("9" not in commonest or len(worded) > 2 * FEW)
+        is_prose = commonest in worded and ("9" not in commonest or len(worded) > _SHOWN)
         for key, members in forms.items():
             if not key.strip():
                 label = "spaces" if key else '""' if self._typed else "empty"
@@ -83,6 +85,8 @@ class Column:
 
     def _remarks(self, contents: bool) -> Iterator[str]:
         texts = [text for text in self._texts if text.strip()]
+        if "text" in self._formats and len(texts) > FEW and len({*map(len, texts)}) == 1:
+            yield f"each {len(texts[0])} long"
         numbers = [*self._others.get(int, ()), *self._others.get(float, ())]
         if numbers and contents:
             yield f"{min(numbers)} to {max(numbers)}"
@@ -96,7 +100,7 @@ class Column:
             elif distinct > 0.9 * len(self._values) and not any("." in f or "," in f for f in self._formats):
                 yield f"{distinct:,} distinct"  # a key, but for a few
         if any(mark in label for label in self._formats for mark in "aAt"):
-            folded = len({" ".join(text.casefold().split()) for text in texts})
+            folded = len({" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts})
             if folded < len(texts):
                 yield f"{folded:,} distinct if case and spaces are ignored"
             elif any(text != text.strip() for text in texts):

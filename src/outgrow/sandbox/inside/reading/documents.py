@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from .. import libraries
 from .sources import Source, Unreadable
 
-WORKBOOKS = ("xlsx", "ods")  # anydoc's names, which stand for xls, xlsm and xlsb too
-
 
 def format_of(source: Source) -> str:
     """Office documents are told apart only by looking inside them."""
@@ -19,7 +17,11 @@ def format_of(source: Source) -> str:
 
     named = anydoc.format_from_extension(source.suffix)
     found = anydoc.format_from_bytes(source.head) if source.is_whole else None
-    return found or (named if named != "csv" else None) or ("zip" if source.head[:2] == b"PK" else "binary")
+    is_zip = source.head.startswith(b"PK")
+    if not is_zip and "EncryptedPackage".encode("utf-16-le") in source.head:
+        raise anydoc.EncryptedError
+    kind = found or (named if named != "csv" else None) or ("zip" if is_zip else "binary")
+    return "workbook" if kind in ("xlsx", "ods") else kind  # anydoc's xlsx stands for xls and xlsb too
 
 
 def text(source: Source) -> str:
@@ -41,7 +43,7 @@ def text(source: Source) -> str:
         case "image" | "binary" as kind:
             what = "an image" if kind == "image" else f"binary, starting {source.head[:8].hex(' ')},"
             raise Unreadable(f"{source.path.rpartition('/')[2]} is {what} and has no text ({source.size}).")
-        case kind if kind in WORKBOOKS:
+        case "workbook":
             from . import sheets
 
             return sheets.text(source)

@@ -27,10 +27,10 @@ def preview(
             from . import databases
 
             parts = list(databases.findings(source, name, contents))
-        case _ if kind in documents.WORKBOOKS:
+        case "workbook":
             from . import sheets
 
-            parts = [Findings(["workbook"]), *sheets.findings(source, contents)]
+            parts = [Findings([kind]), *sheets.findings(source, contents)]
         case "image":
             picture = decoded(content := source.stream().read())
             parts = [Findings([f"{picture.format} image", "{}×{} pixels".format(*picture.size)])]

@@ -39,7 +39,7 @@ def fields(values: list[Any], contents: bool, route: str = "", absent: int = 0) 
             step = f".{key}" if key.isidentifier() else f"[{key[:80]!r}]"
             yield from fields(found, contents, route + step, len(objects) - len(found))
     if lists:
-        yield from fields([item for each in lists for item in each], contents, f"{route}[]")
+        yield from fields([item for each in lists for item in each], contents, f"{route or '.'}[]")
 
 
 def json_lines(lines: list[str]) -> tuple[list[Any], list[int]]:

@@ -3,10 +3,11 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import threading
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .folders import NOT_ENTERED
 from .sources import Unreadable, opened
@@ -15,19 +16,16 @@ MISSING = "Searching needs ripgrep."
 REMEDY = "Install it: sudo dnf install ripgrep, or sudo apt-get install ripgrep."
 
 _DOCUMENTS = "*.{pdf,doc,docx,xls,xlsx,ppt,pptx,odt,ods,odp,epub,zip,sqlite}"
-_OPTIONS = """
-    --no-config --hidden --no-require-git --search-zip --crlf --engine=auto
-    --null --with-filename --line-number --column --debug
-"""
+_WALKING = ("--no-config", "--hidden", "--no-require-git")
+_LEAVING_OUT = tuple(f"--glob=!{name}" for name in (*NOT_ENTERED, _DOCUMENTS))
+_MATCHING = ("--search-zip", "--crlf", "--engine=auto", "--null", "--with-filename", "--column")
 _HIT = re.compile(rb"([^\0]+)\0(\d+):(\d+):(.*?)\r?\n?", re.DOTALL)
-# Only --debug tells what was left out. Files that merely miss the glob are not of interest.
-_IGNORED = re.compile(rb"ignoring \./(.+?): Ignore\(IgnoreMatch\((?:Gitignore|Override\(Glob\(Matched)")
 _FAILED = re.compile(rb"^(?:rg: )?\./(.+?): (.+)", re.MULTILINE)
 
 
 class Found(NamedTuple):
     hits: list[tuple[str, int, str]]  # shallowest first
-    skipped: list[tuple[str, str]]  # with the reason, unless it was left out on purpose
+    failed: list[tuple[str, str]]  # files that could not be searched, with the reason
     timed_out: bool
 
 
@@ -35,68 +33,76 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     """Up to about `most` lines, each cut to `width` around its match. A limit of 0 is none."""
     os.stat(path)
     folder, target = (path, "") if os.path.isdir(path) else os.path.split(path)
-    arguments = [
-        *_OPTIONS.split(),
-        *_globs(glob, path),
-        *["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern)),
-    ]
-    arguments += [f"--max-count={most}"] * bool(most) + [f"--regexp={pattern}", f"./{target}"]
+    arguments = [*_MATCHING, *_globs(glob, path), f"--regexp={pattern}", f"./{target}"]
+    arguments += ["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))
+    arguments += [f"--max-count={most}"] * bool(most)
     # ripgrep knows UTF-16 by its mark. In a Windows code page, only ASCII is the same as in UTF-8.
-    passes = [[]] if pattern.isascii() else [[], ["--encoding=windows-1252"]]
-    first, *second = (
-        _run(extra + arguments, folder or ".", most, width, timeout / len(passes)) for extra in passes
-    )
+    passes = [arguments] if pattern.isascii() else [arguments, [*arguments, "--encoding=windows-1252"]]
+    first, *second = (_run(each, folder or ".", most, width, timeout / len(passes)) for each in passes)
     hits = {(name, line): text for name, line, text in first.hits}
     for found in second:
         legacy = set(filter(_is_cp1252, {name for name, _, _ in found.hits}))
         hits |= {(name, line): text for name, line, text in found.hits if name in legacy}
     ordered = sorted(hits, key=lambda place: (place[0].count("/"), place))
     timed_out = any(found.timed_out for found in (first, *second))
-    return Found([(*place, hits[place]) for place in ordered], first.skipped, timed_out)
+    return Found([(*place, hits[place]) for place in ordered], first.failed, timed_out)
+
+
+def left_out(folder: str, depth: int | None) -> list[str]:
+    """What a search does not enter. Only --debug tells, which in the search would log each miss of a glob."""
+    limit = [] if depth is None else [f"--max-depth={depth}"]
+    command = _command(["--files", "--debug", *limit, "./"])
+    log = subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
+    names = sorted(
+        re.findall(rb"ignoring \./(.+?): Ignore\(", log), key=lambda name: (name.count(b"/"), name)
+    )
+    return [_located(folder, name) for name in names]
 
 
 def _globs(glob: str, path: str) -> list[str]:
     """A glob may start at the folder that is searched, or at the one that leads to it."""
     glob = glob.removeprefix("./")
-    wanted = [glob, "/" + glob.removeprefix(f"{os.path.relpath(path)}/")] if "/" in glob else [glob]
     if not glob.strip("*/"):  # to ripgrep, this would ask for the ignored files too
-        wanted = []
-    return [f"--glob={each}" for each in (*wanted, *(f"!{name}" for name in (*NOT_ENTERED, _DOCUMENTS)))]
+        return []
+    wanted = [glob, "/" + glob.removeprefix(f"{os.path.relpath(path)}/")] if "/" in glob else [glob]
+    return [f"--glob={each}" for each in wanted]
+
+
+def _command(arguments: list[str]) -> list[str]:
+    if not (program := shutil.which("rg")):
+        raise Unreadable(f"{MISSING} {REMEDY}")
+    return [program, *_WALKING, *arguments, *_LEAVING_OUT]  # of two globs, the later wins
 
 
 def _run(arguments: list[str], folder: str, most: int, width: int, timeout: float) -> Found:
-    if not (program := shutil.which("rg")):
-        raise Unreadable(f"{MISSING} {REMEDY}")
-
-    def located(name: bytes) -> str:
-        return os.path.normpath(os.path.join(folder, os.fsdecode(name)))
-
-    hits, skipped = [], []
+    hits, failed = [], []
     with tempfile.TemporaryFile() as log:
-        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": log}
-        with subprocess.Popen([program, *arguments], cwd=folder, **pipes) as process:
+        with subprocess.Popen(_command(arguments), cwd=folder, stdout=subprocess.PIPE, stderr=log) as process:
             clock = threading.Timer(timeout or threading.TIMEOUT_MAX, process.terminate)
             clock.start()
             for line in process.stdout or ():
                 if hit := _HIT.fullmatch(line):
                     start = max(0, int(hit[3]) - 1 - width // 2) if width else 0
-                    hits.append((located(hit[1]), int(hit[2]), _decoded(hit[4], start, width).rstrip()))
+                    hits.append(
+                        (_located(folder, hit[1]), int(hit[2]), _decoded(hit[4], start, width).rstrip())
+                    )
                 elif binary := re.match(rb"\./(.+?)(\0|: )", line):
-                    skipped.append((located(binary[1]), "binary"))
+                    failed.append((_located(folder, binary[1]), "binary"))
                 if most and len(hits) >= most:
                     process.kill()
                     break
         clock.cancel()
         log.seek(0)
         said = log.read()
-    failed = [(located(name), reason.decode(errors="replace")) for name, reason in _FAILED.findall(said)]
+    failed += [(_located(folder, name), why.decode(errors="replace")) for name, why in _FAILED.findall(said)]
     if process.returncode == 2 and not (failed or hits):
-        complaint = re.sub(r"(?m)^((rg: )?DEBUG\|.*|~+)\n", "", said.decode(errors="replace"))
-        raise ValueError(f"The pattern or glob is not valid: {complaint.strip()[-500:]}")
-    skipped += failed + [(located(name), "") for name in _IGNORED.findall(said)]
-    return Found(
-        hits, sorted(skipped, key=lambda each: (each[0].count("/"), each)), process.returncode == -15
-    )
+        complaint = said.decode(errors="replace").replace("~" * 79 + "\n", "").strip()
+        raise ValueError(f"The pattern or glob is not valid: {complaint[-500:]}")
+    return Found(hits, failed, process.returncode == -signal.SIGTERM)
+
+
+def _located(folder: str, name: bytes) -> str:
+    return os.path.normpath(os.path.join(folder, os.fsdecode(name)))
 
 
 def _decoded(line: bytes, start: int, width: int) -> str:

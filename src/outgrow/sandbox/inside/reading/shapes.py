@@ -11,6 +11,7 @@ FEW = 12  # distinct values in a field that is a choice, such as a status
 
 _LETTERS = re.compile(r"[^\W\d_]+")
 _WORDS = re.compile(r"[aA](?:[ _'-][aA])+")
+_CODE = re.compile("[9aA]{2,}")
 _TOKENS = re.compile(r"[^\s,;|]+")
 _LOOKED_AT = 400  # characters of a line or a value
 _CUTS = ((50, 2000), (20, 500), (10, 200), (6, 120), (4, 80), (3, 60), (2, 40), (1, 20))  # items, characters
@@ -30,8 +31,8 @@ def shape(text: str) -> str:
 
 
 def form(text: str) -> str:
-    """The shape, whatever the length of its numbers."""
-    return re.sub("9+", "9", shape(text[:_LOOKED_AT]))
+    """The shape, whatever the length of its numbers and the order of letters and digits in its codes."""
+    return _CODE.sub("a9", re.sub("9+", "9", shape(text[:_LOOKED_AT])))
 
 
 def cut(text: str, chars: int) -> str:

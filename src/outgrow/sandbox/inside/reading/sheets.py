@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from .. import libraries
@@ -31,7 +32,7 @@ def _table(rows: list[Row]) -> Table:
 
 def _sheets(source: Source) -> Iterator[tuple[str, list[Row], int]]:
     with libraries.borrowed():
-        from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+        from python_calamine import CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
     book = CalamineWorkbook.from_filelike(source.stream())
     for about in book.sheets_metadata:
@@ -39,7 +40,10 @@ def _sheets(source: Source) -> Iterator[tuple[str, list[Row], int]]:
             sheet = book.get_sheet_by_name(about.name)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
             title = repr(about.name) + " (hidden)" * (about.visible != SheetVisibleEnum.Visible)
-            yield title, [list(map(_cell, row)) for row in rows], len(sheet.merged_cell_ranges or ())
+            merged = 0
+            with suppress(MergedCellsNotSupported):
+                merged = len(sheet.merged_cell_ranges or ())
+            yield title, [list(map(_cell, row)) for row in rows], merged
 
 
 def _cell(value: Any) -> Any:

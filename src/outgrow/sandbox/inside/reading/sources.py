@@ -65,7 +65,8 @@ class Source:
     def kind(self) -> Kind:
         if kind := signature(self.head):
             return kind
-        if "\0" in self.head[:8192].decode(self.encoding, "replace"):
+        start = self.head[:8192].decode(self.encoding, "replace")
+        if len(re.findall(r"[\0-\x06\x0e-\x19]", start)) > max(1, len(start) // 100):  # text may have a few
             return "binary"
         return "notebook" if self.suffix == ".ipynb" else "text"
 

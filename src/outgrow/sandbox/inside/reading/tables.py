@@ -77,7 +77,7 @@ class Table:
         """`number` and `shown` give a row's number and text in the file, of which `rows` are a `share`."""
         self._rows, self._unit, self._number, self._shown = rows, unit, number, shown
         self._typed, self._share = typed, share
-        self._filled = [place for place, row in enumerate(rows) if any(row) or 0 in row]
+        self._filled = [place for place, row in enumerate(rows) if _is_filled(row)]
         self._top, self.has_header = _header([rows[place] for place in self._filled[:_TOP]])
 
     def findings(self, contents: bool) -> Findings:
@@ -134,6 +134,8 @@ class Table:
     def _flaws(self, header: Row, body: list[Row], places: list[int]) -> Iterator[str]:
         if places and (blank := places[-1] - places[0] + 1 - len(places)):
             yield f"{counted(blank, 'empty row')} among them"
+        if _aliens(body[::-1], 1):
+            yield f"the first, {self._unit} {self._number(places[0])}, is unlike those below"
         if again := body.count(header):
             yield f"the header comes again {counted(again, 'time')}"
         if twice := len(body) - len(set(map(tuple, body))):
@@ -148,6 +150,10 @@ def named(name: Any) -> str:
 
 def _has(cell: Any) -> bool:
     return cell is not None and bool(str(cell).strip())
+
+
+def _is_filled(row: Row) -> bool:
+    return _has(row[0]) if len(row) == 1 else any(row) or 0 in row
 
 
 def _sort(cell: Any) -> str:
@@ -176,17 +182,21 @@ def _header(rows: list[Row]) -> tuple[int, bool]:
 
 def _footer(body: list[Row]) -> int:
     """How many of the last rows are no part of the table."""
-    tail = min(_FOOTER, len(body) // 3)
-    above = body[: len(body) - tail]
-    sorts = [set(map(_sort, column)) for column in zip_longest(*above[:: len(above) // _TOP + 1])]
+    count = _aliens(body, _FOOTER)
+    return count + _ends_in_sum(body[: len(body) - count])
+
+
+def _aliens(rows: list[Row], most: int) -> int:
+    """How many rows at the end have words or gaps where those before have none."""
+    tail = min(most, len(rows) // 3)
+    before = rows[: len(rows) - tail]
+    sorts = [set(map(_sort, column)) for column in zip_longest(*before[:: len(before) // _TOP + 1])]
 
     def is_alien(row: Row) -> bool:
-        cells = zip_longest(row[: len(sorts)], sorts)
-        alien = [_sort(cell) not in seen for cell, seen in cells]
+        alien = [_sort(cell) not in seen for cell, seen in zip_longest(row[: len(sorts)], sorts)]
         return alien[0] or sum(alien) > 1
 
-    count = next((nth for nth in range(tail) if not is_alien(body[-1 - nth])), tail)
-    return count + (count < tail and _ends_in_sum(body[: len(body) - count]))
+    return next((nth for nth in range(tail) if not is_alien(rows[-1 - nth])), tail)
 
 
 def _ends_in_sum(body: list[Row]) -> bool:

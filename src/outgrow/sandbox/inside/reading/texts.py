@@ -97,26 +97,27 @@ def _lines(text: str, share: float, contents: bool, chars: int) -> Findings:
         for start, times in Counter(starts).most_common(3)
         if "9" in start and times > max(1, len(some) / 10)  # prose and code have no shape worth telling
     ]
-    if shapes and not contents and (odd := _odd(lines)):
-        shapes += [f"line {n} is like {shape(line[:200])[:100]}" for n, line in odd[:2] if share == 1]
-    first = 5 if shapes else max(1, text.count("\n", 0, chars // 2))
-    return Findings(facts, shapes, _excerpts(lines, share, first) if contents else [])
+    if shapes and not contents and share == 1:
+        shapes += [f"line {n} is like {shape(line[:200])[:100]}" for n, line in _odd(lines, 2)]
+    # In prose and code, every line is unlike the rest.
+    first, odd_lines = (5, 6) if shapes else (max(1, text.count("\n", 0, chars * 2 // 3)), 2)
+    return Findings(facts, shapes, _excerpts(lines, share, first, odd_lines) if contents else [])
 
 
-def _odd(lines: list[str]) -> list[tuple[int, str]]:
+def _odd(lines: list[str], count: int) -> list[tuple[int, str]]:
     """Of a long file, the lines with the rarest outlines are compared with a sample of all."""
     if len(lines) <= _COMPARED:
-        return unusual(lines, 6)
+        return unusual(lines, count)
     squeezed = re.sub(rb"(?<=9)9+", b"", "\n".join(roughly(lines)).encode()).split(b"\n")
     counts = Counter(squeezed)
     stride = len(lines) // (_COMPARED // 2)
     rarest = {key for key, _ in counts.most_common()[-_COMPARED // 10 :] if counts[key] <= 3}
     places = [place for place, key in enumerate(squeezed) if key in rarest or not place % stride]
-    return [(places[nth - 1] + 1, line) for nth, line in unusual([lines[place] for place in places], 6)]
+    return [(places[nth - 1] + 1, line) for nth, line in unusual([lines[place] for place in places], count)]
 
 
-def _excerpts(lines: list[str], share: float, first: int = 3) -> list[str]:
-    odd = [(number, line) for number, line in _odd(lines) if number > first]
+def _excerpts(lines: list[str], share: float, first: int = 3, odd_lines: int = 6) -> list[str]:
+    odd = [(number, line) for number, line in _odd(lines, odd_lines) if number > first]
     return [
         "It starts:",
         *(cut(line, 300) for line in lines[:first]),
