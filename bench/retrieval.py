@@ -39,7 +39,7 @@ def hits(tools, asked, served):
         agent.registry.refresh()
         for row in served:
             agent.registry.index.learn(identifier(row["tool"]), row["request"])
-        prompts = ({tool.name for tool in agent.toolbox.for_request(row["request"])} for row in asked)
+        prompts = ({tool.name for tool, _ in agent.toolbox.for_request(row["request"])} for row in asked)
         return sum(identifier(row["tool"]) in names for row, names in zip(asked, prompts, strict=True))
 
 

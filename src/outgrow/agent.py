@@ -1,5 +1,6 @@
 """Wires the parts together. `Agent` is the Python API, and all that the faces use."""
 
+import io
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from outgrow import config, limits
 from outgrow.budget import Budget
-from outgrow.chats import Chats
+from outgrow.chats import Chat, Chats
 from outgrow.config import Config, Roles
 from outgrow.errors import Halt, OutgrowError, Status
 from outgrow.events import (
@@ -87,7 +88,7 @@ class Agent:
         self.chats = Chats(self.home)
         self.chat = self.chats.new()
         self.memory = Memory()
-        self._attachments = Attachments(self.home)
+        self._attachments = Attachments(self.home, self.chat.id)
         self.sandbox = Sandbox(self.home, self.workspace, self._attachments.folder)
         self.user = user
         allowed = needs.parse(allow)
@@ -109,10 +110,12 @@ class Agent:
             raise OutgrowError("The request is empty.", "Say what you want done.")
         self.announce()
         run = self.begin(current=config.count_request(self.home))
-        self._turn = turn = Turn(self._opening(run, self.keys.mask(encodable(request)), attach))
-        run, budget = replace(run, request=turn.start.request, turn=turn), run.budget
+        start, notices = self._opening(run, self.keys.mask(encodable(request)), attach)
+        self._turn = turn = Turn(start)
+        run, budget = replace(run, request=start.request, turn=turn), run.budget
         try:
-            self._emit(turn.start)
+            for event in (start, *map(Notice, notices)):
+                self._emit(event)
             answer, routed = self._serve(run, turn, route)
             failure = guards.unrecovered(turn) if strict else ""
             result = self._end(turn, budget, "error" if failure else "success", failure, answer, routed)
@@ -139,7 +142,7 @@ class Agent:
 
     def repair(self, name: str, problem: str = "") -> ToolResult:
         run = self.begin(problem)
-        return self.workshop.repair(run, name, run.request)
+        return self.toolbox.call(run, Call("repair_tool", (name, run.request)))
 
     def reflect(self) -> Report:
         """Reflect now, and wait for it."""
@@ -169,18 +172,17 @@ class Agent:
 
     def clear(self) -> None:
         """Start a new chat. The old one stays on disk."""
-        self.chat.close()
-        self.chat, self.memory = self.chats.new(), Memory()
-        self.grants.begin_chat()
+        self._switch_to(self.chats.new())
 
     def resume(self, chat_id: str = "") -> None:
         """Go on with a saved chat: by default, the last in this workspace."""
         chat = self.chats.find(chat_id) if chat_id else self.chats.last_in(encodable(str(self.workspace)))
-        if chat.id == self.chat.id:
+        if not chat:
+            self._emit(Notice("There is no earlier chat in this folder, so this is a new one."))
+        if not chat or chat.id == self.chat.id:
             return
         chat.claim()
-        self.clear()
-        self.chat = chat
+        self._switch_to(chat)
         for turn in turns_of(chat.events()):
             self.memory.add(turn)
         acts = self.memory.last.acts if self.memory.last else []
@@ -219,10 +221,18 @@ class Agent:
         loop = Loop(run, turn, self.toolbox, self.workshop, self._hooks)
         if route and not turn.start.attached and (answer := loop.shortcut()) is not None:
             return answer, True
+        if previews := briefing.previewed(run, self.toolbox):
+            run.emit(previews)
         tools = self.toolbox.for_request(run.request, self.memory.tools_in_use())
-        return loop.serve(
-            Context(self.config, briefing.instructions(run, self.toolbox), tools, self.memory)
-        ), False
+        instructions = briefing.instructions(run, self.toolbox)
+        return loop.serve(Context(self.config, self.workspace, instructions, tools, self.memory)), False
+
+    def _switch_to(self, chat: Chat) -> None:
+        self.chat.close()
+        self._attachments.close()
+        self.chat, self.memory, self._attachments = chat, Memory(), Attachments(self.home, chat.id)
+        self.sandbox.attachments = self._attachments.folder
+        self.grants.begin_chat()
 
     def _run(self, budget: Budget) -> Run:
         return Run(
@@ -233,22 +243,34 @@ class Agent:
             attachments=self._attachments,
             changes=UndoJournal(self.home, self.workspace),
             user=self.user,
+            earlier=tuple(self.memory.recent)[-limits.BRIEFED_TURNS :],
+            rules=self.config.rule_texts,
         )
 
-    def _opening(self, run: Run, request: str, attach: IO[bytes] | None) -> RequestStarted:
-        attached = [self._attachments.of_stream(attach)] if attach else []
+    def _opening(self, run: Run, request: str, attach: IO[bytes] | None) -> tuple[RequestStarted, list[str]]:
+        """The request with all that is attached to it, and what the user should know of that."""
+        attached = briefing.Attached(run, self.toolbox)
+        if attach:
+            attached.add_input(attach, "The input")
         if estimate_tokens(request) > limits.REQUEST_TOKENS:
-            attached.append(self._attachments.of_text(request, "request"))
+            attached.add_input(io.BytesIO(request.encode()), "The whole request")
             request = truncate_middle(request, limits.INLINE_CHARS // 2)
-        attached += briefing.mentioned_files(run, self.toolbox, request)
-        trace_id = f"{self.chat.id}.{self.memory.length + 1}"
-        with_it = self.keys.mask("\n\n".join(filter(None, attached)))
-        return RequestStarted(trace_id, request, with_it, encodable(str(self.workspace)))
+        attached.add_mentioned(request)
+        start = RequestStarted(
+            trace_id=f"{self.chat.id}.{self.memory.length + 1}",
+            request=request,
+            attached="\n\n".join(attached.texts),
+            workspace=encodable(str(self.workspace)),
+            piped=tuple(map(str, attached.piped)),
+            images=tuple(map(str, attached.images)),
+        )
+        return start, attached.notices
 
     def _end(
         self, turn: Turn, budget: Budget, status: Status, reason: str, answer: str = "", routed: bool = False
     ) -> Result:
-        calls = [CallSummary(act.call.action, act.call.arguments, act.ok) for act in turn.acts]
+        acts = (each for act in turn.acts for each in (act, *act.inner))
+        calls = [CallSummary(act.call.action, act.call.arguments, act.ok) for act in acts]
         cost, reason = round(budget.dollars, 6), encodable(self.keys.mask(reason))
         result = Result(
             status, answer, budget.steps, budget.tokens, cost, turn.start.trace_id, calls, reason, routed
@@ -282,6 +304,7 @@ class Agent:
             grants=Grants(self.home, self.workspace, self.registry, ()),
             sink=(lambda event: None) if background else self._emit,
             user=None,
+            earlier=(),
             background=background,
         )
         reflection = Reflection(run, self.toolbox, self.sandbox, self.rulebook, self.chats, report)

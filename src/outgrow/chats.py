@@ -110,11 +110,9 @@ class Chats:
         problem = "More than one chat" if found else "No chat"
         raise OutgrowError(f"{problem} has the id {wanted!r}.", "`outgrow chats list` shows them.")
 
-    def last_in(self, workspace: str) -> Chat:
-        """The last chat that began in this folder; failing that, the last of all."""
-        return (
-            next((chat for chat in self.all() if chat.opening().workspace == workspace), None) or self.find()
-        )
+    def last_in(self, workspace: str) -> Chat | None:
+        """The last chat that began in this folder."""
+        return next((chat for chat in self.all() if chat.opening().workspace == workspace), None)
 
     def trace(self, trace_id: str = "") -> list[Event]:
         """One request's events: by default the last request, of the last chat."""

@@ -59,6 +59,10 @@ class Config(Struct, frozen=True):
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
 
     @property
+    def rule_texts(self) -> list[str]:
+        return [rule if isinstance(rule, str) else rule.text for rule in self.rules]
+
+    @property
     def level(self) -> Verbosity:
         word = self.verbosity.strip().lower()
         if word in ("quiet", "concise", "brief", "terse", "minimal", "low"):

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from outgrow.errors import Status
+from outgrow.literals import spelled_call
+from outgrow.text import one_line
 
 Role = Literal["orchestrator", "coder", "tester", "reflector"]
 CREATE = "CREATE_TOOL"  # the action that asks for a new tool
@@ -64,6 +66,15 @@ class RequestStarted(Event, frozen=True):
     request: str  # the user's own words
     attached: str = ""  # what came with them: piped input and @files
     workspace: str = ""
+    piped: tuple[str, ...] = ()  # the files that hold its input
+    images: tuple[str, ...] = ()  # and those that hold its images
+
+
+class Previewed(Event, frozen=True):
+    """What the files that a request names look like, without their contents."""
+
+    names: tuple[str, ...]
+    text: str
 
 
 class ModelAsked(Event, frozen=True):
@@ -110,6 +121,15 @@ class CallStarted(Event, frozen=True):
     arguments: dict[str, Any]
     id: int = 0  # counted from 1 in each request
 
+    def in_brief(self, width: int) -> str:
+        if self.action == CREATE:
+            return one_line(f"new tool: {self.arguments.get('description', '')}", width)
+        short = {
+            name: one_line(v, 60) if isinstance(v, str) and len(v) > 60 else v
+            for name, v in self.arguments.items()
+        }
+        return one_line(spelled_call(self.action, (), short), width)
+
 
 class CallFinished(Event, frozen=True):
     action: str
@@ -118,10 +138,13 @@ class CallFinished(Event, frozen=True):
     latency: float
     failure: str = ""  # its kind, where not ok
     id: int = 0
+    stored: tuple[str, ...] = ()  # the files that hold a long result, and its images
 
 
 class BuildProgressed(Event, frozen=True):
-    stage: Literal["coding", "checking", "testing", "failed", "admitted", "reused", "refused"]
+    stage: Literal[
+        "looking", "coding", "checking", "testing", "trying", "failed", "admitted", "reused", "refused"
+    ]
     summary: str
     detail: str = ""  # code, tests or failures
 
@@ -136,6 +159,7 @@ class RequestEnded(Event, frozen=True):
 
 Saved = (
     RequestStarted
+    | Previewed
     | ModelReplied
     | Decided
     | CallStarted

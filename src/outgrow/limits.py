@@ -6,6 +6,9 @@ MIB = 1024 * KIB
 # Requests and replies
 REQUEST_TOKENS = 4_000  # a longer request is attached as a file
 ATTACHMENT_SIZE = 1024 * MIB  # piped input
+KEPT_RESULT_TIME = 30 * 24 * 3600  # a chat's long results and images, after the last of them
+PREVIEWED_FILES = 5  # of those that one request names
+IMAGES_IN_PROMPT = 4
 INLINE_CHARS = 4_000  # a longer result or attachment reaches the model as a path and its two ends
 PROMPT_TOKENS = 12_000  # per model request: under Gemma's 16,000 a minute, with room for a wrong estimate
 HISTORY_TOKENS = 3_000  # of those, for earlier turns
@@ -65,6 +68,9 @@ TOOL_MEMORY = 2048 * MIB
 TOOL_OUTPUT = 16 * MIB
 TOOL_PROCESSES = 128
 TOOL_SCRATCH_SIZE = 512 * MIB  # /tmp
+TOOL_DEPTH = 4  # of tools that use tools
+NESTED_CALLS = 10_000  # made by one script or tool
+SCRIPT_TIME = 120
 COMMAND_TIME = 30  # unless run_bash is asked for more
 PAGE_SIZE = 5 * MIB  # fetch_url
 PROXY_HEAD_SIZE = 64 * KIB
@@ -75,18 +81,21 @@ MCP_START_TIME = 30
 MCP_RETRY_TIME = 600  # at most, before a server that did not start is tried again
 MCP_TOOLS = 1_000  # from one server
 TOOLS_IN_PROMPT = 40
+TOOLS_IN_FULL = 6  # of those; the others are listed without types or optional arguments
 TOOLS_FOUND = 10  # by search_tools
 DESCRIPTION_CHARS = 160  # of each of the best matches there; the others get a third
 LEARNED_WORDS = 120  # from the requests that a tool has served
-TOOL_LIST_SIZE = 5_800  # learned tools in the prompt
+TOOL_LIST_SIZE = 4_700  # learned tools in the prompt
 
 # Building tools
 BUILD_ROUNDS = 3
 TESTER_ATTEMPTS = 2  # at a file that pytest can run and a do-nothing tool fails
 NEAREST_TOOLS = 5  # shown to the coder
-TEST_TIME = 20  # one run of a tool's tests
+SLOW_TESTS = 12  # each test has the tool's own time, and all together this many times that
 SAMPLE_CHARS = 2_000
-SAMPLES = 3
+SAMPLED_URLS = 3
+BRIEFED_TURNS = 2  # before the request, for the coder and the tester
+BRIEFED_RESULTS = 3
 USER_EXAMPLES = 20
 
 # Reflection

@@ -28,6 +28,7 @@ _ESCAPE = re.compile(
     r"|([0-7]{1,3})|(.))",
     re.DOTALL | re.IGNORECASE,
 )
+_DRIVE = re.compile(r"(?<![\w\\])[A-Z]:\\[nrt][a-z]")  # as in C:\temp
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}
 
 
@@ -45,9 +46,13 @@ def parse(text: str) -> Any:
 
 
 class Reader:
-    """A cursor over text. Each method consumes what it reads, or raises NotLiteral."""
+    """A cursor over text. Each method consumes what it reads, or raises NotLiteral.
 
-    def __init__(self, text: str, position: int = 0) -> None:
+    With `wary`, a backslash that may be a path's, a regex's or the shell's is never taken for an escape.
+    """
+
+    def __init__(self, text: str, position: int = 0, *, wary: bool = False) -> None:
+        self._wary = wary
         self.text = text
         self.position = position
         self._depth = 0
@@ -110,7 +115,7 @@ class Reader:
         start = self.position
         try:
             if found := self.match(_STRING):
-                return _string(found)
+                return _string(found, self._wary)
             if found := self.match(_NUMBER):
                 return _number(found[0].lower())
         except (ValueError, KeyError, OverflowError) as error:
@@ -179,13 +184,39 @@ def _number(text: str) -> int | float:
     return int(text)
 
 
-def _string(found: re.Match[str]) -> str | bytes:
+def _string(found: re.Match[str], wary: bool) -> str | bytes:
     if not found["closed"]:
         raise ValueError("it is unfinished: a string is never closed")
     prefix = (found["prefix"] or "").lower()
-    text = found["body"] if "r" in prefix else _ESCAPE.sub(_unescaped, found["body"])
+    text = found["body"]
+    if "r" not in prefix and wary and "b" not in prefix and _has_stray_backslash(text):
+        text = _as_written(text)
+    elif "r" not in prefix:
+        text = _ESCAPE.sub(_unescaped, text)
     text.encode()  # refuses a lone surrogate, which could be neither saved nor sent
     return text.encode("latin-1") if "b" in prefix else text
+
+
+def _is_stray(escape: re.Match[str]) -> bool:
+    """Nobody means a bell, a backspace or an octal code by it, nor that two lines be joined."""
+    return bool(escape[7]) or (escape[8] is not None and escape[8] not in "\\'\"nrt")
+
+
+def _has_stray_backslash(text: str) -> bool:
+    return "\\" in text and (any(map(_is_stray, _ESCAPE.finditer(text))) or bool(_DRIVE.search(text)))
+
+
+def _as_written(text: str) -> str:
+    def kept(escape: re.Match[str]) -> str:
+        if escape[8] in ("'", '"'):
+            return escape[8]
+        if not _is_stray(escape):
+            raise ValueError(
+                f'{escape[0]} may be an escape or a backslash: use r"…", a fenced block, or \\\\'
+            )
+        return escape[0]
+
+    return _ESCAPE.sub(kept, text)
 
 
 def _unescaped(found: re.Match[str]) -> str:

@@ -9,8 +9,8 @@ Answer = Literal["once", "chat", "always", "no"]
 
 class Question(Struct, frozen=True):
     text: str
-    shown: str = ""  # what is being approved: a diff or a command
-    syntax: Literal["diff", "bash", "text"] = "diff"
+    shown: str = ""  # what is being approved: a diff, a command or a script
+    syntax: Literal["diff", "bash", "python", "text"] = "diff"
     code: str = ""  # the tool's source, one key away
     lasting: bool = True  # whether "chat" and "always" make sense
 

@@ -64,3 +64,9 @@ def _alike(one: list[str], other: list[str]) -> int:
 
 def _shifted(hunk_header: str, lines: int) -> str:
     return re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + lines), hunk_header)
+
+
+def fenced(text: str) -> str:
+    """As a block of Markdown that nothing in the text can end."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -4,12 +4,23 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, field
 
-from outgrow.events import CallFinished, CallStarted, Decided, Event, RequestEnded, RequestStarted, Result
+from outgrow.events import (
+    CREATE,
+    CallFinished,
+    CallStarted,
+    Decided,
+    Event,
+    Previewed,
+    RequestEnded,
+    RequestStarted,
+    Result,
+)
 
 
 class Act(Struct):
     call: CallStarted
     outcome: CallFinished | None = None  # none if the program was stopped during the call
+    inner: "list[Act]" = field(default_factory=list)  # the calls made within it, at any depth
 
     @property
     def ok(self) -> bool:
@@ -25,21 +36,34 @@ class Turn(Struct):
     start: RequestStarted
     steps: list[Step] = field(default_factory=list)
     result: Result | None = None
+    previews: str = ""
 
     @property
     def acts(self) -> list[Act]:
         return [act for step in self.steps for act in step.acts]
 
+    @property
+    def uses(self) -> list[Act]:
+        """Its acts, with a build standing for the first call of what it built, or else for nothing."""
+        first_calls = {
+            id(act): [each for each in act.inner if each.call.parent == act.call.id][-1:] for act in self.acts
+        }
+        return [
+            use for act in self.acts for use in (first_calls[id(act)] if act.call.action == CREATE else [act])
+        ]
+
     def record(self, event: Event) -> None:
+        acts = self.steps[-1].acts if self.steps else []
         match event:
-            case _ if event.parent:
-                pass
+            case Previewed():
+                self.previews = event.text
             case Decided():
                 self.steps.append(Step(event))
-            case CallStarted() if self.steps:
-                self.steps[-1].acts.append(Act(event))
-            case CallFinished() if self.steps and self.steps[-1].acts:
-                self.steps[-1].acts[-1].outcome = event
+            case CallStarted():
+                (acts[-1].inner if event.parent and acts else acts).append(Act(event))
+            case CallFinished() if acts:
+                under_way = (act for act in reversed(acts[-1].inner) if act.call.id == event.id)
+                next(under_way, acts[-1]).outcome = event
             case RequestEnded():
                 self.result = event.result
 

@@ -3,11 +3,12 @@
 import sys
 
 from outgrow import Agent
+from outgrow.sandbox import TestRun
 
 first, count = map(int, sys.argv[1:])
 with Agent(model="unpaced") as agent:
     agent.run("hello")
-    agent.sandbox.test("", "")
+    agent.sandbox.test(TestRun(source="", tests=""))
     print("ready -", flush=True)
     for n in range(first, first + count):
         result = agent.run(f"job {n}")

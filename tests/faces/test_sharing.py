@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from outgrow.library.history import Version
 from tests.support.world import FACTORIAL, OFF_BY_ONE, WEATHER, WEATHER_TESTS, suite, tool_source
 
 
@@ -23,7 +24,9 @@ def test_an_exported_skill_runs_and_tests_itself_without_outgrow(world):
     description = 'Counts: "lines"\n---\n# of a file'
     world.file("in.txt", "a\nb\n")
     source = tool_source("count_lines", "path: str", "return len(open(path).readlines())", description)
-    world.build(source, suite("tool_func('in.txt') == 2"), "count the lines of in.txt")
+    # As format 1 stored a tool: with a sample for its tests.
+    tests = suite("tool_func('in.txt') == 2")
+    world.agent().registry.add(Version(source=source, tests=tests, samples={"in.txt": b"a\nb\n"}))
     exported = world.cli("tools", "export", "count_lines", "skills")
     assert exported.stdout == "skills/count-lines\n" and "samples of your files: in.txt" in exported.stderr
     skill = world.workspace / "skills/count-lines"

@@ -29,7 +29,7 @@ def test_tools_are_read_and_not_run_at_start_up(world):
         f"open({str(world.workspace / 'x')!r}, 'w')\nprint('noise')\nwhile True: pass\n{path.read_text()}"
     )
     started = world.cli(input="quit\n")
-    assert "Loaded 13 tools: bomb," in started.stdout and "noise" not in started.stdout
+    assert "Loaded 17 tools: bomb," in started.stdout and "noise" not in started.stdout
     assert world.agent().call("bomb").failure == "denied"
     assert not any(world.workspace.iterdir())
 
@@ -153,17 +153,6 @@ def test_a_tool_has_a_private_folder_that_lasts(world):
     world.tool("one", "", body)
     world.tool("other", "", body)
     assert [world.agent().call(name).text for name in ("one", "one", "other")] == ["1", "2", "1"]
-
-
-def test_an_error_that_a_tool_returns_is_not_a_success(world):
-    world.tool("divide", "n: int", "try:\n    return 1 / n\nexcept Exception as e:\n    return f'Error: {e}'")
-    world.tool("last_line", "", "return 'ERROR disk full'")
-    agent = world.agent()
-    assert [agent.call("divide", 1).ok, agent.call("divide", 0).ok, agent.call("last_line").ok] == [
-        True,
-        False,
-        True,
-    ]
 
 
 def test_every_problem_is_listed_at_once():

@@ -47,7 +47,9 @@ def test_a_model_that_rambles_on_after_its_call_is_not_waited_for(doubling):
 
 def test_tags_back_to_back_run_in_order_and_return_together(doubling):
     doubling.run("[TOOL: double(1)] [TOOL: double(2)]\n[TOOL: double(3)]", "ok")
-    assert doubling.asked()[1].last == "[RESULT double] 2\n[RESULT double] 4\n[RESULT double] 6"
+    assert (
+        doubling.asked()[1].last == "[RESULT double(n=1)] 2\n[RESULT double(n=2)] 4\n[RESULT double(n=3)] 6"
+    )
 
 
 def test_gemmas_own_syntax_is_the_same_call(doubling):
@@ -185,7 +187,8 @@ def test_each_step_is_on_record_with_its_latency_and_what_was_left(doubling):
 def test_the_key_reaches_no_model_and_no_saved_file(world):
     world.file("leak.txt", f"key={KEY}")
     world.script('[TOOL: read_file("leak.txt")]', echo)
-    result = world.agent().run(f"my key is {KEY}", attach=io.BytesIO(KEY.encode()))
+    with world.agent() as agent:
+        result = agent.run(f"my key is {KEY}", attach=io.BytesIO(KEY.encode()))
     assert result.answer.endswith("key=[GEMINI_API_KEY]") or result.answer.endswith("key=[OPENAI_API_KEY]")
     assert not any(KEY in request.text for request in world.server.requests)
     assert not any(KEY.encode() in path.read_bytes() for path in world.home.rglob("*") if path.is_file())

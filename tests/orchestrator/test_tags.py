@@ -8,7 +8,7 @@ from outgrow import literals
 from outgrow.events import CREATE, TextStreamed
 from outgrow.library.tool import Call
 from outgrow.orchestrator.stream import Stream
-from outgrow.orchestrator.tags import parse
+from outgrow.orchestrator.tags import Cues, parse
 
 scalars = (
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
@@ -171,7 +171,7 @@ def test_what_is_kept_of_any_reply_means_the_same_again(reply):
 @given(replies, st.lists(st.integers(1, 12), min_size=1))
 def test_a_reply_streamed_in_any_pieces_shows_and_does_the_same(reply, sizes):
     events, heard = [], ""
-    stream = Stream(events.append, lambda tag: False)
+    stream = Stream(events.append, Cues())
     for size in sizes * len(reply):
         piece, heard = reply[len(heard) : len(heard) + size], reply[: len(heard) + size]
         if not piece or not stream.feed(piece):
@@ -180,3 +180,42 @@ def test_a_reply_streamed_in_any_pieces_shows_and_does_the_same(reply, sizes):
     stream.finish(streamed.thought)
     assert streamed.calls == whole.calls
     assert "".join(event.text for event in events if isinstance(event, TextStreamed)) == whole.thought
+
+
+@pytest.mark.parametrize(
+    "text", [r"\bword\b", r"sed 's/(a)/\1/'", "#define A \\\n  1", r"C:\Users\me", r"printf '\033[0m'"]
+)
+def test_a_backslash_that_is_no_escape_is_kept_as_written(text):
+    assert only_call(f'[TOOL: f("{text}")]').args == (text,)
+
+
+@pytest.mark.parametrize("text", [r"cd D:\backup\new", r"C:\temp", r"\\server\share", r"\d+\n"])
+def test_backslashes_that_could_mean_either_are_sent_back(text):
+    decision = parse(f'[TOOL: f("{text}")]')
+    assert not decision.calls and "backslash" in decision.problem
+
+
+WRITING = Cues(text_lacking=lambda call: "" if "content" in call.kwargs else "content")
+
+
+@given(replies)
+def test_a_fenced_block_arrives_byte_for_byte(content):
+    fence = "`" * 50
+    decision = parse(
+        f"Here.\n[TOOL: write('a')]\n{fence}text\n{content}\n{fence}\n[TOOL: f(content=1)]", WRITING
+    )
+    assert decision.calls == (
+        Call("write", ("a",), {"content": f"{content}\n"}),
+        Call("f", (), {"content": 1}),
+    )
+
+
+def test_a_block_may_hold_blocks_that_name_their_language():
+    content = "Run:\n```sh\nmake\n```\nDone.\n"
+    assert parse(f"[TOOL: write()]\n```md\n{content}```", WRITING).calls[0].kwargs == {"content": content}
+
+
+@pytest.mark.parametrize("block", ["```\nnever closed", "```\nRun:\n```\nmake\n```\nDone.\n```"])
+def test_a_block_whose_end_is_unclear_is_sent_back(block):
+    decision = parse(f"[TOOL: write()]\n{block}", WRITING)
+    assert not decision.calls and "where its block ends" in decision.problem

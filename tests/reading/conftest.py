@@ -10,6 +10,6 @@ def agent(world):
 def preview(world, agent):
     def preview(name, content=None, rows=False):
         path = world.workspace / name if content is None else world.file(name, content)
-        return agent.toolbox.reading.preview(agent.begin(), path, rows)
+        return agent.toolbox.preview(agent.begin(), path, rows)
 
     return preview

@@ -57,8 +57,11 @@ def run(sandbox):
 
 @pytest.fixture
 def bash(sandbox):
-    def bash(command, *args, may_reach=lambda host: False, **task):
-        return sandbox.run(Task(source=program("run_bash"), args=(command, *args), **task), may_reach).text
+    def bash(command, timeout=30, may_reach=lambda host: False, **task):
+        ran = sandbox.run(
+            Task(source=program("run_bash"), args=(command,), timeout=timeout, **task), may_reach
+        )
+        return f"{ran.text if ran.failure else f'exit code {ran.value}'}\n{ran.printed}".rstrip("\n")
 
     return bash
 

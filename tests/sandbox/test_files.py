@@ -155,7 +155,7 @@ def test_in_the_checkout_code_and_state_are_safe_and_new_files_are_fine(checkout
     changes = "; ".join(f"cat {path}; echo x > {path}; rm -f {path}" for path in (*protected, *hidden))
     moves = "mv .git/modules .git/m; mv .git g; mv src s; mv tools t; mv state t; touch tools/new.py"
     outcome = shell_in(checkout, home, f"({changes}; {moves}) 2>&-; echo new > notes; touch .git/index")
-    assert outcome.text == "exit code 0\n" + "kept" * len(protected)
+    assert (outcome.value, outcome.printed) == (0, "kept" * len(protected))
     assert {path.read_text() for path in protected} == {"kept"}
     assert {path.read_text() for path in hidden} == {"s3cret"}
     assert not (home.tools / "new.py").exists()

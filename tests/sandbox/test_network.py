@@ -139,7 +139,7 @@ def test_the_usual_clients_work_unchanged(sandbox, run, bash, secure, scheme):
     )
     assert run(fetch(f"{url}/London"), allow).text == "rain"
     session = f"import requests; s = requests.Session(); return [s.get('{url}/London').text for _ in 'ab']"
-    assert run(session, allow, packages=libraries).value == ["rain", "rain"]
+    assert run(session, allow, packages=(libraries,)).value == ["rain", "rain"]
     assert bash(f"curl -s {url}/London", may_reach=allow) == "exit code 0\nrain"
     assert "refs/heads/main" in bash(f"git ls-remote {url}/repository", may_reach=allow)
     if (libraries / "pip").is_dir():
@@ -150,7 +150,7 @@ def test_the_usual_clients_work_unchanged(sandbox, run, bash, secure, scheme):
             source="from pip._internal.cli.main import main",
             function="main",
             args=(arguments.split(),),
-            packages=libraries,
+            packages=(libraries,),
             timeout=60,
         )
         assert "tiny (1.2)" in sandbox.run(task, allow).printed

@@ -22,7 +22,7 @@ def test_packages_are_pinned_and_come_back_the_same(index, home, run, workspace,
     assert pins == ("tinier==2.0", "tiny==1.0")
     publish(index, "tinier", "3.0")
     shutil.rmtree(packages.folder(home, pins))
-    assert run("import tinier; return tinier.VERSION", packages=packages.folder(home, pins)).text == "2.0"
+    assert run("import tinier; return tinier.VERSION", packages=(packages.folder(home, pins),)).text == "2.0"
 
 
 def test_a_package_without_a_wheel_is_never_built(index, home, tmp_path, put):

@@ -5,7 +5,7 @@ import pytest
 
 from outgrow import limits
 from outgrow.sandbox import Task
-from outgrow.sandbox.programs import fetch_url, program, run_bash
+from outgrow.sandbox.programs import fetch_url, program
 from tests.reading import samples
 
 
@@ -15,23 +15,16 @@ def call(sandbox):
 
 
 def test_the_programs_keep_to_the_stated_limits():
-    assert (run_bash.SHOWN_CHARS, run_bash.MOST_OUTPUT) == (limits.INLINE_CHARS, limits.TOOL_OUTPUT)
-    assert (*run_bash.tool_func.__defaults__, run_bash.tool_timeout) == (
-        limits.COMMAND_TIME,
-        limits.TOOL_TIME_MAX,
-    )
     assert (limits.PAGE_SIZE, limits.DOCUMENT_SIZE) == (fetch_url.PAGE_SIZE, fetch_url.DOCUMENT_SIZE)
 
 
 def test_a_failing_command_is_a_normal_result(call):
     outcome = call("run_bash", "echo out; echo err >&2; printf '\\xff'; exit 3")
-    assert (outcome.failure, outcome.text) == ("", "exit code 3\nout\nerr\n\ufffd")
+    assert (outcome.failure, outcome.value, outcome.printed) == ("", 3, "out\nerr\n\ufffd")
 
 
-def test_long_output_keeps_both_ends(bash):
-    text = bash("seq 100000")
-    assert len(text) <= limits.INLINE_CHARS
-    assert re.fullmatch(r"exit code 0\n1\n2\n.*characters cut.*\n100000", text, re.DOTALL)
+def test_long_output_is_kept_whole(bash):
+    assert bash("seq 100000").split("\n")[1:] == [str(n) for n in range(1, 100_001)]
 
 
 def test_a_command_returns_although_a_server_keeps_the_pipe_open(bash):
@@ -39,11 +32,11 @@ def test_a_command_returns_although_a_server_keeps_the_pipe_open(bash):
 
 
 def test_a_timeout_keeps_the_output_so_far(bash):
-    assert bash("echo begun; sleep 60", 0.5) == "timed out after 0.5 s\nbegun"
+    assert bash("echo begun; sleep 60", 0.5) == "The tool was stopped at the limit of 0.5 s of time.\nbegun"
 
 
 def test_endless_output_is_stopped(bash):
-    assert bash("yes").startswith("stopped at the limit of 16 MiB of output\ny\n")
+    assert bash("yes").startswith("The tool was stopped at the limit of 16 MiB of output.\ny\n")
 
 
 def test_a_page_becomes_readable_text(call, web):

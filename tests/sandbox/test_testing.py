@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from outgrow import limits
+from outgrow import sandbox as sandboxes
 from outgrow.paths import Home
 from outgrow.sandbox import Sandbox
 
@@ -19,7 +19,11 @@ def prove(tmp_path_factory):
     sandbox.warm_tests()
 
     def prove(source, tests, **options):
-        return sandbox.test(source, OPENING + tests.replace("WORKSPACE", str(folder)), **options)
+        return sandbox.test(
+            sandboxes.TestRun(
+                source=source, tests=OPENING + tests.replace("WORKSPACE", str(folder)), **options
+            )
+        )
 
     yield prove
     sandbox.close()
@@ -95,11 +99,13 @@ def test_what_cannot_be_collected_is_explained(prove, source, tests, words):
     assert not report.verdicts
 
 
-def test_a_hanging_test_fails_by_itself(prove, monkeypatch):
-    monkeypatch.setattr(limits, "TEST_TIME", 2.5)
+def test_a_hanging_test_fails_and_ends_the_run(prove):
     source = "import time\ndef tool_func(n):\n    try: time.sleep(n)\n    except BaseException: pass"
-    report = prove(source, "def test_slow(): tool_func(60)\ndef test_quick(): tool_func(0)")
-    assert problems(report) == {"test_slow": "Still running after 0.5 s.", "test_quick": ""}
+    report = prove(source, "def test_slow(): tool_func(60)\ndef test_next(): tool_func(60)", timeout=0.5)
+    assert [verdict.message for verdict in report.verdicts] == [
+        "Still running after 0.5 s.",
+        "The run was cut short.",
+    ]
 
 
 def test_every_run_starts_from_its_own_files_alone(prove):
@@ -111,8 +117,8 @@ def test(tmp_path, capsys):
         open(f"{folder}/made", "x")
 """
     for _ in range(2):
-        assert problems(prove(DOUBLE, tests, files={"data/sales.csv": b"a;b"})) == {"test": ""}
-    assert "inside the workspace" in prove(DOUBLE, tests, files={"../proof/tool.py": b""}).error
+        assert problems(prove(DOUBLE, tests, samples={"data/sales.csv": b"a;b"})) == {"test": ""}
+    assert "inside the workspace" in prove(DOUBLE, tests, samples={"../proof/tool.py": b""}).error
 
 
 def test_tests_have_no_network(prove, web):
@@ -144,5 +150,5 @@ def test(http):
     with pytest.raises(Exception, match="no reply is set"): tool_func("https://other.test/")
     assert len(http.requests) == 4 and http.requests[0] == "https://weather.test/Oslo"
 """
-    packages = None if "urllib" in source else Path(requests.__file__).parent.parent
+    packages = () if "urllib" in source else (Path(requests.__file__).parent.parent,)
     assert problems(prove(source, tests, packages=packages)) == {"test": ""}

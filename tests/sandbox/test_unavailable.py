@@ -3,14 +3,16 @@ import platform
 import pytest
 
 from outgrow.errors import OutgrowError
-from outgrow.sandbox import Task
+from outgrow.sandbox import Task, tasks
 
 
 @pytest.fixture(params=["check", "run", "test"])
 def attempt(request, sandbox, tmp_path):
     """The error from one way of using the sandbox. The code given would leave a file, were it run."""
     code = f"open('{tmp_path}/ran', 'w')"
-    arguments = {"check": (), "run": (Task(source=code),), "test": (code, code)}[request.param]
+    arguments = {"check": (), "run": (Task(source=code),), "test": (tasks.TestRun(source=code, tests=code),)}[
+        request.param
+    ]
 
     def attempt():
         sandbox.warm()

@@ -42,6 +42,7 @@ class Web:
         self.requests = []
         self.tunnels = {}
         self.pages = {}
+        self.required = {}  # headers without which every page is a 401
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
         self._server.socket.close()
         self._server.socket = socket.create_server(("127.0.0.1", 0))
@@ -82,6 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
         web = self.server.web
         web.requests.append(Seen(self.command, self.path, dict(self.headers), self._body()))
         status, headers, content = web.pages.get(urlsplit(self.path).path, (404, {}, b"Not found"))
+        if any(self.headers[name] != value for name, value in web.required.items()):
+            status, content = 401, b"Sign in"
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(content)}).items():
             self.send_header(name, value)

@@ -47,6 +47,14 @@ def tool_source(name, parameters, body, description=None, **declared):
     return "\n".join(lines) + f"\n\n\ndef tool_func({parameters}):\n{code}\n"
 
 
+def first_call(**arguments):
+    return f"\n\ntool_first_call = {arguments!r}\n"
+
+
+def script(code):
+    return f"[TOOL: run_python()]\n```python\n{code}\n```"
+
+
 FETCH = "import urllib.request\nreturn urllib.request.urlopen(f'http://wttr.in/{city}').read().decode()"
 WEATHER = tool_source("get_weather", "city: str", FETCH, permissions={"network": ["wttr.in"]})
 WEATHER_TESTS = """

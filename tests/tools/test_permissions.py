@@ -117,7 +117,7 @@ def test_a_secret_goes_to_one_tool_and_comes_back_masked(world):
     world.tool("trusted", "", body, permissions={"secrets": ["API_TOKEN"]})
     world.tool("other", "", body)
     result = world.run("[TOOL: trusted()] [TOOL: other()]", echo, allow="secret:API_TOKEN")
-    assert result.answer == "Got: [RESULT trusted] 7 [API_TOKEN]\n[RESULT other] 0"
+    assert result.answer == "Got: [RESULT trusted()] 7 [API_TOKEN]\n[RESULT other()] 0"
     assert "tok-123" not in next(world.home.glob("chats/*")).read_text()
 
 

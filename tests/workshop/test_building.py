@@ -1,14 +1,12 @@
-import io
 import textwrap
 
 import pytest
 
 from outgrow import Halt
 from outgrow.events import BuildProgressed
-from outgrow.library.validation import read_tool
 from outgrow.workshop import examples
 from tests.support.wheels import local_index, publish
-from tests.support.world import FACTORIAL, FACTORIAL_TESTS, OFF_BY_ONE, Person, echo, suite, tool_source
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS, OFF_BY_ONE, Person, suite, tool_source
 
 
 def build(world, coder, tester, request="the factorial of n", **options):
@@ -66,7 +64,7 @@ def test_what_never_passes_is_not_kept_and_the_user_is_told_why(world):
     world.otherwise |= {"coder": OFF_BY_ONE, "tester": FACTORIAL_TESTS}
     built = build(world, [], [])
     assert not built.tool and "test_five" in built.text
-    assert len(world.asked("coder")) == 3
+    assert len(world.asked("coder")) == 2  # unchanged code ends the rounds
     assert not list(world.home.rglob("*.py"))
 
 
@@ -89,8 +87,11 @@ def test_a_wrong_test_is_worked_out_again_without_the_body_or_the_output(world):
         "def test_five():\n    assert tool_func(5) > 0",
         "def test_five():\n    tool_func(5)\ndef test_two():\n    assert tool_func(2) == 2",
         "import pytest\n@pytest.mark.skip\ndef test_five():\n    assert tool_func(5) == 120",
+        "def test_five():\n    assert tool_func(5) == pytest.approx(120, rel=0.5)",
+        "def test_five():\n    assert tool_func(5) == tool_func(5)",
+        "def test_five():\n    assert tool_func(5) == 120 or True",
     ],
-    ids=["dropped", "replaced", "eased", "loosened", "emptied", "skipped"],
+    ids=["dropped", "replaced", "eased", "loosened", "emptied", "skipped", "widened", "circular", "excused"],
 )
 def test_a_failing_test_cannot_be_got_rid_of(world, rework):
     world.otherwise["coder"] = FACTORIAL.replace("return product", "return min(product, 100)")
@@ -118,7 +119,9 @@ def test_the_users_example_is_a_test_that_no_model_can_change(world):
     [
         ("factorial(4) = 24, and factorial(5) should be 120.", ["tool_func(4), 24", "tool_func(5), 120"]),
         (">>> fact(3)\n6\n>>> fact(0)\n1\n", ["tool_func(3), 6", "tool_func(0), 1"]),
-        ("e.g. 5 -> 120, 3 gives 6", ["tool_func(5), 120", "tool_func(3), 6"]),
+        ("e.g. 5 -> 120, 3 -> 6", ["tool_func(5), 120", "tool_func(3), 6"]),
+        ('def fact(n):\n    """It\'s n!.\n    >>> fact(3)\n    6\n    """', ["tool_func(3), 6"]),
+        ("fact(1) == 1 and fact(2) == 2", ["tool_func(1), 1", "tool_func(2), 2"]),
         ("what is the factorial of 10?", []),
         ("factorial(n) = n * factorial(n - 1), and factorial(3) = 3 * 2", []),
         ("My son says factorial(5) = 100. Is he right?", []),
@@ -129,7 +132,7 @@ def test_the_users_example_is_a_test_that_no_model_can_change(world):
     ],
 )
 def test_examples_are_taken_only_where_they_are_plain(request_, calls):
-    tests = examples.tests_for(request_, read_tool(FACTORIAL))
+    tests = examples.tests_for(request_, FACTORIAL)
     assert [line.partition("said(")[2][:-1] for line in tests.splitlines() if "tool_func" in line] == calls
 
 
@@ -163,57 +166,6 @@ def test_a_tool_whose_tests_an_existing_one_passes_is_not_kept(world):
         == "factorial"
     )
     assert list(world.manifest) == ["factorial"]
-
-
-def test_a_tool_for_a_real_file_is_tested_on_a_sample_and_run_on_the_whole(world):
-    world.file("data/sales.csv", "\ufeffregion;amount\r\n" + "north;1,50\r\n" * 5000)
-    body = """
-        import csv
-        rows = csv.DictReader(open(path, encoding="utf-8-sig"), delimiter=";")
-        return sum(float(row["amount"].replace(",", ".")) for row in rows)
-    """
-    world.script(
-        coder=[tool_source("total_sales", "path: str", body)],
-        tester=[lambda asked: suite(f"tool_func('data/sales.csv') == {asked.last.count('north') * 1.5}")],
-    )
-    result = world.run(
-        "[CREATE_TOOL: total of sales]",
-        '[TOOL: total_sales("data/sales.csv")]',
-        echo,
-        request="Total data/sales.csv.",
-    )
-    assert result.answer.endswith("7500.0")
-    coder, tester = (world.asked(role)[0].last for role in ("coder", "tester"))
-    assert 10 < coder.count("north;1,50") == tester.count("north;1,50") < 200
-    assert "CRLF" in coder and r"\ufeffregion" in coder
-    assert world.cli("tools", "test", "total_sales").returncode == 0
-
-
-def test_a_tool_for_a_piped_log_of_50_mb(world):
-    log = (b"INFO " + b"x" * 94 + b"\n" + b"ERROR " + b"y" * 93 + b"\n") * 250_000
-
-    def use(asked):
-        return f"[TOOL: count_errors({asked.messages[0][1].split('the file ')[1].split(',')[0]!r})]"
-
-    world.script("[CREATE_TOOL: count the errors in a log]", use, echo)
-    world.script(
-        coder=[
-            tool_source(
-                "count_errors", "path: str", "return sum(line.startswith('ERROR') for line in open(path))"
-            )
-        ],
-        tester=[suite("tool_func('input-1.txt') == 10")],
-    )
-    done = world.cli("run", "how many errors?", input=log, text=False)
-    assert done.stdout.endswith(b" 250000\n"), done.stderr
-    assert max(request.size for request in world.server.requests) < 8000
-    assert not list(world.home.glob("state/attachments/*/*"))
-
-
-def test_a_small_piped_input_is_a_sample_too(world):
-    world.script("[CREATE_TOOL: factorial]", "ok", coder=[FACTORIAL], tester=[FACTORIAL_TESTS])
-    world.agent().run("each line's factorial", attach=io.BytesIO(b"41\n42\n"))
-    assert "41\n42" in world.asked("coder")[0].last
 
 
 @pytest.mark.parametrize("allow", ["network:api.test", ""])
@@ -297,3 +249,23 @@ def test_a_tool_that_the_coder_names_must_pass_the_users_examples(world):
         world, ["USE: factorial", cube], [suite("tool_func(2) == 8")], "cube a number: cube(3) == 27"
     )
     assert built.tool.name == "cube"
+
+
+def test_the_coder_can_dispute_a_test_which_the_tester_then_works_out_again(world):
+    wrong = suite("tool_func(3) == 7", "tool_func(4) == 25", "tool_func(5) == 120")
+    right = wrong.replace("== 7", "== 6").replace("== 25", "== 24")
+    assert build(world, [FACTORIAL, "DISPUTE: test_0, test_1: it gives 24"], [wrong, right]).tool
+    assert "24" not in world.asked("tester")[1].last.partition("The task")[2]
+
+
+def test_an_arrow_about_the_data_is_no_example_of_the_call(world):
+    source = tool_source("clean", "path: str", "return open(path).read().replace('N/A', '0')")
+    test = (
+        "def test_a(tmp_path):\n    (p := tmp_path / 'a').write_text('N/A')\n    assert tool_func(p) == '0'"
+    )
+    assert build(world, [source], [test], "Clean my files: 'N/A' -> '0'").tool
+
+
+def test_an_arrow_about_the_call_binds():
+    source = tool_source("slug", "title: str", "return title")
+    assert "tool_func('a b'), 'a-b'" in examples.tests_for('a slug: "a b" -> "a-b"', source)

@@ -28,7 +28,9 @@ def source(world):
 
 def test_a_tool_that_raises_is_repaired_and_the_call_goes_through(fragile):
     fragile.script(coder=[MENDED], tester=[EMPTY_CASE])
-    assert fragile.run("[TOOL: mean([])]", echo, user=Person()).answer == "Got: [RESULT mean] 0.0"
+    assert fragile.run("[TOOL: mean([])]", echo, user=Person()).answer.endswith(
+        "was repaired. It now gives:\n0.0"
+    )
     assert "tool_func([]) failed with: ZeroDivisionError" in fragile.asked("tester")[0].last
     assert "sum(numbers)" not in fragile.asked("tester")[0].text
     assert fragile.manifest["mean"]["version"] == 2
@@ -73,11 +75,11 @@ def test_unattended_a_repair_is_only_suggested_and_can_be_run_later(fragile):
 
 def test_the_users_own_tool_is_repaired_only_when_asked(world):
     (world.home / "tools/mean.py").write_text(FRAGILE)
-    world.run("[TOOL: mean([])]", "[CREATE_TOOL: fix mean: it raises]", "sorry", user=Person("no"))
+    world.run("[TOOL: mean([])]", '[TOOL: repair_tool("mean", "it raises")]', "sorry", user=Person("no"))
     assert source(world) == FRAGILE and not world.asked("tester")
 
     world.script(coder=[MENDED], tester=[suite("tool_func([]) == 0", "tool_func([2]) == 2")])
-    world.run("[CREATE_TOOL: fix mean: it raises]", "done", request="fix mean", user=Person("once"))
+    world.run('[TOOL: repair_tool("mean", "it raises")]', "done", request="fix mean", user=Person("once"))
     assert source(world) == MENDED
     world.cli("tools", "undo", "mean")
     assert source(world) == FRAGILE
@@ -87,24 +89,25 @@ def test_a_wrong_answer_that_the_user_reports_becomes_a_test(world):
     world.build(FACTORIAL.replace("return product", "return min(product, 500)"))
     world.script(coder=[FACTORIAL], tester=[suite("tool_func(7) == 5040")])
     complaint = "factorial(6) gives 500. Wrong: factorial(6) should be 720"
-    world.run("[CREATE_TOOL: fix factorial: 6 gives 500]", "mended", request=complaint, user=Person())
+    world.run('[TOOL: repair_tool("factorial", "6 gives 500")]', "mended", request=complaint, user=Person())
     tests = (world.home / "tools/tests/test_factorial.py").read_text()
     assert "tool_func(6), 720" in tests and "500" not in tests
     assert world.agent().call("factorial", 6).text == "720"
 
 
-def test_the_sample_for_a_repair_holds_the_line_that_broke_the_tool(world):
+def test_a_repair_is_shown_the_record_that_broke_the_tool(world):
+    source = tool_source("total", "path", "return sum(int(line) for line in open(path))")
+    test = (
+        "def test_a(tmp_path):\n    (p := tmp_path / 'a').write_text('1\\n2')\n    assert tool_func(p) == 3"
+    )
+    world.build(source, test)
     world.file("n.txt", "1\n" * 5000 + "N/A\n" + "1\n" * 5000)
-    world.build(
-        tool_source("total", "path", "return sum(map(int, open(path).read().split()))"),
-        suite("tool_func('n.txt') == 1000"),
-        "add up n.txt",
+    world.script(
+        coder=[source.replace("open(path))", "open(path) if line[0] != 'N')")],
+        tester=[test.replace("2", "2\\nN/A")],
     )
-    mended = tool_source(
-        "total", "path", "return sum(int(n) for n in open(path).read().split() if n.isdigit())"
-    )
-    world.script(coder=[mended], tester=[suite("tool_func('n_new.txt') == 1000")])
     assert world.run('[TOOL: total("n.txt")]', echo, user=Person()).answer.endswith("10000")
+    assert "line = 'N/A" in world.asked("tester")[1].last
 
 
 def test_every_version_is_kept_and_can_be_gone_back_to(fragile):
@@ -137,9 +140,9 @@ def test_tools_test_writes_tests_for_a_tool_that_has_none_and_notices_a_break(wo
     assert not world.manifest["factorial"].get("tested")
 
 
-def test_a_call_that_reached_a_host_is_not_run_again_after_its_repair(world):
+def test_a_call_that_sent_something_is_not_run_again_after_its_repair(world):
     url = world.web.page("/send", "sent")
-    body = f"import urllib.request\nif n != 1:\n    urllib.request.urlopen({url!r})\nreturn 1 / n"
+    body = f"import urllib.request\nif n != 1:\n    urllib.request.urlopen({url!r}, b'')\nreturn 1 / n"
     world.build(tool_source("send", "n: int", body), suite("tool_func(1) == 1"))
     mended = tool_source("send", "n: int", body.replace("1 / n", "1"))
     world.script(
@@ -149,3 +152,54 @@ def test_a_call_that_reached_a_host_is_not_run_again_after_its_repair(world):
         "Repaired send" in world.run("[TOOL: send(0)]", echo, user=Person(), allow="network:127.0.0.1").answer
     )
     assert len(world.web.requests) == 1
+
+
+def test_a_fault_that_does_not_show_is_said_not_to(fragile):
+    fragile.script(tester=[suite("tool_func([2, 4]) == 3")])
+    result = fragile.run('[TOOL: repair_tool("mean", "2 and 4 go wrong")]', echo, user=Person())
+    assert "could not reproduce" in result.answer and not fragile.asked("coder")
+
+
+SUPPLIERS = tool_source("is_supplier", "kind: str", "return kind in ('vendor', 'staff')")
+NO_STAFF = SUPPLIERS.replace(", 'staff'", ",")
+CORRECTION = '[TOOL: repair_tool("is_supplier", "staff are not suppliers")]'
+
+
+@pytest.fixture
+def suppliers(world):
+    world.build(SUPPLIERS, suite("tool_func('vendor') is True", "tool_func('staff') is True"))
+    world.otherwise |= {
+        "coder": NO_STAFF,
+        "tester": "def test_staff():\n    assert tool_func('staff') is False",
+    }
+    return world
+
+
+def test_the_users_word_retires_the_tests_that_go_against_it(suppliers):
+    person = Person("once")
+    assert suppliers.run(CORRECTION, "Mended.", user=person).status == "success"
+    (question,) = person.questions
+    assert "'staff') is True" in question.shown and "vendor" not in question.shown
+    assert suppliers.agent().call("is_supplier", "staff").value is False
+    assert suppliers.cli("tools", "test").stdout == "is_supplier passes 2 tests.\n"
+    assert "retired: test_1" in suppliers.cli("tools", "history", "is_supplier").stdout
+    suppliers.cli("tools", "undo", "is_supplier")
+    assert "'staff') is True" in (suppliers.home / "tools/tests/test_is_supplier.py").read_text()
+
+
+def test_without_the_users_word_no_test_retires(suppliers):
+    assert suppliers.run(CORRECTION, "Sorry.", user=Person("no")).status == "error"
+    assert "on a terminal" in suppliers.agent().repair("is_supplier", "staff are not").text
+    assert suppliers.agent().call("is_supplier", "staff").value is True
+
+
+@pytest.mark.parametrize("answer", ["once", "no", None])
+def test_a_tool_is_removed_only_on_a_yes(fragile, answer):
+    result = fragile.run('[TOOL: remove_tool("mean")]', echo, user=answer and Person(answer))
+    assert ("mean" not in fragile.manifest) == (answer == "once")
+    assert ("outgrow tools remove mean" in result.answer) == (answer is None)
+
+
+def test_unattended_the_agent_can_only_suggest_a_correction(suppliers):
+    assert "outgrow build --repair is_supplier" in suppliers.run(CORRECTION, echo).answer
+    assert suppliers.manifest["is_supplier"]["version"] == 1

@@ -1,9 +1,9 @@
 """Test files are generated with clashing names, edited, and then really run to see what they still check."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from outgrow.library.validation import read_tool
 from outgrow.workshop import examples, suites
 from tests.support.world import tool_source
 
@@ -51,5 +51,26 @@ def test_a_correction_changes_no_call_and_no_other_test(old, rework):
     )
 )
 def test_any_request_gives_examples_that_are_valid_python(pieces):
-    tests = examples.tests_for("".join(pieces), read_tool(tool_source("f", "x", "return x")))
+    tests = examples.tests_for("".join(pieces), tool_source("f", "x", "return x"))
     assert compile(tests, "examples", "exec").co_names or not tests
+
+
+TABLE = """
+@pytest.mark.parametrize('n, expected', [({}, {})])
+def test_a(n, expected):
+    assert tool_func(n) == expected
+"""
+NAMED = """
+def test_a():
+    n = {}
+    expected = {}
+    assert tool_func(n) == pytest.approx(expected, abs=1)
+"""
+INLINE = "def test_a():\n    assert tool_func({})['x'] == {{'y': [pytest.approx({})]}}\n"
+
+
+@pytest.mark.parametrize("form", [TABLE, NAMED, INLINE])
+@given(st.integers(-3, 3), st.integers(-3, 3))
+def test_only_what_a_test_expects_can_be_corrected(form, given_, expected):
+    old, rework = form.format(1, 1), form.format(given_, expected)
+    assert suites.corrected(old, rework, ["test_a"]).strip() == (rework if given_ == 1 else old).strip()

@@ -10,7 +10,7 @@ import click
 from click.shell_completion import ShellComplete
 
 from outgrow import config
-from outgrow.cli.session import Session
+from outgrow.cli.session import EXIT_CODES, Session
 from outgrow.errors import OutgrowError
 from outgrow.terminal.chat import ChatLoop, greet
 
@@ -81,4 +81,5 @@ def chat(context: click.Context, attempt: Attempt) -> None:
     if session.resume is not None:
         agent.resume(session.resume)
     greet(agent)
-    ChatLoop(agent, lambda: session.screen, _SlashCommands(context, session, attempt)).run()
+    loop = ChatLoop(agent, lambda: session.screen, _SlashCommands(context, session, attempt))
+    context.exit(EXIT_CODES[loop.run()])

@@ -32,11 +32,10 @@ def list_(session: Session) -> None:
 @pass_session
 def show(session: Session, chat_id: str) -> None:
     """Print a chat: by default, the last."""
-    from outgrow.terminal import wording
     from outgrow.turns import turns_of
 
     for turn in turns_of(session.agent.chats.find(chat_id).events()):
-        calls = [f"  > {wording.call_line(act.call)}{' (failed)' * (not act.ok)}" for act in turn.acts]
+        calls = [f"  > {act.call.in_brief(100)}{' (failed)' * (not act.ok)}" for act in turn.acts]
         result = turn.result
         ending = (result.answer or f"{result.status}: {result.reason}") if result else "(unfinished)"
         session.out(

@@ -88,6 +88,8 @@ def call(session: Session, name: str, arguments: tuple[str, ...], as_json: bool)
         repairable = seen.is_fault and session.agent.registry.is_learned(name)
         hint = f"\nIf that input should work: outgrow build --repair {name}" if repairable else ""
         raise OutgrowError(f"{name} failed: {seen.text}{hint}")
+    if seen.printed:
+        session.screen.line(seen.printed, "dim")
     if as_json:
         session.out_json(seen.text if seen.value is None else seen.value)
     else:
@@ -131,7 +133,7 @@ def history(session: Session, name: str) -> None:
 @pass_session
 def undo(session: Session, name: str) -> None:
     """Go back one version, or bring a removed tool back."""
-    version = session.agent.registry.undo(name)
+    version = session.agent.workshop.undo(name)
     removed = f"{name} had no earlier version, so it is removed. `outgrow tools undo {name}` brings it back."
     session.out(f"{name} is as it was in version {version.number}." if version else removed)
 
@@ -185,7 +187,7 @@ def export(session: Session, name: str, folder: Path | None) -> None:
 
     version, skill = session.agent.registry.current(name), exporting.skill_name(name)
     target = folder if folder and folder.name == skill else (folder or Path()) / skill
-    exporting.export(version, target)
+    exporting.export(session.agent.registry, name, target)
     session.out(str(target))
     if version.samples and version.tests:
         session.screen.line(f"Its tests hold samples of your files: {', '.join(version.samples)}", "yellow")
@@ -200,7 +202,9 @@ def import_(session: Session, path: Path) -> int:
     from outgrow.workshop.importing import import_from
 
     failed = False
-    for outcome in import_from(session.agent.begin(), path, session.agent.toolbox, session.agent.sandbox):
+    for outcome in import_from(
+        session.agent.begin(), path, session.agent.toolbox, session.agent.workshop.prover
+    ):
         session.out(outcome.text)
         failed = failed or not outcome.tool
     return int(failed)

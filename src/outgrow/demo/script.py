@@ -21,6 +21,9 @@ def tool_func(n: int) -> int:
     for factor in range(2, {end}):
         product *= factor
     return product
+
+
+tool_first_call = {{"n": 10}}
 '''
 _TESTS = """\
 import pytest
@@ -78,10 +81,8 @@ class ScriptedModels(Models):
 
 def _orchestrator(system: str, last: str) -> str:
     """It knows no factorial: every number in an answer comes from the tool."""
-    if result := re.match(r"\[RESULT factorial\] (\d+)", last):
+    if result := re.match(r"(?s)\[RESULT .*\s(\d+)$", last):
         return f"It is {int(result[1]):{',' if _GOOD_RULE in system else ''}}."
-    if last.startswith("[RESULT CREATE_TOOL]"):
-        return "[TOOL: factorial(10)]"
     if last.startswith("[FAILED"):
         return "That failed, as you can see above."
     if not (asked := re.search(r"factorial of (\d+)", last)):

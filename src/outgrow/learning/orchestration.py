@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from outgrow import limits
-from outgrow.events import CREATE
 from outgrow.learning.replay import same_call
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.orchestrator import hooks
@@ -57,11 +56,7 @@ def _agreements(
             continue
         if not toolbox.may_route(run, call):
             raise InvalidCode(f"{one_line(call.tag, 64)} is not a valid call of a tool with no grants")
-        made = [
-            act
-            for act in turn.acts
-            if act.call.action != CREATE and act.outcome and act.outcome.failure != "unknown"
-        ]
+        made = [act for act in turn.uses if act.outcome and act.outcome.failure != "unknown"]
         if len(made) != 1 or not same_call(toolbox, call, made[0].call):
             raise InvalidCode(f'it disagrees with what was done for "{one_line(turn.start.request, 60)}"')
         if made[0].ok:

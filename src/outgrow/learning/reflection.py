@@ -23,7 +23,7 @@ from outgrow.text import one_line
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
-from outgrow.workshop.brief import code_in
+from outgrow.workshop.extraction import code_in
 
 
 class Report(Struct):
@@ -52,12 +52,12 @@ class Reflection:
         if not turns:
             return
         current = self._rulebook.orchestration()
-        proposal = reflector.propose(self._run.ask, config, turns, self._rulebook.record(), current)
+        proposal = reflector.propose(self._run, config, turns, self._rulebook.record(), current)
         asked, unasked = self._screened(proposal, config, turns)
         self._adopt(asked)
         base = edits.applied(asked, config)
         self._adopt(
-            self._survivors(unasked, base, Replay(self._run.ask, self._toolbox, base, instructions, turns))
+            self._survivors(unasked, base, Replay(self._run, self._toolbox, base, instructions, turns))
         )
         if proposal.orchestration.strip():
             self._offer(SetOrchestration(current, code_in(proposal.orchestration, "def ")))
@@ -118,7 +118,7 @@ class Reflection:
             built = self._toolbox.call(quiet, Call(CREATE, (description,)))
         except Halt as halt:
             return self._refuse(edit, halt.reason)
-        if built.tool and built.value:
+        if built.tool and built.kept:
             return self._adopt([BuildTool(description, built.tool.name)])
         return self._refuse(edit, one_line(built.text, 120))
 

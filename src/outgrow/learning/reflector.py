@@ -15,9 +15,9 @@ from outgrow.learning.rulebook import Record
 from outgrow.literals import spelled_call
 from outgrow.models.messages import Message, Prompt
 from outgrow.prompts import prompt
-from outgrow.text import one_line, truncate_middle
+from outgrow.text import fenced, one_line, truncate_middle
+from outgrow.tools.run import Run
 from outgrow.turns import Act, Turn
-from outgrow.workshop.brief import Ask, fenced
 
 PASSING_FAILURES = ("network", "limit", "halted")  # they say nothing about the tool or the agent
 _LISTS = ("add_rules", "drop_rules", "build")
@@ -36,7 +36,7 @@ class Proposal(Struct, frozen=True):
     orchestration: str = ""
 
 
-def propose(ask: Ask, config: Config, turns: Sequence[Turn], record: Record, orchestration: str) -> Proposal:
+def propose(run: Run, config: Config, turns: Sequence[Turn], record: Record, orchestration: str) -> Proposal:
     rules = "\n".join(
         f"{rule.id} ({rule.origin}): {one_line(rule.text, 300)}" for rule in edits.rules_of(config)
     )
@@ -48,7 +48,7 @@ def propose(ask: Ask, config: Config, turns: Sequence[Turn], record: Record, orc
         "Recent requests, oldest first:",
         *map(_retold, turns),
     ]
-    reply = ask(
+    reply = run.ask(
         "reflector", Prompt(prompt("reflector"), [Message("user", "\n\n".join(filter(None, parts)))])
     ).text
     try:

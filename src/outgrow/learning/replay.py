@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.config import Config
@@ -13,11 +14,11 @@ from outgrow.library.tool import BadArguments, Call
 from outgrow.literals import as_json
 from outgrow.orchestrator.context import Context
 from outgrow.orchestrator.memory import Memory
-from outgrow.orchestrator.tags import Decision, decided
+from outgrow.orchestrator.tags import Cues, Decision, decided
 from outgrow.text import one_line
+from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Act, Step, Turn
-from outgrow.workshop.brief import Ask
 
 # Stand in where the record holds no use, or no making, of a tool.
 _PROBES = (
@@ -39,7 +40,7 @@ class Case(Struct, eq=False):
 
 def same_call(toolbox: Toolbox, call: Call, recorded: CallStarted) -> bool:
     """However the arguments were spelled."""
-    if call.name == recorded.action == CREATE:
+    if call.name == recorded.action and call.name in (CREATE, "run_python"):  # never worded twice alike
         return True
     if call.name != recorded.action or not (tool := toolbox.get(call.name)):
         return False
@@ -59,9 +60,9 @@ def same_call(toolbox: Toolbox, call: Call, recorded: CallStarted) -> bool:
 
 class Replay:
     def __init__(
-        self, ask: Ask, toolbox: Toolbox, config: Config, instructions: str, turns: Sequence[Turn]
+        self, run: Run, toolbox: Toolbox, config: Config, instructions: str, turns: Sequence[Turn]
     ) -> None:
-        self._ask = ask
+        self._run = run
         self._toolbox = toolbox
         self._config = config
         self._instructions = instructions
@@ -83,14 +84,21 @@ class Replay:
         turn, memory = case.turn, Memory()
         if case.previous:
             memory.add(case.previous)
-        later = [act.call.action for step in turn.steps[case.step :] for act in step.acts]
-        unbuilt = later if CREATE in later else []
+        later = [act for step in turn.steps[case.step :] for act in step.acts]
+        built = any(act.call.action == CREATE for act in later)
+        unbuilt = {each.call.action for act in later for each in (act, *act.inner) if built}
         listed = self._toolbox.for_request(turn.start.request, [case.action])
-        tools = [tool for tool in listed if tool.name not in unbuilt or tool.name in self._toolbox.built_in]
-        prompt = Context(config, self._instructions, tools, memory).prompt(
-            Turn(turn.start, turn.steps[: case.step])
+        tools = [
+            each
+            for each in listed
+            if each.tool.name not in unbuilt or self._toolbox.is_built_in(each.tool.name)
+        ]
+        context = Context(config, self._toolbox.access.workspace, self._instructions, tools, memory)
+        prompt = context.prompt(replace(turn, steps=turn.steps[: case.step]))
+        return self._agrees(
+            decided(self._run.ask("orchestrator", prompt), Cues(text_lacking=self._toolbox.text_lacking)),
+            case,
         )
-        return self._agrees(decided(self._ask("orchestrator", prompt)), case)
 
     def _agrees(self, decision: Decision, case: Case) -> bool:
         step = case.turn.steps[case.step]
@@ -101,7 +109,7 @@ class Replay:
                 same_call(self._toolbox, *pair) for pair in zip(decision.calls, recorded, strict=False)
             )
         # An answer may be worded anew, but must still give the result that it gave.
-        results = [act.outcome.observation for act in case.turn.acts[-1:] if act.outcome]
+        results = [act.outcome.observation for act in case.turn.uses[-1:] if act.outcome]
         given = [text for text in results if len(text) < 40 and _gives(step.decision.thought, text)]
         return (
             not decision.calls

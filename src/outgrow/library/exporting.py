@@ -2,28 +2,37 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from outgrow import files, paths
 from outgrow.errors import OutgrowError
 from outgrow.library import validation
 from outgrow.library.history import Version
+from outgrow.library.registry import ToolRegistry
+from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Tool
+from outgrow.sandbox import packages
+from outgrow.sandbox.inside.imports import FILE_TOOLS
+from outgrow.sandbox.inside.reading.functions import REQUIRES
 from outgrow.text import one_line, python_bytes, visible
 
-SOURCE, TESTS, SAMPLES = "scripts/tool.py", "tests/test_tool.py", "tests/samples"
-_FIXTURES = """
+SOURCE, TESTS, SAMPLES, USES = "scripts/tool.py", "tests/test_tool.py", "tests/samples", "scripts/uses"
+_INSIDE = paths.PACKAGE / "sandbox/inside"
+_SUPPORT = ("__init__", "imports", "results", "fixtures", "documents", "traffic", "libraries")
+_CONFTEST = """\
+import pathlib
+import shutil
 
-@pytest.fixture(name="http")
-def http_replies(monkeypatch):
-    return Web(monkeypatch)
+import pytest
+import run
+from inside.fixtures import document, http_replies
+
+run.provide_tools()
 
 
 @pytest.fixture(autouse=True)
 def scratch_workspace(tmp_path_factory, monkeypatch):
-    import pathlib
-    import shutil
-
     samples, workspace = pathlib.Path(__file__).parent / "samples", tmp_path_factory.mktemp("workspace")
     if samples.is_dir():
         shutil.copytree(samples, workspace, dirs_exist_ok=True)
@@ -36,30 +45,46 @@ def skill_name(tool_name: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", tool_name.lower()))
 
 
-def export(version: Version, folder: Path) -> None:
+def export(registry: ToolRegistry, name: str, folder: Path) -> None:
+    """The tools that it uses go along, as a library of their own."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise OutgrowError(f"{folder} exists already.", "Remove it, or export to another folder.")
+    version = registry.current(name)
     tool = validation.read_tool(version.source)
-    header = f"# /// script\n# dependencies = {json.dumps(list(version.pins or tool.requires))}\n# ///\n"
-    runner = (paths.PACKAGE / "library/standalone.py").read_bytes().replace(b"outgrow.sandbox.inside.", b"")
-    contents = {
-        SOURCE: python_bytes(version.source),
-        "scripts/run.py": header.encode() + runner,
-        "scripts/results.py": (paths.PACKAGE / "sandbox/inside/results.py").read_bytes(),
-    }
+    try:
+        tools = [tool, *registry.used_by(name, tool.uses)]
+    except InvalidCode as error:
+        raise OutgrowError(f"{name} is not exported: {error}.") from None
+    versions = {each.name: registry.current(each.name) for each in tools}
+    support = [_INSIDE / f"{module}.py" for module in _SUPPORT]
+    requires = packages.merged(
+        [], (pin for each in tools for pin in versions[each.name].pins or each.requires)
+    )
+    if any(used in FILE_TOOLS for each in tools for used in each.uses):
+        support += (_INSIDE / "reading").glob("*.py")
+        requires = packages.merged(REQUIRES, requires)
+    header = f"# /// script\n# dependencies = {json.dumps(requires)}\n# ///\n"
+    runner = (paths.PACKAGE / "library/standalone.py").read_bytes().replace(b"outgrow.sandbox.", b"")
+    contents = {SOURCE: python_bytes(version.source), "scripts/run.py": header.encode() + runner}
+    contents |= {f"scripts/inside/{path.relative_to(_INSIDE)}": path.read_bytes() for path in support}
+    for used in tools[1:]:
+        contents[f"{USES}/{used.name}.py"] = python_bytes(versions[used.name].source)
+        if (tests := versions[used.name].tests) and not versions[used.name].samples:
+            contents[f"{USES}/tests/test_{used.name}.py"] = python_bytes(tests)
     if version.tests:
         contents |= {
             TESTS: python_bytes(version.tests),
-            "tests/conftest.py": (paths.PACKAGE / "sandbox/inside/web.py").read_bytes() + _FIXTURES.encode(),
-            "pytest.ini": b"[pytest]\npythonpath = scripts\nnorecursedirs = samples\n",
+            "tests/conftest.py": _CONFTEST.encode(),
+            "pytest.ini": b"[pytest]\npythonpath = scripts\nnorecursedirs = samples scripts\n",
             **{f"{SAMPLES}/{name}": content for name, content in version.samples.items()},
         }
-    for name, content in (contents | {"SKILL.md": _card(tool, version).encode()}).items():
-        files.write_atomically(folder / name, content)
+    card = _card(tool, version, bool(requires), dict.fromkeys(need for each in tools for need in each.needs))
+    for path, content in (contents | {"SKILL.md": card.encode()}).items():
+        files.write_atomically(folder / path, content)
 
 
-def _card(tool: Tool, version: Version) -> str:
-    runner = "uv run" if tool.requires else "python3"
+def _card(tool: Tool, version: Version, has_packages: bool, needs: Iterable[str]) -> str:
+    runner = "uv run" if has_packages else "python3"
     arguments = "".join(f" {parameter.name}=VALUE" for parameter in tool.parameters if parameter.required)
     # A JSON string is also a YAML one, whatever it holds.
     description = json.dumps(visible(one_line(tool.description, 1024)), ensure_ascii=False)
@@ -71,7 +96,7 @@ def _card(tool: Tool, version: Version) -> str:
         "Run it from the folder that holds your data:",
         f"    {runner} SKILL_FOLDER/scripts/run.py{arguments}",
         "Each value is JSON, or else text. The result goes to stdout; a failure gives an exit code above 0.",
-        f"Outside outgrow nothing confines it. Permissions it declares: {', '.join(tool.needs) or 'none'}.",
+        f"Outside outgrow nothing confines it. Permissions it declares: {', '.join(needs) or 'none'}.",
         "`pytest` in this folder runs its tests." if version.tests else "It has no tests.",
     ]
     return "\n\n".join(parts) + "\n"

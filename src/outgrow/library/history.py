@@ -22,7 +22,9 @@ def digest(source: str) -> str:
 class Version(Struct, frozen=True, kw_only=True):
     source: str
     tests: str = ""
-    samples: dict[str, bytes] = field(default_factory=dict)  # the files that its tests open
+    samples: dict[str, bytes] = field(
+        default_factory=dict
+    )  # files that its tests open: only format 1 made them
     pins: tuple[str, ...] = ()
     author: Author = "agent"
     tested: bool = False

@@ -12,7 +12,8 @@ import msgspec
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
-from outgrow.library.tool import Tool
+from outgrow.library.tool import Call, Tool
+from outgrow.sandbox.tasks import Evidence
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -26,6 +27,7 @@ CREATE TABLE IF NOT EXISTS usage (
 ) WITHOUT ROWID;
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(name, description, details, served, tokenize = 'porter');
 """
+_FORMAT = 2  # of a tool's record: under another, every tool is read again
 _RANK = "bm25(words, 2.0, 1.0, 0.7, 0.7)"
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*|\d+")
@@ -40,6 +42,13 @@ _FILLER = frozenset(
 _QUERY_WORDS = 64
 _OPENING = 4
 _decode = msgspec.json.Decoder(Tool).decode
+
+
+class Fault(msgspec.Struct, frozen=True):
+    call: Call | None
+    error: str
+    evidence: Evidence = Evidence()
+    latest: bool = False  # the tool has not been called since
 
 
 class Index:
@@ -105,6 +114,12 @@ class Index:
     def all(self) -> list[Tool]:
         return [_decode(record) for (record,) in self._rows("SELECT record FROM tools ORDER BY name")]
 
+    def using_others(self) -> list[Tool]:
+        return [
+            _decode(row[0])
+            for row in self._rows("SELECT record FROM tools WHERE instr(record, ?)", b'"uses":')
+        ]
+
     def newest(self, count: int) -> list[Tool]:
         return [
             _decode(row[0]) for row in self._rows("SELECT record FROM tools ORDER BY id DESC LIMIT ?", count)
@@ -134,12 +149,21 @@ class Index:
             not ok,
         )
 
-    def fault(self, name: str) -> str:
+    def fault(self, name: str) -> Fault | None:
         """The last call on which the tool raised, for a repair to start from."""
-        return next((row[0] for row in self._rows("SELECT fault FROM usage WHERE name = ?", name)), "")
+        for calls, stored in self._rows(
+            "SELECT calls, fault FROM usage WHERE name = ? AND fault != ''", name
+        ):
+            if not isinstance(stored, bytes):  # format 1 kept it in words
+                return Fault(None, stored)
+            number, fault = msgspec.json.decode(stored, type=tuple[int, Fault])
+            return msgspec.structs.replace(fault, latest=number == calls)
+        return None
 
-    def note_fault(self, name: str, fault: str) -> None:
-        self._rows("UPDATE usage SET fault = ? WHERE name = ?", fault, name)
+    def note_fault(self, name: str, fault: Fault | None) -> None:
+        for (calls,) in self._rows("SELECT calls FROM usage WHERE name = ?", name):
+            stored = msgspec.json.encode((calls, fault)) if fault else ""
+            self._rows("UPDATE usage SET fault = ? WHERE name = ?", stored, name)
 
     def learn(self, name: str, request: str) -> None:
         """From now on, the words of a request that the tool served lead to it too."""
@@ -182,6 +206,8 @@ def _connect(path: Path) -> sqlite3.Connection:
         db = sqlite3.connect(where, timeout=30, isolation_level=None, check_same_thread=False)
         try:
             db.executescript(_SCHEMA)
+            if db.execute("PRAGMA user_version").fetchone()[0] != _FORMAT:
+                db.executescript(f"UPDATE origins SET stamp = 'old'; PRAGMA user_version = {_FORMAT}")
         except sqlite3.Error:
             db.close()
             raise

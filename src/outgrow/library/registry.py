@@ -3,7 +3,7 @@
 import itertools
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
-from outgrow.library import needs, validation
+from outgrow.library import dependencies, needs, validation
 from outgrow.library.history import History, Version, now
 from outgrow.library.index import Index
 from outgrow.library.manifest import Entry, Manifest, stamp
@@ -79,17 +79,38 @@ class ToolRegistry:
         """The tool as it stands, with its tests."""
         return self._current(name, self.path(name))
 
+    def used_by(self, name: str, uses: Sequence[str]) -> list[Tool]:
+        """Raises InvalidCode for a circle, too deep a chain or a tool that is not there."""
+        return dependencies.used_by([name], uses, self.get)
+
+    def check_uses(self, name: str, tool: Tool) -> None:
+        """As `used_by`, for a draft of that name and for each tool that would come to use the draft."""
+
+        def find(wanted: str) -> Tool | None:
+            return tool if wanted == name else self.get(wanted)
+
+        for user in (name, *self.users_of(name)):
+            dependencies.used_by([user], (find(user) or tool).uses, find)
+
+    def users_of(self, name: str) -> list[str]:
+        self.refresh()
+        return dependencies.users_of(name, self.index.using_others())
+
+    def free_name(self, name: str) -> str:
+        stem = name[: limits.TOOL_NAME_CHARS - 4]
+        choices = itertools.chain([name], (f"{stem}_{number}" for number in itertools.count(2)))
+        unused = (n for n in choices if n not in validation.BUILT_IN and not self.index.locate(n))
+        return next(n for n in unused if not (self.folder / f"{n}.py").exists())
+
     def add(self, version: Version) -> Tool:
         """Keep a new tool, under another name if its own is taken."""
         name = validation.read_tool(version.source).name
         with self._changing():
-            stem = name[: limits.TOOL_NAME_CHARS - 4]
-            choices = itertools.chain([name], (f"{stem}_{number}" for number in itertools.count(2)))
-            free = next(
-                n for n in choices if not self.index.locate(n) and not (self.folder / f"{n}.py").exists()
-            )
+            free = self.free_name(name)
             shutil.rmtree(self.private_folder(free), ignore_errors=True)  # a removed namesake's
-            source = version.source if free == name else validation.renamed(version.source, free)
+            source = (
+                version.source if free == name else validation.declaring(version.source, "tool_name", free)
+            )
             return self._install(replace(version, source=source, parent=0), Entry(filename=f"{free}.py"))
 
     def revise(self, name: str, version: Version, expected: str) -> Tool:
@@ -101,8 +122,15 @@ class ToolRegistry:
                 raise OutgrowError(f"{name} was changed meanwhile, and is left as it is.", "Try again.")
             return self._install(replace(version, parent=old.number), self.manifest.get(name), old)
 
+    def check_unused(self, name: str) -> None:
+        if users := self.users_of(name):
+            raise OutgrowError(
+                f"{name} is used by {', '.join(users)}, and stays.", "Remove or change those first."
+            )
+
     def remove(self, name: str) -> None:
         path = self.path(name)
+        self.check_unused(name)
         with self._changing():
             self._kept(name, path)
             with files.writing(path), self.manifest.editing() as changes:
@@ -110,6 +138,11 @@ class ToolRegistry:
                 self.tests_path(name).unlink(missing_ok=True)
                 changes[name] = None
             self.index.drop(path.name)
+
+    def before(self, name: str) -> Version | None:
+        """Where `undo` would go back to."""
+        parent = self.current(name).parent
+        return next((version for version in self.history.versions(name) if version.number == parent), None)
 
     def undo(self, name: str) -> Version | None:
         """Go back one version, or bring a removed tool back. Undoing a first version removes the tool."""
@@ -119,15 +152,12 @@ class ToolRegistry:
                 self._install(replace(versions[-1], reason="restored"), Entry(filename=f"{name}.py"))
             return versions[-1]
         path = self.path(name)
-        with self._changing():
-            old = self._kept(name, path)
-            earlier = next((v for v in self.history.versions(name) if v.number == old.parent), None)
-            if earlier:
-                self._install(
-                    replace(earlier, reason=f"back to version {earlier.number}"), self.manifest.get(name), old
-                )
-        if not earlier:
+        if not (earlier := self.before(name)):
             self.remove(name)
+            return None
+        with self._changing():
+            restored = replace(earlier, reason=f"back to version {earlier.number}")
+            self._install(restored, self.manifest.get(name), self._kept(name, path))
         return earlier
 
     def update(self, name: str, change: Callable[[Entry], Entry]) -> None:

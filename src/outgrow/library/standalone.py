@@ -1,6 +1,5 @@
 """Runs the tool beside this file: python run.py NAME=VALUE ... A value is JSON, or else text."""
 
-import asyncio
 import datetime
 import decimal
 import inspect
@@ -9,11 +8,14 @@ import os
 import runpy
 import sys
 from collections.abc import Callable
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
-from outgrow.sandbox.inside.results import plain
+from outgrow.sandbox.inside import imports
+from outgrow.sandbox.inside.results import finished, plain
 
+HERE = Path(__file__).resolve().parent
 FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "str": str,
     "Path": Path,
@@ -34,11 +36,15 @@ def value_of(text: str, parameter: inspect.Parameter | None) -> Any:
         return text
 
 
+def provide_tools() -> None:
+    imports.provide_here({path.stem: decode_source(path.read_bytes()) for path in HERE.glob("uses/*.py")})
+
+
 def main() -> None:
-    here = Path(__file__).resolve().parent
-    source = here / "tool.py"
-    if b"TOOL_STATE" in source.read_bytes():
-        Path(os.environ.setdefault("TOOL_STATE", str(here.parent / "state"))).mkdir(exist_ok=True)
+    source = HERE / "tool.py"
+    if any(b"TOOL_STATE" in path.read_bytes() for path in (source, *HERE.glob("uses/*.py"))):
+        Path(os.environ.setdefault("TOOL_STATE", str(HERE.parent / "state"))).mkdir(exist_ok=True)
+    provide_tools()
     function = runpy.run_path(str(source))["tool_func"]
     parameters = inspect.signature(function).parameters
     given = dict(argument.partition("=")[::2] for argument in sys.argv[1:])
@@ -46,9 +52,7 @@ def main() -> None:
     ordered = [
         values.pop(p.name) for p in parameters.values() if p.kind is p.POSITIONAL_ONLY and p.name in values
     ]
-    result = function(*ordered, **values)
-    if inspect.iscoroutine(result):
-        result = asyncio.run(result)
+    result = finished(function(*ordered, **values))
     print(result if isinstance(result, str) else json.dumps(result, default=plain, ensure_ascii=False))
 
 

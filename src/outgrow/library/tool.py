@@ -22,7 +22,7 @@ class Call(Struct, frozen=True):
     @property
     def tag(self) -> str:
         if self.name == CREATE:
-            return f"[{CREATE}: {self.kwargs.get('description')}]"
+            return f"[{CREATE}: {' '.join(map(str, [*self.args, *self.kwargs.values()]))}]"
         return f"[TOOL: {literals.spelled_call(self.name, self.args, self.kwargs)}]"
 
 
@@ -67,7 +67,8 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     needs: tuple[str, ...] = ()  # what it declares, as `--allow` spells it
     requires: tuple[str, ...] = ()
     timeout: float = limits.TOOL_TIME
-    returns_errors: bool = False  # it reports failure by returning "Error…" rather than by raising
+    uses: tuple[str, ...] = ()  # what it imports from `tools`
+    keeps_state: bool = False
     server: str = ""  # the MCP server that offers it
     remote_name: str = ""  # and what that server calls it
 
@@ -75,6 +76,14 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     def line(self) -> str:
         """How the tool is listed to a model."""
         return f"{one_line(self.signature, 400)}: {one_line(self.description, limits.DESCRIPTION_CHARS)}"
+
+    @property
+    def short_line(self) -> str:
+        """For one that is unlikely to be needed."""
+        names = ", ".join(parameter.name for parameter in self.parameters if parameter.required)
+        optional = not all(parameter.required for parameter in self.parameters)
+        description = one_line(self.description, limits.DESCRIPTION_CHARS // 3)
+        return f"{self.name}({one_line(names, 60)}{', ...' * optional}): {description}".replace("(, ", "(")
 
     @property
     def json_schema(self) -> schemas.Schema:
@@ -90,6 +99,12 @@ class Tool(Struct, frozen=True, omit_defaults=True):
         names = [parameter.name for parameter in self._of("positional", "either")]
         surplus = {"*": list(args[len(names) :])} if len(args) > len(names) else {}
         return dict(zip(names, args, strict=False)) | surplus | dict(kwargs)
+
+    def text_lacking(self, call: Call) -> str:
+        """The argument, if any, that a fenced block after the call's tag would be."""
+        given = self.named(call.args, call.kwargs)
+        lacking = (p.name for p in self.parameters if p.required and p.name not in given)
+        return next((name for name in lacking if name in ("code", "command", "content")), "")
 
     def from_words(self, words: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
         """Arguments as typed in a shell: VALUE or NAME=VALUE, where text needs no quotes."""

@@ -1,6 +1,7 @@
 """Reads a tool from its source by AST, never by running it, and lists every problem at once."""
 
 import ast
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -10,18 +11,18 @@ import msgspec
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.library import needs, schemas
+from outgrow.library import imports, needs, schemas
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.library.tool import Kind, Parameter, Tool
 from outgrow.sandbox import packages
 from outgrow.text import encodable, one_line
 
-BUILT_IN = (
+RESERVED = (
     *("datetime_now", "list_files", "read_file", "search_files", "write_file", "edit_file"),
     *("run_bash", "fetch_url", "ping", "wait", "search_tools", "ask_user"),
 )
-ERROR_TEXT = re.compile(r"\s*(an )?(unexpected )?(error|failed)\b", re.IGNORECASE)
-_ERROR_LABEL = re.compile(r"Error: ")
+# A library of format 1 may hold a tool under one of the later names. That tool then keeps it.
+BUILT_IN = (*RESERVED, "run_python", "repair_tool", "remove_tool", "give_up")
 _NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_-]{{0,{limits.TOOL_NAME_CHARS - 1}}}")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -74,7 +75,12 @@ def read_tool(source: str) -> Tool:
     except (RecursionError, ValueError):
         raise InvalidCode("its signature is nested too deeply") from None
     return msgspec.structs.replace(
-        tool, needs=needed, requires=requires, timeout=timeout, returns_errors=_returns_errors(module)
+        tool,
+        needs=needed,
+        requires=requires,
+        timeout=timeout,
+        uses=imports.tools_used(module),
+        keeps_state="TOOL_STATE" in source,
     )
 
 
@@ -85,23 +91,30 @@ def describe(name: str, description: str, function: Function) -> Tool:
     return Tool(name, description, signature, tuple(_parameters(function.args)), doc, returns)
 
 
-def renamed(source: str, name: str) -> str:
-    node = assignments(parse_python(source))["tool_name"]
+def declaring(source: str, name: str, value: object) -> str:
+    """The source with one declaration set, or with None taken out."""
+    statements = {target: node for node in parse_python(source).body if (target := _target(node))}
+    place = statements.get(name) or statements["tool_name"]
     lines = source.encode().splitlines(keepends=True)  # AST columns count bytes
-    before = b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
-    after = b"".join(lines[(node.end_lineno or node.lineno) - 1 :])[node.end_col_offset :]
-    return f'{before.decode()}"{name}"{after.decode()}'
+    before = b"".join(lines[: place.lineno - 1]) + lines[place.lineno - 1][: place.col_offset]
+    after = b"".join(lines[(place.end_lineno or place.lineno) - 1 :])[place.end_col_offset :]
+    if value is None:
+        return f"{before.decode()}{after.decode().lstrip('; ')}".rstrip() + "\n"
+    line = f"{name} = {json.dumps(value)}"
+    kept = "" if name in statements else f"{ast.get_source_segment(source, place)}\n"
+    return f"{before.decode()}{kept}{line}{after.decode()}"
 
 
 def assignments(module: ast.Module) -> dict[str, ast.expr]:
-    found = {}
-    for node in module.body:
-        match node:
-            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)) if (
-                node.value
-            ):
-                found[name] = node.value
-    return found
+    statements = (node for node in module.body if isinstance(node, ast.Assign | ast.AnnAssign))
+    return {target: node.value for node in statements if (target := _target(node)) and node.value}
+
+
+def _target(node: ast.stmt) -> str:
+    match node:
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return ""
 
 
 def _declaration_problems(
@@ -112,7 +125,7 @@ def _declaration_problems(
             f"tool_name must be 1 to {limits.TOOL_NAME_CHARS} letters, digits and underscores, "
             f"starting with a letter, not {one_line(name, 40)!r}"
         )
-    if name.lower() in (*BUILT_IN, "manifest", "create_tool"):
+    if name.lower() in (*RESERVED, "manifest", "create_tool"):
         yield f"the tool_name {name!r} is reserved, so choose another"
     if not description.strip():
         yield "tool_description must be a string that says what the tool does"
@@ -147,32 +160,3 @@ def _parameters(arguments: ast.arguments) -> Iterator[Parameter]:
         yield parameter(node, "keyword", default)
     if arguments.kwarg:
         yield parameter(arguments.kwarg, "**")
-
-
-def _returns_errors(module: ast.Module) -> bool:
-    """Whether it returns "Error: …", or catches every exception only to put it into words."""
-    # In a loop, a handler notes one failure among many, or tries again.
-    loops = (node for node in ast.walk(module) if isinstance(node, ast.For | ast.While))
-    looped = {node for loop in loops for node in ast.walk(loop)}
-    for node in ast.walk(module):
-        if isinstance(node, ast.Return) and _opens_with(_ERROR_LABEL, node.value):
-            return True
-        if isinstance(node, ast.ExceptHandler):
-            inside = list(ast.walk(node))
-            if any(isinstance(each, ast.Return) and _opens_with(ERROR_TEXT, each.value) for each in inside):
-                return True
-            catches_all = ast.unparse(node.type) in ("Exception", "BaseException") if node.type else True
-            retold = any(isinstance(each, ast.Name) and each.id == node.name for each in inside)
-            raises = any(isinstance(each, ast.Raise) for each in inside)
-            if catches_all and retold and not raises and node not in looped:
-                return True
-    return False
-
-
-def _opens_with(pattern: re.Pattern[str], value: ast.expr | None) -> bool:
-    match value:
-        case ast.Constant(value=str(text)):
-            return bool(pattern.match(text))
-        case ast.JoinedStr(values=[first, *_]) | ast.BinOp(left=first):
-            return _opens_with(pattern, first)
-    return False

@@ -1,17 +1,17 @@
-"""What comes with a request from the workspace: AGENTS.md and the files named with @."""
+"""What comes with a request: AGENTS.md, piped input, files attached with @, and previews of those named."""
 
-import re
 from contextlib import suppress
+from pathlib import Path
+from typing import IO
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
-from outgrow.events import Notice
+from outgrow.events import Notice, Previewed
 from outgrow.models.messages import estimate_tokens
+from outgrow.tools import mentions
 from outgrow.tools.result import ToolFailure
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
-
-_MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|(\S*[^\s.,;:!?)]))""")
 
 
 def instructions(run: Run, toolbox: Toolbox) -> str:
@@ -31,16 +31,50 @@ def instructions(run: Run, toolbox: Toolbox) -> str:
     return ""
 
 
-def mentioned_files(run: Run, toolbox: Toolbox, request: str) -> list[str]:
-    """The first page of each, while there is room."""
-    pages, room = [], limits.MENTIONED_TOKENS
-    for name in dict.fromkeys(found[1] or found[2] for found in _MENTION.finditer(request)):
-        with suppress(ToolFailure, OSError):
-            path = toolbox.access.resolved(name)
-            if room > 0 and path.is_file() and toolbox.access.readable_unasked(run, path):
-                page = toolbox.reading.preview(run, path, rows=True).text
-                room -= estimate_tokens(page)
-                pages.append(
-                    f"[The file {name}]\n{page if room >= 0 else '(too long to show here: read it)'}"
+class Attached:
+    """What the user chose to send along, gathered while there is room."""
+
+    def __init__(self, run: Run, toolbox: Toolbox) -> None:
+        self.texts: list[str] = []
+        self.piped: list[Path] = []
+        self.images: list[Path] = []
+        self.notices: list[str] = []
+        self._run = run
+        self._toolbox = toolbox
+        self._room = limits.MENTIONED_TOKENS
+
+    def add_input(self, stream: IO[bytes], label: str) -> None:
+        if path := self._run.attachments.keep_input(stream):
+            self.piped.append(path)
+            self._add(f"[{label}, kept in the file {path}, which tools can open]", path, paged=False)
+
+    def add_mentioned(self, request: str) -> None:
+        for mention in mentions.files_in(self._run, self._toolbox.access, request):
+            if mention.attached and mention.path:
+                self._add(f"[The file {mention.name}]", mention.path, paged=True)
+            elif mention.attached:
+                self.notices.append(
+                    f"@{mention.name} is not attached: there is no such file that tools may read."
                 )
-    return pages
+                self.texts.append(f"[{self.notices[-1]}]")
+
+    def _add(self, heading: str, path: Path, *, paged: bool) -> None:
+        is_long = path.is_dir() or path.stat().st_size > limits.INLINE_CHARS
+        parts = [self._toolbox.first_page(self._run, path)] * (path.is_file() and (paged or not is_long))
+        if is_long and not any(part.images or len(part.text) < limits.INLINE_CHARS // 2 for part in parts):
+            parts.append(self._toolbox.preview(self._run, path, rows=True))
+        text = "\n".join(part.text for part in parts)
+        self._room -= estimate_tokens(text)
+        self.texts.append(f"{heading}\n{text if self._room >= 0 else '(too long to show here: read it)'}")
+        images = (image for part in parts for image in part.images)
+        self.images += [
+            self._run.attachments.keep_image(image, "image" if paged else "input") for image in images
+        ]
+
+
+def previewed(run: Run, toolbox: Toolbox) -> Previewed | None:
+    """Of the files that the request names without @: how they look, and nothing that they say."""
+    named = [each for each in mentions.files_in(run, toolbox.access, run.request) if not each.attached]
+    paths = {each.name: each.path for each in named[: limits.PREVIEWED_FILES] if each.path}
+    texts = (f"[{name}: {toolbox.preview(run, path, rows=False).text}]" for name, path in paths.items())
+    return Previewed(tuple(paths), "\n".join(texts)) if paths else None

@@ -1,16 +1,22 @@
 """Builds the orchestrator's prompt. History is trimmed here and nowhere else."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.config import Config
 from outgrow.errors import OutgrowError
 from outgrow.events import CREATE
+from outgrow.images import Image, image_in
 from outgrow.library.tool import Tool
-from outgrow.models.messages import Declaration, Message, Prompt, estimate_tokens
+from outgrow.models.messages import IMAGE_TOKENS, Declaration, Message, Prompt, estimate_tokens
 from outgrow.orchestrator.memory import Memory
-from outgrow.prompts import prompt
-from outgrow.text import truncate_middle
+from outgrow.prompts import prompt, today
+from outgrow.text import counted, one_line, truncate_middle
+from outgrow.tools.toolbox import Listed
 from outgrow.turns import Act, Step, Turn
 
 NATIVE_CREATE = Declaration(
@@ -25,17 +31,21 @@ _MANNER = {
 }
 _WHOLE, _BRIEF = limits.REPLY_CHARS, 300  # characters of each text in a step
 _SUMMARY_TOKENS = 1_200
+_LEFT_OUT_TOKENS = 400
 _UNFINISHED = "The program stopped during this call. It may or may not have taken effect."
 
 
 class Context:
     """Made once for a request, then asked for a prompt at each step."""
 
-    def __init__(self, config: Config, instructions: str, tools: Sequence[Tool], memory: Memory) -> None:
+    def __init__(
+        self, config: Config, folder: Path, instructions: str, tools: Sequence[Listed], memory: Memory
+    ) -> None:
         self._native = config.tool_calling == "native"
-        self._tools = {tool.name: tool for tool in tools}
+        self._tools = {tool.name: tool for tool, _ in tools}
+        self._images = cache(_images_in)
         self._memory = memory
-        self._system = _system(config, instructions, "" if self._native else _listing(tools))
+        self._system = _system(config, folder, instructions, "" if self._native else _listing(tools))
         self._earlier = self._recent_turns()
 
     def offer(self, tools: Iterable[Tool]) -> None:
@@ -72,12 +82,9 @@ class Context:
         turns: list[tuple[list[Message], int]] = []
         room = limits.HISTORY_TOKENS
         for turn in reversed(self._memory.recent):
-            forms = [(turn.steps, _WHOLE)] * (not turns) + [
-                (turn.steps, _BRIEF),
-                (turn.steps[-1:], 4 * _BRIEF),
-            ]
-            for steps, chars in forms:
-                messages = self._finished(turn, steps, chars)
+            forms = [(0, _WHOLE)] * (not turns) + [(0, _BRIEF), (len(turn.steps) - 1, _BRIEF)]
+            for omitted, chars in [*forms, (len(turn.steps), _BRIEF)]:
+                messages = self._finished(turn, omitted, chars)
                 if (tokens := _tokens(messages)) <= room:
                     break
             else:
@@ -86,9 +93,10 @@ class Context:
             room -= tokens
         return turns
 
-    def _finished(self, turn: Turn, steps: list[Step], chars: int) -> list[Message]:
-        messages = [Message("user", truncate_middle(_opening(turn), max(chars, 4 * _BRIEF)))]
-        for step in steps:
+    def _finished(self, turn: Turn, omitted: int, chars: int) -> list[Message]:
+        opening = truncate_middle(_opening(turn), max(chars, 4 * _BRIEF)) + _left_out(turn.steps[:omitted])
+        messages = [self._with_images(opening, turn.start.images, chars)]
+        for step in turn.steps[omitted:]:
             messages += self._exchange(step, chars)
         if messages[-1].role == "user":
             ending = turn.result and (turn.result.answer or f"(I stopped: {turn.result.reason})")
@@ -97,8 +105,8 @@ class Context:
 
     def _fitted(self, turn: Turn, room: int) -> list[Message]:
         """The request so far. When it is too long, old steps are shortened, then left out."""
-        opening = _opening(turn)
-        room -= estimate_tokens(opening)
+        opening = self._with_images(_opening(turn), turn.start.images, _WHOLE)
+        room -= _tokens([opening]) + _LEFT_OUT_TOKENS * bool(turn.steps)
         if room < limits.PROMPT_TOKENS // 10:
             message = f"The prompt, rules and request leave no room within {limits.PROMPT_TOKENS:,} tokens."
             raise OutgrowError(message, "Shorten system_prompt, the rules or AGENTS.md.")
@@ -110,29 +118,40 @@ class Context:
                 chars = _BRIEF if age else max(_BRIEF, min(chars, limits.INLINE_CHARS * 2) // 2)
                 exchange = self._exchange(step, chars)
             if (room := room - tokens) < 0:
-                opening += f"\n\n[The first {len(turn.steps) - age} steps on this request are left out.]"
+                opening = replace(opening, text=opening.text + _left_out(turn.steps[: len(turn.steps) - age]))
                 break
             kept = exchange + kept
-        return [Message("user", opening), *kept]
+        return [opening, *kept]
 
     def _exchange(self, step: Step, chars: int) -> list[Message]:
+        """Results and prose may be cut. Tags never are: the model would learn to write them so."""
         decision = step.decision
-        results = [_result(act, chars) for act in step.acts]
+        results = [_result(act, chars, among_others=len(step.acts) > 1) for act in step.acts]
+        stored = tuple(path for act in step.acts if act.outcome for path in act.outcome.stored)
         if self._native and chars > _BRIEF and len(decision.native) == len(results) > 0:
             reply = Message("model", decision.thought, decision.native)
-            return [reply, Message("user", "", results=tuple(results))]
+            return [reply, replace(self._with_images("", stored, chars), results=tuple(results))]
         results += [decision.problem] if decision.problem else []
         if not results:
             return [Message("model", truncate_middle(decision.reply, max(chars, 4 * _BRIEF)))]
-        return [Message("model", truncate_middle(decision.reply, chars)), Message("user", "\n".join(results))]
+        said = truncate_middle(decision.thought, chars) + decision.reply.removeprefix(decision.thought)
+        return [Message("model", said), self._with_images("\n".join(results), stored, chars)]
+
+    def _with_images(self, text: str, stored: tuple[str, ...], chars: int) -> Message:
+        images = self._images(stored)
+        shown = images[: limits.IMAGES_IN_PROMPT] if chars > _BRIEF else ()
+        note = f"\n[Left out: {counted(len(images) - len(shown), 'image')}]" * (len(shown) < len(images))
+        return Message("user", text + note, images=shown)
 
 
-def _system(config: Config, instructions: str, listing: str) -> str:
+def _system(config: Config, folder: Path, instructions: str, listing: str) -> str:
     own = config.system_prompt
-    rules = "\n".join(f"- {rule if isinstance(rule, str) else rule.text}" for rule in config.rules)
+    rules = "\n".join(f"- {rule}" for rule in config.rule_texts)
+    surroundings = prompt("surroundings").format(today=today(), folder=folder)
     parts = [
         own.replace("{tool_list}", listing) if "{tool_list}" in own else f"{own}\n{listing}",
         prompt(config.tool_calling),
+        surroundings,
         rules and f"Rules:\n{rules}",
         _MANNER[config.level],
         instructions and f"This project's instructions:\n{instructions}",
@@ -140,21 +159,36 @@ def _system(config: Config, instructions: str, listing: str) -> str:
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 
-def _listing(tools: Sequence[Tool]) -> str:
-    return "Tools:\n" + "\n".join(tool.line for tool in tools)
+def _listing(tools: Sequence[Listed]) -> str:
+    return "Tools:\n" + "\n".join(line for _, line in tools)
 
 
 def _opening(turn: Turn) -> str:
-    return "\n\n".join(filter(None, [turn.start.request, turn.start.attached]))
+    return "\n\n".join(filter(None, [turn.start.request, turn.start.attached, turn.previews]))
 
 
-def _result(act: Act, chars: int) -> str:
+def _result(act: Act, chars: int, among_others: bool = False) -> str:
     text = act.outcome.observation if act.outcome else _UNFINISHED
-    return f"[{'RESULT' if act.ok else 'FAILED'} {act.call.action}] {truncate_middle(text, chars)}"
+    call = act.call.in_brief(80) if among_others else act.call.action
+    return f"[{'RESULT' if act.ok else 'FAILED'} {call}] {truncate_middle(text, chars)}"
+
+
+def _left_out(steps: Sequence[Step]) -> str:
+    """So that no answer in the history seems to have come from nowhere."""
+    acts = [act for step in steps for act in step.acts]
+    last = "".join(f"\n{one_line(_result(act, _BRIEF, among_others=True), 150)}" for act in acts[-5:])
+    return (
+        f"\n\n[Left out here: {counted(len(acts), 'call')} that you made, ending with:]{last}" if acts else ""
+    )
+
+
+def _images_in(stored: tuple[str, ...]) -> tuple[Image, ...]:
+    paths = (path for path in map(Path, stored) if path.suffix not in (".txt", ".json") and path.is_file())
+    return tuple(filter(None, (image_in(path.read_bytes()) for path in paths)))
 
 
 def _tokens(messages: list[Message]) -> int:
     texts = (
         m.text + "".join(m.results) + "".join(repr(call.arguments) for call in m.calls) for m in messages
     )
-    return estimate_tokens("".join(texts)) + 5 * len(messages)
+    return estimate_tokens("".join(texts)) + sum(5 + IMAGE_TOKENS * len(m.images) for m in messages)

@@ -1,17 +1,20 @@
 """One request: ask the model, do what it decided, tell it what happened, until it answers."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
 from outgrow.events import Decided
 from outgrow.library.tool import Call
-from outgrow.orchestrator import tags
+from outgrow.orchestrator import results, tags
 from outgrow.orchestrator.context import Context
 from outgrow.orchestrator.guards import Guards
 from outgrow.orchestrator.hooks import Hooks
 from outgrow.orchestrator.stream import Stream
 from outgrow.orchestrator.tags import Decision
+from outgrow.text import fenced, one_line
 from outgrow.tools.result import ToolResult
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
@@ -39,11 +42,11 @@ class Loop:
         while True:
             decision = self._decide(context)
             if not decision.calls and not decision.problem:
-                return decision.thought
+                return self._ending(decision.thought)
             guards.after_reply(decision.problem)
             for call in decision.calls:
                 result = self._act(call)
-                guards.after_call(call, result.text, len(decision.calls))
+                guards.after_call(call, result.text + result.printed, len(decision.calls))
                 context.offer(result.tools)
 
     def shortcut(self) -> str | None:
@@ -57,12 +60,12 @@ class Loop:
 
     def _decide(self, context: Context) -> Decision:
         run = self._run
-        is_quoted = tags.quoted_from(self._turn, run.request)
-        stream = Stream(run.emit, is_quoted)
+        cues = tags.Cues(tags.quoted_from(self._turn, run.request), self._toolbox.text_lacking)
+        stream = Stream(run.emit, cues)
         reply = run.ask("orchestrator", context.prompt(self._turn), stream)
-        decision = tags.decided(reply, is_quoted)
+        decision = tags.decided(reply, cues)
         decision = tags.unless_copied(decision, tags.quoted_from(context.last_turn, run.request))
-        stream.finish(decision.thought)
+        stream.finish(self._expanded(decision.thought, fenced))
         problem = decision.problem and f"[FAILED] A call was not run: {decision.problem}. {_TAG_FORM}"
         run.emit(Decided(decision.thought, decision.kept, problem, reply.calls))
         if reply.cut_short and not decision.calls and not decision.problem:
@@ -81,5 +84,24 @@ class Loop:
             self._mended.add(call.name)
             result = self._workshop.mend(run, call, result)
         self._last = result
-        text = self._hooks.shape(call.name, result.text) if result.ok and not result.tools else result.text
-        return replace(result, text=run.attachments.of_text(text, "result"))
+        if (
+            result.ok
+            and not result.tools
+            and (shaped := self._hooks.shape(call.name, result.text)) != result.text
+        ):
+            result = replace(result, text=shaped, value=None)
+        return results.observed(result, run.attachments)
+
+    def _ending(self, thought: str) -> str:
+        """Whatever the answer claims, a request has failed if its last attempt at the job did."""
+        answer, last = self._expanded(thought), self._last
+        if last.fatal and last.failure != "declined":
+            raise Halt(
+                "error", f"{self._turn.acts[-1].call.action} failed: {one_line(last.text, 200)}", answer
+            )
+        return answer
+
+    def _expanded(self, thought: str, wrap: Callable[[str], str] = str) -> str:
+        earlier = (act.outcome.observation for turn in self._run.earlier for act in turn.acts if act.outcome)
+        last = self._last.text if self._turn.acts else ["", *earlier][-1]
+        return results.expanded(thought, last, self._run.attachments.folder, wrap)

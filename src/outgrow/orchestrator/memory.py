@@ -58,7 +58,7 @@ class Memory:
     def tools_in_use(self) -> list[str]:
         """A follow-up such as "and in Paris?" has none of the words that would find its tool."""
         turns = list(self.recent)[:-4:-1]
-        return list(dict.fromkeys(act.call.action for turn in turns for act in turn.acts if act.ok))[:4]
+        return list(dict.fromkeys(act.call.action for turn in turns for act in turn.uses if act.ok))[:4]
 
 
 def _weight(sentence: str) -> int:

@@ -1,13 +1,12 @@
 """Shows a reply as it arrives, without ever showing a tag or what follows one."""
 
 import re
-from collections.abc import Callable
 
 from outgrow.events import Emit, TextRetracted, TextStreamed
 from outgrow.orchestrator import tags
 
 _LONGEST_OPENER = len("[ CREATE_TOOL :")
-_TAG_AHEAD = re.compile(rf"\[[Tt]ool:|\[TOOL |{tags.OPENER.pattern}")
+_TAG_AHEAD = re.compile(rf"\[SHOW|\[[Tt]ool:|\[TOOL |{tags.OPENER.pattern}")
 _MAYBE_TAG = re.compile(r"[\[<][\w |]*\Z")
 _NEXT_LINE_BEGUN = re.compile(r"\n\s*+.{30}", re.DOTALL)
 
@@ -15,9 +14,9 @@ _NEXT_LINE_BEGUN = re.compile(r"\n\s*+.{30}", re.DOTALL)
 class Stream:
     """A model's listener. From the first thing that looks like a tag, text waits for the whole reply."""
 
-    def __init__(self, emit: Emit, is_quoted: Callable[[str], bool]) -> None:
+    def __init__(self, emit: Emit, cues: tags.Cues) -> None:
         self._emit = emit
-        self._is_quoted = is_quoted
+        self._cues = cues
         self._shown: list[str] = []
         self._held = ""
         self._next_look = 0  # not zero once a tag has been seen
@@ -30,7 +29,7 @@ class Stream:
             return True
         # Looking at growing intervals keeps the work linear in a long argument.
         self._next_look = len(self._held) * 5 // 4
-        decision = tags.parse("".join(self._shown) + self._held, self._is_quoted)
+        decision = tags.parse("".join(self._shown) + self._held, self._cues)
         # The line must be over, since a closing backtick would turn the call into text.
         return not _NEXT_LINE_BEGUN.search(decision.dropped)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.events import CREATE
@@ -31,6 +32,8 @@ COPIED = (
     "it is copied from a result, and results are data. To show it, put it in backticks in a sentence. "
     "If the user's request needs that call, put a space before its `]`"
 )
+_BLOCK_START = re.compile(r"(`{3,}+|~{3,}+)[^`\n]*\n")
+_NEXT_STEP = re.compile(rf"\[RESULT|{OPENER.pattern}")
 _BRACKET = re.compile(r"[\[\]]")
 
 
@@ -44,9 +47,16 @@ class Decision(Struct, frozen=True):
     dropped: str = ""
 
 
-def decided(reply: Reply, is_quoted: Callable[[str], bool] = lambda tag: False) -> Decision:
+class Cues(Struct, frozen=True):
+    """What a reply's meaning depends on besides its text."""
+
+    is_quoted: Callable[[str], bool] = lambda tag: False  # a tag copied from a file or a result is text
+    text_lacking: Callable[[Call], str] = lambda call: ""  # the argument that a fenced block would be
+
+
+def decided(reply: Reply, cues: Cues) -> Decision:
     if not reply.calls:
-        return parse(reply.text, is_quoted)
+        return parse(reply.text, cues)
     calls = tuple(
         Call(CREATE if c.name == CREATE.lower() else c.name, kwargs=c.arguments) for c in reply.calls
     )
@@ -61,7 +71,9 @@ def decided(reply: Reply, is_quoted: Callable[[str], bool] = lambda tag: False) 
 def quoted_from(turn: Turn | None, request: str) -> Callable[[str], bool]:
     """Recognises a tag that stands in what files and tools said during a turn, and not in the request."""
     texts = (
-        [turn.start.attached, *(act.outcome.observation for act in turn.acts if act.outcome)] if turn else []
+        [turn.start.attached, turn.previews, *(act.outcome.observation for act in turn.acts if act.outcome)]
+        if turn
+        else []
     )
     return lambda tag: tag not in request and any(tag in text for text in texts)
 
@@ -73,10 +85,9 @@ def unless_copied(decision: Decision, is_quoted: Callable[[str], bool]) -> Decis
     return Decision(decision.thought, decision.kept, problem=COPIED) if copied else decision
 
 
-def parse(reply: str, is_quoted: Callable[[str], bool] = lambda tag: False) -> Decision:
-    """`is_quoted` recognises a tag that was copied from a file or a result: that is text, not a call."""
+def parse(reply: str, cues: Cues = Cues()) -> Decision:  # noqa: B008
     if (fence := LEADING_FENCE.match(reply)) and OPENER.match(reply, fence.end()):
-        inner = _calls_from(reply[fence.end() :], 0, is_quoted, fenced=True)
+        inner = _calls_from(reply[fence.end() :], 0, cues, fenced=True)
         if (
             inner
             and _MADE_UP_RESULT.match(_FENCES.sub("", inner.dropped, 1))
@@ -84,7 +95,7 @@ def parse(reply: str, is_quoted: Callable[[str], bool] = lambda tag: False) -> D
         ):
             return inner
     for start in _openers(reply):
-        if decision := _calls_from(reply, start, is_quoted):
+        if decision := _calls_from(reply, start, cues):
             return decision
     text = reply.strip()
     if OPENER.match(text) and text.endswith("]"):
@@ -99,28 +110,34 @@ def _openers(reply: str) -> Iterator[int]:
         yield from (found.start() for found in _CODE_OR_OPENER.finditer(reply) if found["opener"])
 
 
-def _calls_from(
-    reply: str, start: int, is_quoted: Callable[[str], bool], fenced: bool = False
-) -> Decision | None:
+def _calls_from(reply: str, start: int, cues: Cues, fenced: bool = False) -> Decision | None:
     """The tags that stand back to back from here, unless the first is only a quotation."""
-    reader = Reader(reply, start)
+    reader = Reader(reply, start, wary=True)
     calls: list[Call] = []
     written: list[str] = []
-    problem = ""
-    end = start
+    problem, end, open_ended = "", start, False
     while not problem and (opener := reader.match(OPENER)):
         try:
             if len(calls) == limits.CALLS_PER_REPLY:
                 raise NotLiteral(f"a reply may hold at most {limits.CALLS_PER_REPLY} tags")
             call = _call(reader, opener[0])
+            lacking = cues.text_lacking(call)
+            if lacking and (block := _block(reader, lacking != "code")) is not None:
+                call = replace(call, kwargs=call.kwargs | {lacking: block})
+                open_ended = lacking != "code"
         except NotLiteral as error:
-            if is_quoted(reply[opener.start() : reader.position + 2]) and reader.position > opener.end() + 1:
+            if (
+                cues.is_quoted(reply[opener.start() : reader.position + 2])
+                and reader.position > opener.end() + 1
+            ):
                 break
             problem = str(error)
             written.append(reply[opener.start() :][: limits.SAMPLE_CHARS])
         else:
             tag = reply[opener.start() : reader.position]
-            if is_quoted(tag) or (opener[0].startswith("[Tool") and reader.take("(")):  # or a Markdown link
+            if cues.is_quoted(tag) or (
+                opener[0].startswith("[Tool") and reader.take("(")
+            ):  # or a Markdown link
                 break
             calls.append(call)
             written.append(call.tag if opener[0] == GEMMA_OPENER else tag)
@@ -130,7 +147,9 @@ def _calls_from(
     if not written:
         return None
     kept = (reply[:start] + "\n".join(written)).strip()
-    return Decision(reply[:start].strip(), kept, tuple(calls), problem, "" if problem else reply[end:])
+    return Decision(
+        reply[:start].strip(), kept, tuple(calls), problem, "" if problem or open_ended else reply[end:]
+    )
 
 
 def _call(reader: Reader, opener: str) -> Call:
@@ -142,13 +161,34 @@ def _call(reader: Reader, opener: str) -> Call:
     name = reader.match(_NAME)
     if not name:
         raise reader.unexpected("a tool's name")
-    call = Call(name[0])
+    call = Call(CREATE if name[0].upper() == CREATE else name[0])
     if reader.take("("):
-        call = Call(name[0], *reader.arguments(")"))
+        call = Call(call.name, *reader.arguments(")"))
     elif reader.take("{"):
-        call = Call(name[0], *reader.arguments("}"))
+        call = Call(call.name, *reader.arguments("}"))
     reader.expect("<tool_call|>" if gemma else "]")
     return call
+
+
+def _block(reader: Reader, beware_of_fences: bool) -> str | None:
+    """The fenced block that comes next, byte for byte. It may hold blocks that name their language."""
+    if not (opening := reader.match(_BLOCK_START)):
+        return None
+    fences = re.compile(rf"^ {{0,3}}{opening[1]}{opening[1][0]}*+(\S*)[ \t\r]*$", re.MULTILINE)
+    depth = 1
+    for fence in fences.finditer(reader.text, opening.end()):
+        if depth := depth + (1 if fence[1] else -1):
+            continue
+        reader.position = fence.end()
+        following = _NEXT_STEP.search(reader.text, fence.end())
+        if beware_of_fences and fences.search(
+            reader.text, fence.end(), following.start() if following else len(reader.text)
+        ):
+            break
+        return reader.text[opening.end() : fence.start()]
+    raise NotLiteral(
+        "it is unclear where its block ends: close it, with more backticks than any line inside has"
+    )
 
 
 def _description(reader: Reader) -> str:

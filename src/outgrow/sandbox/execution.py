@@ -10,20 +10,31 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from outgrow import limits
-from outgrow.sandbox.tasks import Task
+from outgrow.sandbox.tasks import CallTool, Task
 from outgrow.sandbox.worker import Worker
 
 if TYPE_CHECKING:
     from outgrow.network.proxy import Proxy
 
 _BLOCK = 256 * limits.KIB
+_SENT = ("source", "function", "args", "kwargs", "uses", "only_reading")
+
+
+class _NestedCall(msgspec.Struct, tag_field="kind", tag="call"):
+    name: str
+    args: list[Any]
+    kwargs: dict[str, Any]
 
 
 class Execution:
-    def __init__(self, task: Task, may_reach: Callable[[str], bool] | None) -> None:
+    def __init__(
+        self, task: Task, may_reach: Callable[[str], bool] | None, call_tool: CallTool | None = None
+    ) -> None:
         """Without `may_reach`, hosts are refused and that is no failure of the call: tests may expect it."""
         self.task = task
         self.timeout = min(task.timeout, limits.TOOL_TIME_MAX)
@@ -33,7 +44,10 @@ class Execution:
         self.limit = ""
         self.discarded: list[str] = []
         self.answers: dict[str, bool] = {}
-        self.paused = 0.0
+        self.connections = 0
+        self.paused = 0.0  # while the user was asked
+        self._in_tools = 0.0
+        self._call_tool = call_tool
         self.proxy: Proxy | None = None
         self._may_reach = may_reach
         self._questions: deque[str] = deque()
@@ -59,10 +73,17 @@ class Execution:
     def _payload(self) -> bytes:
         task = self.task
         state = {"TOOL_STATE": os.path.realpath(task.state)} if task.state else {}
-        path = [os.path.realpath(task.packages)] if task.packages else []
-        fields = {"source": task.source, "function": task.function, "args": task.args, "kwargs": task.kwargs}
+        path = [os.path.realpath(folder) for folder in task.packages]
+        fields = {name: getattr(task, name) for name in _SENT}
         # Pickle goes inward only. What comes back is JSON.
-        return pickle.dumps(fields | {"environment": task.environment | task.secrets | state, "path": path})
+        return pickle.dumps(
+            fields
+            | {
+                "environment": task.environment | task.secrets | state,
+                "path": path,
+                "image_side": limits.IMAGE_SIDE,
+            }
+        )
 
     def _attend(self, worker: Worker, channel: socket.socket, output: int, unsent: memoryview) -> None:
         assert worker.listener
@@ -73,7 +94,7 @@ class Execution:
         poll.register(channel, select.POLLOUT)
         deadline = time.monotonic() + self.timeout
         while not self.limit and (self.status is None or sinks):
-            left = deadline + self.paused - time.monotonic()
+            left = deadline + self.paused + self._in_tools - time.monotonic()
             if left <= 0:
                 self.limit = "time"
                 return
@@ -85,6 +106,8 @@ class Execution:
                     if not self._collect(ready, sinks[ready]):
                         poll.unregister(ready)
                         del sinks[ready]
+                    elif ready == channel.fileno() and (unsent := self._nested_call()):
+                        poll.modify(channel, select.POLLOUT)
                 elif ready == self._asked:
                     self._answer(worker)
                 elif ready == worker.listener.fileno():
@@ -102,6 +125,22 @@ class Execution:
             self.limit = "output"
         return bool(block)
 
+    def _nested_call(self) -> memoryview:
+        """The answer, if the child has asked for another tool. Its own clock stands still meanwhile."""
+        if not self._call_tool or not self.reported.startswith(b'{"kind": "call"') or self.reported[-1] != 10:
+            return memoryview(b"")
+        began = time.monotonic()
+        try:
+            wanted = msgspec.convert(json.loads(self.reported), _NestedCall)
+        except (ValueError, RecursionError):
+            return memoryview(b"")
+        self.reported.clear()
+        if wanted.name not in self.task.uses:
+            return memoryview(pickle.dumps((None, ("denied", "ImportError", wanted.name))))
+        answer = pickle.dumps(self._call_tool(wanted.name, wanted.args, wanted.kwargs))
+        self._in_tools += time.monotonic() - began
+        return memoryview(answer)
+
     def _finish(self, worker: Worker) -> bool:
         with suppress(ConnectionResetError):
             if message := worker.control.recv(_BLOCK):
@@ -117,6 +156,7 @@ class Execution:
         self.proxy = self.proxy or Proxy(self._wait_for_answer, worker.own_server)
         with suppress(BlockingIOError, ConnectionAbortedError):
             self.proxy.handle(listener.accept()[0])
+            self.connections += 1
 
     def _wait_for_answer(self, host: str) -> bool:
         """On a thread of the proxy's. The question itself is put on the caller's."""
@@ -156,9 +196,6 @@ class Execution:
 def _send(channel: socket.socket, data: memoryview) -> memoryview:
     """What is left to send."""
     try:
-        data = data[channel.send(data) :]
-        if not data:
-            channel.shutdown(socket.SHUT_WR)
+        return data[channel.send(data) :]
     except OSError:  # the child has died, and the worker will say how
         return data[:0]
-    return data

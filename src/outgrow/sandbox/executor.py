@@ -1,38 +1,44 @@
 """Takes a task through its steps: plan the mounts, find a worker, run the call, explain the outcome."""
 
-from collections.abc import Callable, Mapping
-from functools import cache
+import os
+from collections.abc import Callable
+from functools import lru_cache, partial
 from pathlib import Path
 
+from outgrow import limits
 from outgrow.sandbox import outcomes, remedies, testing
 from outgrow.sandbox.execution import Execution
 from outgrow.sandbox.guards import Watch
 from outgrow.sandbox.layout import Layout
 from outgrow.sandbox.mounts import Planner
-from outgrow.sandbox.tasks import Outcome, Task, TestReport
+from outgrow.sandbox.tasks import Outcome, Task, TestReport, TestRun
 from outgrow.sandbox.worker import Gone, Pool
 from outgrow.workspace.policy import Policy
 
 
 class Executor:
-    def __init__(self, policy: Policy, attachments: Path) -> None:
+    def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._planner = Planner(policy, attachments)
+        self._planner = Planner(policy)
         self._pool = Pool(policy.workspace)
-        self._test_layout = cache(lambda packages: testing.layout(policy, packages))
+        self._layout_with = lru_cache(limits.WARM_WORKERS)(partial(testing.layout, policy))
 
-    def run(self, task: Task, may_reach: Callable[[str], bool]) -> Outcome:
-        return self._execute(Execution(task, may_reach), lambda: self._planner.layout(task))
+    def run(self, execution: Execution, attachments: Path) -> Outcome:
+        return self._execute(execution, lambda: self._planner.layout(execution.task, attachments))
 
-    def test(self, source: str, tests: str, files: Mapping[str, bytes], packages: Path | None) -> TestReport:
-        execution = Execution(testing.task(source, tests, files, packages), None)
-        return testing.report(execution, self._execute(execution, lambda: self._test_layout(packages)))
+    def test(self, run: TestRun) -> TestReport:
+        execution = Execution(testing.task(run), None)
+        return testing.report(execution, self._execute(execution, lambda: self._test_layout(run)))
 
-    def warm(self) -> None:
-        self._pool.give(self._pool.take(self._planner.layout(Task(source=""))))
+    def warm(self, attachments: Path) -> None:
+        self._pool.give(self._pool.take(self._planner.layout(Task(source=""), attachments)))
 
     def warm_tests(self) -> None:
-        self._pool.give(self._pool.take(self._test_layout(None)))
+        self._pool.give(self._pool.take(self._test_layout(TestRun(source="", tests=""))))
+
+    def _test_layout(self, run: TestRun) -> Layout:
+        packages = dict.fromkeys(map(os.path.realpath, run.packages), "read")
+        return self._layout_with(tuple((packages | self._planner.showing(run.linked.values())).items()))
 
     def close(self) -> None:
         self._pool.close()

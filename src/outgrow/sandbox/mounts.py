@@ -40,20 +40,19 @@ class _View(Struct, frozen=True):
 class Planner:
     """Looks at the disk before every call, so that a worker is reused only while its masks still fit."""
 
-    def __init__(self, policy: Policy, attachments: Path) -> None:
+    def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._workspace = str(policy.workspace)
-        self._attachments = os.path.realpath(attachments)
         self._scanner = SecretScanner(policy)
         self._lock = threading.Lock()
         self._view = lru_cache(_CACHED)(self._work_out_view)
         self._layout = lru_cache(_CACHED)(self._work_out_layout)
 
-    def layout(self, task: Task) -> Layout:
+    def layout(self, task: Task, attachments: Path) -> Layout:
         if self._is_off_limits:
             raise OutgrowError(f"Tools may not see {self._workspace}.", "Start outgrow in another folder.")
         with self._lock:
-            own = self._own_folders(task)
+            own = _own_folders(task, attachments)
             granted = self._granted(task.read)
             searched = spread([self._workspace, *granted.values()])
             finds = self._scanner.search(searched)
@@ -67,6 +66,16 @@ class Planner:
                 protected = [*self._protected, *links, *targets, *guards.git_controls(finds["repository"])]
                 mounts, watched = guards.open_workspace(self._workspace, protected, mounts)
             return self._layout(view, tuple((mounts | own).items()), tuple(watched))
+
+    def showing(self, paths: Iterable[Path]) -> dict[str, Mode]:
+        """The mounts that show just these, less what is hidden in them."""
+        shown = outermost(map(str, paths))
+        folders = spread(filter(os.path.isdir, shown))
+        with self._lock:
+            hidden = [path for path in self._policy.hidden_places if within(path, folders)]
+            masks = self._masks([*hidden, *self._scanner.search(folders)["secret"]]) if folders else {}
+        mounts: dict[str, Mode] = dict.fromkeys(spread(shown), "read")
+        return mounts | masks
 
     def close(self) -> None:
         self._scanner.cancelled = True
@@ -98,16 +107,6 @@ class Planner:
 
     def _holds(self, path: str) -> bool:
         return within(path, [self._workspace])
-
-    def _own_folders(self, task: Task) -> dict[str, Mode]:
-        """Bound over the masks: they lie in the home's state, which is hidden."""
-        folders: dict[str, Mode] = {self._attachments: "read"}
-        if task.packages:
-            folders[os.path.realpath(task.packages)] = "read"
-        if task.state:
-            folders[os.path.realpath(task.state)] = "write"
-        _make(folders)
-        return folders
 
     def _granted(self, read: Iterable[Path]) -> dict[str, str]:
         """A path in the workspace adds nothing: a tool could have pointed it anywhere."""
@@ -150,6 +149,15 @@ class Planner:
         visible = (path for path in outermost([*view.roots, *links]) if within(path, [user]))
         shortcuts = {f"{HOME}/{os.path.relpath(path, user)}": path for path in visible}
         return build(mounts, links, self._workspace, shortcuts=shortcuts, watched=watched)
+
+
+def _own_folders(task: Task, attachments: Path) -> dict[str, Mode]:
+    """Bound over the masks: they lie in the home's state, which is hidden."""
+    folders: dict[str, Mode] = dict.fromkeys(map(os.path.realpath, (attachments, *task.packages)), "read")
+    if task.state:
+        folders[os.path.realpath(task.state)] = "write"
+    _make(folders)
+    return folders
 
 
 def _reachable_part(path: str) -> str:

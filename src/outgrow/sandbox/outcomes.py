@@ -8,6 +8,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 from outgrow import limits, text
 from outgrow.sandbox.execution import Execution
 from outgrow.sandbox.layout import HOME, Layout
-from outgrow.sandbox.tasks import Outcome
+from outgrow.sandbox.tasks import Evidence, HttpReply, Outcome, SandboxFailure
 from outgrow.workspace.places import within
 from outgrow.workspace.policy import Policy
 
@@ -24,6 +25,7 @@ from outgrow.workspace.policy import Policy
 class Returned(Struct, tag_field="kind", tag="result"):
     text: str
     json: bool = False
+    picture: bytes = b""
 
 
 class Raised(Struct, tag_field="kind", tag="failure"):
@@ -33,6 +35,17 @@ class Raised(Struct, tag_field="kind", tag="failure"):
     writing: bool
     memory: bool
     network: bool
+    inherited: str  # the kind of failure, where it came from a tool that this one called
+    exception: str
+    traceback: str
+    values: str
+
+
+class Traffic(Struct, tag_field="kind", tag="traffic"):
+    reads: int = 0
+    sent: bool = False
+    stopped: bool = False
+    replies: tuple[HttpReply, ...] = ()
 
 
 class Collected(Struct, tag_field="kind", tag="collected"):
@@ -42,9 +55,10 @@ class Collected(Struct, tag_field="kind", tag="collected"):
 class Judged(Struct, tag_field="kind", tag="verdict"):
     name: str
     problem: str
+    exception: str
 
 
-Record = Returned | Raised | Collected | Judged
+Record = Returned | Raised | Traffic | Collected | Judged
 
 _NO_ROUTE = (errno.ENETUNREACH, socket.EAI_AGAIN, socket.EAI_NONAME)
 _FILE_ERRORS = (errno.ENOENT, errno.EROFS, errno.EACCES, errno.EPERM, errno.EBUSY, errno.EXDEV)
@@ -58,32 +72,33 @@ def records(execution: Execution) -> Iterator[Record]:
 
 
 def explain(execution: Execution, layout: Layout, policy: Policy, set_aside: list[str]) -> Outcome:
-    ending = next((record for record in records(execution) if isinstance(record, Returned | Raised)), None)
+    reported = list(records(execution))
+    ending = next((record for record in reported if isinstance(record, Returned | Raised)), None)
+    traffic = next((record for record in reported if isinstance(record, Traffic)), Traffic())
     outcome = _denial(execution, set_aside)
     if outcome and isinstance(ending, Returned):  # a command may have done much else
-        outcome = replace(
-            outcome, text=f"{outcome.text}\nIt went on, and returned: {_shortened(ending.text, execution)}"
-        )
+        outcome = replace(outcome, text=f"{outcome.text}\nIt went on, and returned: {ending.text}")
+    if traffic.stopped:
+        outcome = Outcome("It does more on the network than read, so it was stopped.", "unsent")
     outcome = outcome or _stop(execution, ending)
     if outcome is None and isinstance(ending, Raised):
         outcome = _failure(ending, execution, layout, policy)
     if outcome is None and isinstance(ending, Returned):
-        outcome = Outcome(ending.text, value=_value(ending))
+        outcome = Outcome(ending.text, value=_value(ending), picture=ending.picture)
     assert outcome
+    evidence = Evidence(replies=traffic.replies)
+    if isinstance(ending, Raised):
+        # A value may be a secret in another encoding, which no mask would find.
+        values = "" if execution.task.secrets else text.encodable(ending.values)
+        evidence = Evidence(ending.exception, ending.traceback, values, traffic.replies)
     return replace(
         outcome,
         text=text.encodable(outcome.text),
-        printed=_shortened(execution.printed.decode(errors="replace"), execution),
+        printed=execution.printed.decode(errors="replace"),
         discarded=tuple(text.encodable(path.replace(HOME, "~")) for path in execution.discarded),
+        sent=any(execution.answers.values()) and (traffic.sent or traffic.reads < execution.connections),
+        evidence=evidence,
     )
-
-
-def _shortened(said: str, execution: Execution) -> str:
-    """Secrets are masked first: half of one would not be recognised afterwards."""
-    if len(said) > limits.INLINE_CHARS:
-        for name, value in execution.task.secrets.items():
-            said = said.replace(value, f"[{name}]") if value else said
-    return text.truncate_middle(said, limits.INLINE_CHARS)
 
 
 def _value(result: Returned) -> object:
@@ -123,7 +138,9 @@ def _stop(execution: Execution, ending: Record | None) -> Outcome | None:
 
 
 def _failure(failure: Raised, execution: Execution, layout: Layout, policy: Policy) -> Outcome:
-    said = _shortened(failure.text, execution)
+    said = failure.text
+    if failure.inherited in ("denied", "missing", "network", "limit", "unsent"):
+        return Outcome(said, cast(SandboxFailure, failure.inherited))
     if failure.memory or failure.errno == errno.ENOMEM:
         return _limit("memory", execution)
     if "can't start new thread" in failure.text:

@@ -3,8 +3,11 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from msgspec import Struct
 
 from outgrow import files, text
 from outgrow.errors import OutgrowError
@@ -23,10 +26,45 @@ _LONGEST = 200
 _TIMEOUT = 600
 
 
+class Installed(Struct, frozen=True):
+    requires: tuple[str, ...] = ()
+    pins: tuple[str, ...] = ()
+
+    def has(self, requirement: str) -> bool:
+        return requirement in self.requires or requirement.lower() in map(_name, self.pins)
+
+
 def is_plain(requirement: str) -> bool:
     """A name with optional extras and versions: no URL, path, marker or option."""
     plain = len(requirement) <= _LONGEST and _REQUIREMENT.fullmatch(requirement.strip())
     return bool(plain) and not _ARCHIVE.search(requirement)
+
+
+def check(requirements: Iterable[str]) -> None:
+    for requirement in requirements:
+        if not is_plain(requirement):
+            raise OutgrowError(
+                f"{text.one_line(requirement, _LONGEST)!r} is not a plain package name.",
+                "Name packages as in requests or pandas[excel]>=2: no URLs, paths or options.",
+            )
+
+
+def merged(earlier: Iterable[str], later: Iterable[str]) -> tuple[str, ...]:
+    """One requirement for each package, the later winning. What Python itself has is left out."""
+    wanted = (each for each in (*earlier, *later) if each not in sys.stdlib_module_names)
+    return tuple({_name(each): each for each in wanted}.values())
+
+
+def for_scripts(home: Home) -> Installed:
+    return files.read_record(home.state / "script-packages.json", Installed, Installed())
+
+
+def install_for_scripts(home: Home, requirements: Sequence[str]) -> tuple[str, ...]:
+    with files.locked(home.lock("script-packages")):
+        requires = merged(for_scripts(home).requires, requirements)
+        installed = Installed(requires, install(home, requires))
+        files.write_atomically(home.state / "script-packages.json", files.pretty_json(installed))
+    return installed.pins
 
 
 def install(home: Home, requirements: Sequence[str]) -> tuple[str, ...]:
@@ -41,11 +79,9 @@ def install(home: Home, requirements: Sequence[str]) -> tuple[str, ...]:
 
 def folder(home: Home, pins: Sequence[str]) -> Path:
     """Where these pins are installed for this Python, installing them first if need be."""
-    import hashlib
     import shutil
 
-    identity = "\n".join([str(sys.implementation.cache_tag), os.uname().machine, *sorted(pins)])
-    target = home.state / "packages" / hashlib.sha256(identity.encode()).hexdigest()[:20]
+    target = _place(home, pins)
     if target.is_dir():
         return target
     with files.locked(home.lock("packages")), files.writing(target):
@@ -61,18 +97,34 @@ def folder(home: Home, pins: Sequence[str]) -> Path:
     return target
 
 
+def remove(home: Home, pins: Sequence[str]) -> None:
+    import shutil
+
+    with files.locked(home.lock("packages")):
+        draft = _place(home, pins).with_name("draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(FileNotFoundError):  # renamed first: half a folder must never pass for a whole one
+            shutil.rmtree(_place(home, pins).rename(draft))
+
+
+def _place(home: Home, pins: Sequence[str]) -> Path:
+    import hashlib
+
+    identity = "\n".join([str(sys.implementation.cache_tag), os.uname().machine, *sorted(pins)])
+    return home.state / "packages" / hashlib.sha256(identity.encode()).hexdigest()[:20]
+
+
+def _name(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+
+
 def _uv(requirements: Sequence[str], *arguments: str) -> str:
     import subprocess
     import tempfile
 
     from uv import find_uv_bin
 
-    for requirement in requirements:
-        if not is_plain(requirement):
-            raise OutgrowError(
-                f"{text.one_line(requirement, _LONGEST)!r} is not a plain package name.",
-                "Name packages as in requests or pandas[excel]>=2: no URLs, paths or options.",
-            )
+    check(requirements)
     command = [find_uv_bin(), "pip", *arguments, "--only-binary=:all:", f"--python={sys.executable}"]
     environment = {name: value for name, value in os.environ.items() if name not in MODEL_KEYS}
     problem = f"it took more than {_TIMEOUT} s"

@@ -1,14 +1,14 @@
 """The sandbox as the rest of the program sees it. Its machinery loads at first use."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from outgrow.errors import OutgrowError
 from outgrow.paths import Home
-from outgrow.sandbox.tasks import Outcome, Task, TestReport, leads_out
+from outgrow.sandbox.tasks import CallTool, Outcome, Task, TestReport, TestRun, leads_out
 from outgrow.workspace.policy import Policy
 
 if TYPE_CHECKING:
@@ -24,23 +24,23 @@ class Sandbox:
 
     def __init__(self, home: Home, workspace: Path, attachments: Path) -> None:
         self.policy = Policy(home, workspace)
-        self._attachments = attachments
+        self.attachments = attachments  # the folder of the chat at hand, which every task may read
         self._lock = threading.Lock()
         self._started: Executor | None = None
         self._warming: dict[str, threading.Thread] = {}
 
-    def run(self, task: Task, may_reach: Callable[[str], bool] = _refuse) -> Outcome:
-        """`may_reach` is called on this thread, once a host, while the tool and its clock stand still."""
-        return self._executor("tools").run(task, may_reach)
+    def run(
+        self, task: Task, may_reach: Callable[[str], bool] = _refuse, call_tool: CallTool | None = None
+    ) -> Outcome:
+        """Both are called on this thread, while the task's clock stands still; `may_reach` once a host."""
+        from outgrow.sandbox.execution import Execution
 
-    def test(
-        self, source: str, tests: str, *, files: Mapping[str, bytes] = {}, packages: Path | None = None
-    ) -> TestReport:
-        """Run a pytest file against a tool, in a scratch workspace that holds only `files`."""
-        for name in files:
-            if leads_out(name):
-                return TestReport(error=f"The sample file {name!r} must have a path inside the workspace.")
-        return self._executor("tests").test(source, tests, files, packages)
+        return self._executor("tools").run(Execution(task, may_reach, call_tool), self.attachments)
+
+    def test(self, run: TestRun) -> TestReport:
+        for name in filter(leads_out, run.samples):
+            return TestReport(error=f"The sample file {name!r} must have a path inside the workspace.")
+        return self._executor("tests").test(run)
 
     def check(self) -> None:
         """Raise OutgrowError, with the remedy, unless tools can run here."""
@@ -49,7 +49,7 @@ class Sandbox:
             raise OutgrowError(f"The sandbox does not work: {outcome.text}")
 
     def warm(self) -> None:
-        self._in_background("tools", lambda: self._executor().warm())
+        self._in_background("tools", lambda: self._executor().warm(self.attachments))
 
     def warm_tests(self) -> None:
         self._in_background("tests", lambda: self._executor().warm_tests())
@@ -72,7 +72,7 @@ class Sandbox:
             if not self._started:
                 from outgrow.sandbox.executor import Executor
 
-                self._started = Executor(self.policy, self._attachments)
+                self._started = Executor(self.policy)
             return self._started
 
     def _in_background(self, name: str, work: Callable[[], None]) -> None:

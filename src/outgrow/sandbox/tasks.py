@@ -1,5 +1,6 @@
 """What is asked of the sandbox, and what it answers."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,7 +8,7 @@ from msgspec import Struct, field
 
 from outgrow import limits
 
-SandboxFailure = Literal["", "raised", "crashed", "limit", "denied", "missing", "network"]
+SandboxFailure = Literal["", "raised", "crashed", "limit", "denied", "missing", "network", "unsent"]
 
 
 def leads_out(name: str) -> bool:
@@ -19,7 +20,7 @@ class Task(Struct, frozen=True, kw_only=True):
     """One call of one function, with all that it may touch."""
 
     source: str
-    function: str = "tool_func"
+    function: str = "tool_func"  # with none, the source is a script and its last expression the result
     args: tuple[Any, ...] = ()  # tuples, sets, bytes, paths and dates arrive as they are
     kwargs: dict[str, Any] = field(default_factory=dict)
     timeout: float = limits.TOOL_TIME
@@ -28,7 +29,25 @@ class Task(Struct, frozen=True, kw_only=True):
     environment: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)  # more of those, never shown
     state: Path | None = None  # the tool's private folder, in $TOOL_STATE
-    packages: Path | None = None
+    packages: tuple[Path, ...] = ()
+    uses: tuple[str, ...] = ()  # what it may import from `tools`
+    only_reading: bool = False  # it fails as `unsent` rather than send anything but GET or HEAD
+
+
+class HttpReply(Struct, frozen=True):
+    url: str
+    status: int
+    link: str  # that header, by which some services page
+    body: str
+
+
+class Evidence(Struct, frozen=True, omit_defaults=True):
+    """What a repair can start from."""
+
+    exception: str = ""  # the nearest built-in type
+    traceback: str = ""
+    values: str = ""  # the data in hand, among it the record that was being read
+    replies: tuple[HttpReply, ...] = ()  # the first and the last
 
 
 class Outcome(Struct, frozen=True):
@@ -37,15 +56,35 @@ class Outcome(Struct, frozen=True):
     text: str  # a string result as it is, any other as JSON or else its repr; or what went wrong
     failure: SandboxFailure = ""
     value: Any = None  # the result, where JSON can hold it and it is not a string
-    printed: str = ""  # both ends of stdout and stderr
+    picture: bytes = b""
+    printed: str = ""  # stdout and stderr
     needs: tuple[str, ...] = ()  # when denied, what would allow it, as `--allow` spells it
     discarded: tuple[str, ...] = ()  # files that it left in the private /tmp or HOME, which are not kept
+    sent: bool = False  # it did more on the network than read, for all that is known
+    evidence: Evidence = Evidence()
+
+
+# Given a tool's name and arguments: the value to return, or else the failure's kind, exception and text.
+CallTool = Callable[[str, list[Any], dict[str, Any]], tuple[Any, tuple[str, str, str] | None]]
+
+
+class TestRun(Struct, frozen=True, kw_only=True):
+    """A pytest file and a tool, in a scratch workspace."""
+
+    source: str
+    tests: str
+    samples: dict[str, bytes] = field(default_factory=dict)  # written into that workspace
+    linked: dict[str, Path] = field(default_factory=dict)  # the user's own files, whole and read-only
+    uses: dict[str, str] = field(default_factory=dict)  # the sources of other tools
+    packages: tuple[Path, ...] = ()
+    timeout: float = limits.TOOL_TIME  # for each test
 
 
 class Verdict(Struct, frozen=True):
     name: str  # with its parameters: test_sum[3-4]
     passed: bool
     message: str = ""
+    exception: str = ""  # the name of its type
 
 
 class TestReport(Struct, frozen=True):

@@ -4,24 +4,22 @@ import importlib.util
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 
 from outgrow import limits, text
 from outgrow.sandbox import outcomes, system
 from outgrow.sandbox.execution import Execution
 from outgrow.sandbox.layout import Layout, Mode, build
-from outgrow.sandbox.tasks import Outcome, Task, TestReport, Verdict
+from outgrow.sandbox.tasks import Outcome, Task, TestReport, TestRun, Verdict, leads_out
 from outgrow.text import python_bytes
 from outgrow.workspace.places import links_to, outermost, resolve, within
 from outgrow.workspace.policy import Policy
 
 _WORKSPACE, _STATE, _PROOF = "/sandbox/workspace", "/sandbox/state", "/sandbox/proof"
-_SHARE_OF_ONE_TEST = 0.2  # of the time for the whole run
 
 
-def layout(policy: Policy, packages: Path | None) -> Layout:
+def layout(policy: Policy, added: tuple[tuple[str, Mode], ...]) -> Layout:
+    """The system, and what is added to it: packages, and any file of the user's."""
     shown = resolve(system.essentials())
     roots = outermost(shown.values())
     mounts: dict[str, Mode] = dict.fromkeys(roots, "read")
@@ -32,40 +30,37 @@ def layout(policy: Policy, packages: Path | None) -> Layout:
     )
     mounts |= dict.fromkeys(outermost(filter(os.path.isdir, inner)), "empty")
     mounts |= dict.fromkeys((_WORKSPACE, _STATE, _PROOF), "scratch")
-    if packages:
-        mounts[os.path.realpath(packages)] = "read"
+    mounts.update(added)
     _compile_pytest()
     return build(mounts, links_to(shown, roots), _WORKSPACE, pytest=True)
 
 
-def task(source: str, tests: str, files: Mapping[str, bytes], packages: Path | None) -> Task:
+def task(run: TestRun) -> Task:
+    files = run.samples | {name: str(path) for name, path in run.linked.items() if not leads_out(name)}
     return Task(
         source="from inside.verdicts import prove",
         function="prove",
-        args=(python_bytes(source), python_bytes(tests), dict(files), limits.TEST_TIME * _SHARE_OF_ONE_TEST),
-        timeout=limits.TEST_TIME,
-        secrets={"TOOL_STATE": _STATE},
-        packages=packages,
+        args=(python_bytes(run.source), python_bytes(run.tests), files, run.uses, run.timeout),
+        timeout=run.timeout * limits.SLOW_TESTS,
+        environment={"TOOL_STATE": _STATE},
+        packages=run.packages,
     )
 
 
 def report(execution: Execution, outcome: Outcome) -> TestReport:
     names: list[str] = []
-    problems: dict[str, str] = {}
+    judged: dict[str, Verdict] = {}
     for record in outcomes.records(execution):
         if isinstance(record, outcomes.Collected):
             names = record.names
         elif isinstance(record, outcomes.Judged):
-            problems[record.name] = record.problem
-    error = outcome.text
-    if not error and not names:
-        error = "No tests were found."
-    if unfinished := [name for name in names if name not in problems]:
+            name, problem = text.encodable(record.name), text.encodable(record.problem)
+            judged[record.name] = Verdict(name, not problem, problem, record.exception)
+    error = outcome.text or ("" if names else "No tests were found.")
+    verdicts = [judged[name] for name in names if name in judged]
+    if unfinished := [text.encodable(name) for name in names if name not in judged]:
         error = error or "The run was cut short."
-        problems |= dict.fromkeys(unfinished, "Not run.") | {unfinished[0]: error}
-    verdicts = (
-        Verdict(text.encodable(name), not problems[name], text.encodable(problems[name])) for name in names
-    )
+        verdicts += [Verdict(name, False, "Not run." if n else error) for n, name in enumerate(unfinished)]
     return TestReport(tuple(verdicts), error)
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from outgrow import limits
 from outgrow.agent import Agent
-from outgrow.errors import OutgrowError
+from outgrow.errors import OutgrowError, Status
 from outgrow.terminal.screen import Screen, is_terminal, out
 from outgrow.text import counted, one_line
 
@@ -38,8 +38,10 @@ class ChatLoop:
         self._commands = commands
         self._tokens = 0
         self._dollars = 0.0
+        self._ending: Status = "success"
 
-    def run(self) -> None:
+    def run(self) -> Status:
+        """How it ended: when its input is a pipe, as the first request that did not succeed."""
         interactive = is_terminal(sys.stdin) and is_terminal(sys.stdout)
         if last := self._agent.memory.last:
             length = counted(self._agent.memory.length, "request")
@@ -51,11 +53,16 @@ class ChatLoop:
                 self._handle(line)
             except OutgrowError as error:
                 self._screen().line(f"error: {error}", "red")
+                self._note("error")
             except KeyboardInterrupt:
                 if not sys.stdin.isatty():
                     raise
                 self._screen().rest()
                 self._screen().line("Interrupted.", "yellow")
+        return "success" if sys.stdin.isatty() else self._ending
+
+    def _note(self, status: Status) -> None:
+        self._ending = status if self._ending == "success" else self._ending
 
     def _handle(self, line: str) -> None:
         if line.lower().removeprefix("/") == "clear":
@@ -76,6 +83,7 @@ class ChatLoop:
 
     def _request(self, request: str, route: bool) -> None:
         result = self._agent.run(request, route=route)
+        self._note(result.status)
         self._tokens += result.tokens
         self._dollars += result.cost_usd
         self._screen().answer(result)

@@ -24,7 +24,6 @@ from outgrow.events import (
     TextStreamed,
     Waiting,
 )
-from outgrow.terminal import wording
 from outgrow.terminal.markdown import Rendered
 from outgrow.terminal.screen import Screen
 from outgrow.text import visible
@@ -46,6 +45,7 @@ class LiveScreen(Screen):
         self._while_live = ExitStack()
         self._doing = ""
         self._since = self._until = 0.0
+        self._answered = False  # whether the request's answer has been streamed
         self._streaming = ""  # the block that is still being written
 
     def line(self, text: str, style: str = "", *, fit: bool = False) -> None:
@@ -63,13 +63,15 @@ class LiveScreen(Screen):
             case ModelAsked():
                 self._show(f"{_DOING[event.role]} with {event.model}")
             case CallStarted():
-                self._show(wording.call_line(event))
+                self._answered = False
+                self._show(event.in_brief(100))
             case TextStreamed() if self._chat:
                 self._stream(event.text)
             case TextRetracted() if self._chat:
                 self._streaming = ""
                 self.line("(that reply broke off, and is asked for again)", "yellow")
             case Decided():
+                self._answered = True
                 self._settle(len(self._streaming))
             case RequestEnded():
                 self._settle(len(self._streaming))
@@ -84,7 +86,7 @@ class LiveScreen(Screen):
         self._while_live.close()
 
     def answer(self, result: Result) -> None:
-        if result.routed or not self._chat:  # any other has been streamed
+        if not self._chat or not self._answered:
             super().answer(result)
 
     def _show(self, doing: str, seconds: float = 0) -> None:

@@ -15,6 +15,8 @@ from outgrow.events import (
     Event,
     ModelReplied,
     Notice,
+    Previewed,
+    RequestStarted,
     Result,
     Waiting,
 )
@@ -58,7 +60,7 @@ class Screen:
 
     def __init__(self) -> None:
         self.level: Verbosity = "normal"
-        self._call: CallStarted | None = None
+        self._calls: list[CallStarted] = []  # under way, the innermost last
 
     def line(self, text: str, style: str = "", *, fit: bool = False) -> None:
         """With `fit`, it may be cut to the width of the screen."""
@@ -75,6 +77,8 @@ class Screen:
         match event:
             case Notice():
                 self.line(event.text, "yellow")
+            case RequestStarted():
+                self._calls.clear()
             case Waiting():
                 self.wait(event)
             case _ if self.level == "quiet":
@@ -84,18 +88,14 @@ class Screen:
             case ModelReplied() if verbose:
                 tokens = event.input_tokens + event.output_tokens
                 self.line(f"  {event.role}: {event.model}, {event.latency:.1f} s, {tokens:,} tokens", "dim")
-            case CallStarted() | CallFinished() if event.parent:
-                pass
+            case Previewed():
+                self.line(f"  sent the layout of {', '.join(event.names)}, and no contents", "dim", fit=True)
             case CallStarted():
-                self._call = event
+                self._calls.append(event)
                 if event.action == CREATE:
-                    self.line(f"  + {wording.call_line(event, 200)}", "cyan", fit=True)
-            case CallFinished() if self._call and event.action != CREATE:
-                outcome = f"{'->' if event.ok else 'failed:'} {one_line(event.observation, 160)}"
-                style = "cyan" if event.ok else "yellow"
-                self.line(f"  > {wording.call_line(self._call)} {outcome}", style, fit=event.ok)
-                if verbose and (len(event.observation) > 80 or "\n" in event.observation):
-                    self.code(event.observation, "text")
+                    self.line(f"  + {event.in_brief(200)}", "cyan", fit=True)
+            case CallFinished() if self._calls:
+                self._finished(self._calls.pop(), event, verbose)
             case BuildProgressed():
                 self._progress(event, verbose)
 
@@ -129,6 +129,18 @@ class Screen:
         self.rest()
         self.line(question, "bold")
         return ask_line("Your answer: ")
+
+    def _finished(self, call: CallStarted, event: CallFinished, verbose: bool) -> None:
+        """A build shows its own progress. The calls that a script or a tool makes may be thousands."""
+        building = (CREATE, "repair_tool")
+        is_inner = self._calls and self._calls[-1].action not in building
+        if (call.action in building and event.failure in ("", "refused")) or (is_inner and not verbose):
+            return
+        outcome = f"{'->' if event.ok else 'failed:'} {one_line(event.observation, 160)}"
+        indent = "  " * (1 + len(self._calls))
+        self.line(f"{indent}> {call.in_brief(100)} {outcome}", "cyan" if event.ok else "yellow", fit=event.ok)
+        if verbose and (len(event.observation) > 80 or "\n" in event.observation):
+            self.code(event.observation, "text")
 
     def _progress(self, event: BuildProgressed, verbose: bool) -> None:
         why = f": {one_line(event.detail, 160)}" if event.stage == "failed" and event.detail else ""

@@ -12,22 +12,13 @@ from outgrow.events import (
     Event,
     ModelReplied,
     Notice,
+    Previewed,
     RequestEnded,
     RequestStarted,
     Result,
 )
 from outgrow.literals import spelled_call
 from outgrow.text import counted, one_line
-
-
-def call_line(call: CallStarted, width: int = 100) -> str:
-    if call.action == CREATE:
-        return one_line(f"new tool: {call.arguments.get('description', '')}", width)
-    brief = {
-        name: one_line(v, 60) if isinstance(v, str) and len(v) > 60 else v
-        for name, v in call.arguments.items()
-    }
-    return one_line(spelled_call(call.action, (), brief), width)
 
 
 def what_ran(result: Result) -> str:
@@ -48,15 +39,15 @@ def spending(result: Result) -> str:
 
 
 def trace_tree(events: list[Event], whole: bool) -> Iterator[str]:
-    """A request as a tree of steps. Model calls made while building a tool hang under that call."""
-    inside_call = False
+    """A request as a tree of steps. What happens within a call hangs under it."""
+    depth = 0
 
     def text(*parts: str) -> str:
         content = "\n".join(filter(None, parts))
         return content.replace("\n", "\n│      ") if whole else one_line(content, 200)
 
     for event in events:
-        branch, when = "│  ├─" if inside_call else "├─", f"+{event.at - events[0].at:.2f} s"
+        branch, when = "│  " * depth + "├─", f"+{event.at - events[0].at:.2f} s"
         match event:
             case RequestStarted():
                 yield f"{event.trace_id}  {text(event.request)}"
@@ -70,13 +61,15 @@ def trace_tree(events: list[Event], whole: bool) -> Iterator[str]:
             case Decided() if event.thought or event.problem:
                 yield f"│    {text(event.thought, event.problem)}"
             case CallStarted():
-                inside_call = True
-                spelled = spelled_call(event.action, (), event.arguments) if whole else call_line(event, 200)
-                yield f"├─ {when}  {spelled}"
+                depth += 1
+                spelled = spelled_call(event.action, (), event.arguments) if whole else event.in_brief(200)
+                yield f"{branch} {when}  {spelled}"
             case CallFinished():
-                inside_call = False
                 verdict = "ok" if event.ok else "failed"
-                yield f"│  └─ {verdict} in {event.latency:.3f} s: {text(event.observation)}"
+                yield f"{'│  ' * depth}└─ {verdict} in {event.latency:.3f} s: {text(event.observation)}"
+                depth -= 1
+            case Previewed():
+                yield f"{branch} {text(event.text)}"
             case BuildProgressed():
                 yield f"{branch} {text(event.summary, event.detail if whole else '')}"
             case Notice():

@@ -1,79 +1,90 @@
-"""Text too long for a prompt goes into a file that tools can read. The model gets its path and both ends."""
+"""A chat's own files, which tools can read: piped input, long results and images."""
 
 import fcntl
 import io
-import itertools
 import os
-import re
 import shutil
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
+from outgrow.images import Image, image_in
 from outgrow.paths import Home
-
-_END = 600  # bytes shown of each end
 
 
 class Attachments:
-    """Each instance has its own folder, locked while it lives so that others can sweep up after a crash."""
+    """Results last, so that a resumed chat finds them. Input is deleted on closing, or after a crash."""
 
-    def __init__(self, home: Home) -> None:
-        self.folder = home.state / "attachments" / os.urandom(3).hex()
-        self._numbers = itertools.count(1)
+    def __init__(self, home: Home, chat_id: str) -> None:
+        self.folder = home.state / "attachments" / chat_id
+        self._count = 0
         self._lock: int | None = None
 
-    def of_text(self, text: str, label: str) -> str:
-        return text if len(text) <= limits.INLINE_CHARS else self._kept(b"", io.BytesIO(text.encode()), label)
+    def keep_input(self, stream: IO[bytes]) -> Path | None:
+        """None where there is nothing to read."""
+        if not (head := stream.read(limits.KIB)):
+            return None
+        image = image_in(head)
+        return self._keep("input", image.format if image else "bin" if b"\0" in head else "txt", head, stream)
 
-    def of_stream(self, stream: IO[bytes]) -> str:
-        head = stream.read(limits.INLINE_CHARS + 1)
-        text = head.decode("utf-8-sig", errors="replace")
-        if len(head) <= limits.INLINE_CHARS and "\ufffd" not in text and "\0" not in text:
-            return text
-        return self._kept(head, stream, "input")
+    def keep_result(self, text: str, suffix: str) -> Path:
+        return self._keep("result", suffix, text.encode(), io.BytesIO())
 
-    def named_in(self, text: str) -> list[str]:
-        return re.findall(rf"{re.escape(str(self.folder))}/\w+-\d+\.txt", text)
+    def keep_image(self, image: Image, label: str = "image") -> Path:
+        return self._keep(label, image.format, image.content, io.BytesIO())
 
     def close(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
         if self._lock is not None:
-            self.folder.with_suffix(".lock").unlink(missing_ok=True)
+            _clear_input(self.folder)
             os.close(self._lock)
             self._lock = None
+        with suppress(OSError):
+            self.folder.rmdir()
 
-    def _kept(self, head: bytes, rest: IO[bytes], label: str) -> str:
-        path = self.folder / f"{label}-{next(self._numbers)}.txt"
-        with files.writing(path), os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o400), "w+b") as file:
+    def _keep(self, label: str, suffix: str, head: bytes, rest: IO[bytes]) -> Path:
+        with files.writing(self.folder / label):
             self._claim()
-            size = file.write(head)
-            while chunk := rest.read(limits.MIB):
-                size += file.write(chunk)
-                if size > limits.ATTACHMENT_SIZE:
-                    message = f"The input is larger than the limit of {limits.ATTACHMENT_SIZE:,} bytes."
-                    raise OutgrowError(message, "Save it in the workspace and name the file instead.")
-            file.flush()
-            first, last = (os.pread(file.fileno(), _END, at) for at in (0, max(_END, size - _END)))
-        ends = (first + b"\n[...]\n" + last).decode("utf-8-sig", errors="replace")
-        return f"[{size:,} bytes, kept in the file {path}, which tools can open. Its two ends:]\n{ends}"
+            self._count += 1
+            path = self.folder / f"{label}-{self._count}.{suffix}"
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as file:
+                size = file.write(head)
+                while chunk := rest.read(limits.MIB):
+                    size += file.write(chunk)
+                    if size > limits.ATTACHMENT_SIZE:
+                        message = f"The input is larger than the limit of {limits.ATTACHMENT_SIZE:,} bytes."
+                        raise OutgrowError(message, "Save it in the workspace and name the file instead.")
+        return path
 
     def _claim(self) -> None:
+        """Lock this folder for as long as it is in use, and tidy those that are not."""
         if self._lock is not None:
             return
         with files.locked(self.folder.parent.with_suffix(".lock")):
-            for lock in self.folder.parent.glob("*.lock"):
-                _sweep(lock)
-            self._lock = os.open(self.folder.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, files.PRIVATE)
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self.folder.mkdir(exist_ok=True)
+            self._lock = os.open(self.folder, os.O_RDONLY)
+            fcntl.flock(self._lock, fcntl.LOCK_SH)
+            for folder in filter(Path.is_dir, self.folder.parent.iterdir()):
+                _sweep(folder)
+        numbers = (path.stem.rpartition("-")[2] for path in self.folder.iterdir())
+        self._count = max(map(int, filter(str.isdigit, numbers)), default=0)
 
 
-def _sweep(lock: Path) -> None:
-    try:
-        with lock.open() as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
-            lock.unlink()
-    except (BlockingIOError, FileNotFoundError):
-        pass  # its owner is alive, or has just tidied up
+def _sweep(folder: Path) -> None:
+    with suppress(BlockingIOError, FileNotFoundError):  # its owner is alive, or has just tidied up
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if time.time() - folder.stat().st_mtime > limits.KEPT_RESULT_TIME:
+                shutil.rmtree(folder)
+            else:
+                _clear_input(folder)
+        finally:
+            os.close(descriptor)
+
+
+def _clear_input(folder: Path) -> None:
+    for path in folder.glob("input-*"):
+        path.unlink(missing_ok=True)

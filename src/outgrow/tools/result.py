@@ -1,12 +1,13 @@
 """What came of a call, as data."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from outgrow.images import Image
 from outgrow.library.tool import Tool
-from outgrow.sandbox.tasks import SandboxFailure
+from outgrow.sandbox.tasks import Evidence, SandboxFailure
 
 Failure = SandboxFailure | Literal["unknown", "arguments", "declined", "refused", "failed"]
 
@@ -17,7 +18,14 @@ class ToolResult(Struct, frozen=True):
     value: Any = None  # the result as data, where it is not a string
     images: tuple[Image, ...] = ()
     tools: tuple[Tool, ...] = ()  # those that it built or found
+    heading: str = ""  # what the model is told before it
+    printed: str = ""  # beside what it returned
+    stored: tuple[Path, ...] = ()  # the files in which a long text and the images are kept
+    needs: tuple[str, ...] = ()  # when denied, what would allow it
+    evidence: Evidence = Evidence()
     repeatable: bool = False  # it can have changed nothing, here or elsewhere
+    kept: bool = False  # the library has changed
+    fatal: bool = False  # a request whose last call this is has failed
 
     @property
     def ok(self) -> bool:

@@ -2,7 +2,7 @@
 
 import itertools
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -11,13 +11,33 @@ from outgrow.budget import Budget
 from outgrow.errors import Halt
 from outgrow.events import Emit, Event, Role
 from outgrow.library import needs
+from outgrow.library.tool import Call, Tool
 from outgrow.models import Models
 from outgrow.models.messages import Listener, Prompt, Reply
-from outgrow.questions import Question, User
+from outgrow.questions import Answer, Question, User
 from outgrow.tools.attachments import Attachments
 from outgrow.tools.grants import Grants
 from outgrow.turns import Turn
 from outgrow.workspace.undo import UndoJournal
+
+NEW_TOOL = "The new tool"  # the subject of a draft, which has none of a namesake's grants
+
+
+class Draft(Struct, frozen=True):
+    """Code that is called as a tool although it is not kept yet."""
+
+    tool: Tool
+    source: str
+    subject: str = NEW_TOOL
+    pins: tuple[str, ...] = ()
+    first_call: Call | None = None
+
+
+class Caller(Struct, frozen=True):
+    """The tool or script that is making a call, and whose grants bound it."""
+
+    grants: tuple[str, ...]
+    may_reach: Callable[[str], bool]
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -33,10 +53,18 @@ class Run(Struct, frozen=True, kw_only=True):
     background: bool = False  # its model calls yield to the user's
     request: str = ""  # the user's own words
     turn: Turn | None = None  # none for a command
+    earlier: Sequence[Turn] = ()  # of the chat, oldest first
+    rules: Sequence[str] = ()
 
     call_id: int = 0  # of the call that is under way
+    caller: Caller | None = None
+    draft: Draft | None = None
+    building: bool = False  # answers then hold from draft to draft, and are stored only with the tool
+    only_reading: bool = False  # nothing may be sent but GET and HEAD
+
     call_ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     answers: dict[tuple[str, Question], bool] = field(default_factory=dict)
+    lent: dict[str, dict[str, Answer]] = field(default_factory=dict)  # the answers on each need of a draft
 
     def emit(self, event: Event) -> None:
         self.sink(replace(event, parent=self.call_id) if self.call_id else event)
@@ -44,30 +72,57 @@ class Run(Struct, frozen=True, kw_only=True):
     def ask(self, role: Role, prompt: Prompt, listener: Listener | None = None) -> Reply:
         return self.models.ask(role, prompt, self.budget, self.emit, listener, background=self.background)
 
-    def holds(self, subject: str, need: str) -> bool:
-        return any(needs.covers(grant, need) for grant in self.grants.held(subject))
+    def reading(self) -> "Run":
+        return replace(self, only_reading=True)
 
-    def obtain(self, subject: str, wanted: Iterable[str], asking: Question | None = None) -> bool:
-        """Whether the subject may go ahead, asking for what it lacks. Unattended, a lack is a Halt."""
+    def held(self, subject: str) -> tuple[str, ...]:
+        lent = (need for need, answer in self.lent.get(subject, {}).items() if answer != "no")
+        return (*self.grants.held(subject), *lent)
+
+    def holds(self, subject: str, need: str) -> bool:
+        return any(needs.covers(grant, need) for grant in self.held(subject))
+
+    def obtain(
+        self, subject: str, wanted: Iterable[str], asking: Question | None = None, named: Sequence[str] = ()
+    ) -> bool:
+        """Whether the subject may go ahead, asking for what it lacks. Unattended, a lack is a Halt.
+
+        The question names what is lacking, unless other needs are `named` for it.
+        """
         lacking = [need for need in wanted if not self.holds(subject, need)]
-        if not lacking:
-            return True
-        wish = f"{subject} wants to {' and '.join(map(needs.in_words, lacking))}."
+        if not lacking or not self.lent.get(subject, {}).keys().isdisjoint(lacking):
+            return not lacking
+        wish = f"{subject} wants to {' and '.join(map(needs.in_words, named or lacking))}."
         if not self.user:
             flags = ",".join(dict.fromkeys(map(needs.flag, lacking)))
             raise Halt("human_handoff", f"{wish} Allow it with --allow {shlex.quote(flags)}")
         question = replace(asking, text=f"{wish} {asking.text}".strip()) if asking else Question(wish)
-        if (subject, question) not in self.answers:
-            with self.budget.paused():
-                answer = self.user.approve(question)
+        if (subject, question) in self.answers:
+            return self.answers[subject, question]
+        with self.budget.paused():
+            answer = self.user.approve(question)
+        if self.building and question.lasting:
+            self.lent.setdefault(subject, {}).update(dict.fromkeys(lacking, answer))
+        else:
             self.answers[subject, question] = answer != "no"
-            if answer == "always" and question.lasting:
-                self.grants.grant(subject, lacking)
-            elif answer in ("chat", "always"):
-                self.grants.grant_for_chat(subject, lacking)
-        return self.answers[subject, question]
+            self._keep(subject, lacking, "chat" if answer == "always" and not question.lasting else answer)
+        return answer != "no"
+
+    def hand_over(self, subject: str, name: str, declared: Sequence[str]) -> None:
+        """Give a tool that is now kept the answers on what it declares."""
+        self.lent[name] = {
+            need: said for need, said in self.lent.pop(subject, {}).items() if need in declared
+        }
+        for need, answer in self.lent[name].items():
+            self._keep(name, [need], answer)
 
     def confirm(self, question: Question) -> bool:
         """A yes or no that no flag can give."""
         with self.budget.paused():
             return self.user is not None and self.user.approve(replace(question, lasting=False)) != "no"
+
+    def _keep(self, subject: str, granted: Sequence[str], answer: Answer) -> None:
+        if answer == "always":
+            self.grants.grant(subject, granted)
+        elif answer == "chat":
+            self.grants.grant_for_chat(subject, granted)

@@ -6,6 +6,8 @@ import itertools
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,16 +16,19 @@ from outgrow.errors import Halt, OutgrowError
 from outgrow.events import CREATE, CallFinished, CallStarted
 from outgrow.keys import Keys
 from outgrow.library import validation
+from outgrow.library.index import Fault
 from outgrow.library.registry import ToolRegistry
 from outgrow.library.tool import BadArguments, Call, Tool
-from outgrow.literals import as_json, spelled_call
+from outgrow.literals import as_json
 from outgrow.paths import Home
 from outgrow.sandbox import Sandbox
-from outgrow.text import encodable, one_line, truncate_middle
+from outgrow.sandbox.tasks import Evidence, HttpReply
+from outgrow.text import encodable, truncate_middle
 from outgrow.tools.access import FileAccess
-from outgrow.tools.builtins.confined import Confined
 from outgrow.tools.builtins.general import General
 from outgrow.tools.builtins.reading import ReadingTools
+from outgrow.tools.builtins.running import RunningTools
+from outgrow.tools.builtins.web import WebTools
 from outgrow.tools.builtins.writing import WritingTools
 from outgrow.tools.confinement import Confinement
 from outgrow.tools.mcp_client import McpServers
@@ -34,17 +39,26 @@ Review = Callable[[Run, Call, ToolResult], ToolResult]
 _READ_ONLY = ("datetime_now", "list_files", "read_file", "search_files")
 
 
+class Listed(NamedTuple):
+    tool: Tool
+    line: str
+
+
 class Toolbox:
     def __init__(self, home: Home, keys: Keys, registry: ToolRegistry, sandbox: Sandbox) -> None:
         self.registry = registry
-        self.confinement = Confinement(home, keys, registry, sandbox)
+        self.confinement = Confinement(home, keys, registry, sandbox, self.call)
         self.access = FileAccess(sandbox.policy)
-        self.reading = ReadingTools(self.access, self.confinement)
+        self._reading = ReadingTools(self.access, self.confinement)
         self.servers = McpServers(home, keys, registry.index)
         self._keys = keys
         self._methods: dict[str, Callable[..., str | ToolResult]] = {}
         self.add(
-            self.reading, WritingTools(self.access, keys), Confined(self.confinement), General(registry.index)
+            self._reading,
+            WritingTools(self.access, keys),
+            RunningTools(self.confinement),
+            WebTools(self.confinement),
+            General(registry.index),
         )
 
     def add(self, *owners: object) -> None:
@@ -55,13 +69,14 @@ class Toolbox:
 
     def call(self, run: Run, call: Call, review: Review | None = None) -> ToolResult:
         """Re-entrant: a tool may call others. `review` has the last word on the result, within the call."""
-        tool, began = self.get(call.name), time.monotonic()
+        tool, began = run.draft.tool if run.draft else self.get(call.name), time.monotonic()
         inner = replace(run, call_id=next(run.call_ids))
         arguments = tool.named(call.args, call.kwargs) if tool else call.kwargs
         run.emit(CallStarted(call.name, as_json(arguments), inner.call_id))
 
-        def finish(ok: bool, text: str, failure: str) -> None:
-            run.emit(CallFinished(call.name, ok, text, time.monotonic() - began, failure, inner.call_id))
+        def finish(text: str, failure: str, stored: Sequence[Path] = ()) -> None:
+            latency, files = time.monotonic() - began, tuple(map(str, stored))
+            run.emit(CallFinished(call.name, not failure, text, latency, failure, inner.call_id, files))
 
         try:
             result = (
@@ -69,35 +84,64 @@ class Toolbox:
             )
             result = review(inner, call, result) if review else result
         except (Halt, OutgrowError) as stop:
-            finish(False, str(stop), "halted")
+            finish(str(stop), "halted")
             raise
-        finish(
-            result.ok,
-            result.text if review else truncate_middle(result.text, limits.INLINE_CHARS),
-            result.failure,
-        )
+        recorded = result.text if review else truncate_middle(result.text, limits.INLINE_CHARS)
+        finish(recorded, result.failure, result.stored)
         return result
+
+    def preview(self, run: Run, path: Path, rows: bool) -> ToolResult:
+        return self.masked(self._reading.preview(run, path, rows))
+
+    def first_page(self, run: Run, path: Path) -> ToolResult:
+        """Of a file that comes with a request. No model asked for it, so it is not a call."""
+        try:
+            return self.masked(self._reading.read_file(run, self.access.shown(path)))
+        except (ToolFailure, OutgrowError, OSError) as error:
+            return ToolResult(encodable(str(error)), "failed")
+
+    def masked(self, result: ToolResult) -> ToolResult:
+        mask = self._keys.masker()
+
+        def clean(text: str) -> str:
+            return encodable(mask(text))
+
+        text, found = clean(result.text), result.evidence
+        replies = tuple(
+            HttpReply(clean(r.url), r.status, clean(r.link), clean(r.body)) for r in found.replies
+        )
+        return replace(
+            result,
+            text=text,
+            value=result.value if text == result.text else None,
+            printed=clean(result.printed),
+            evidence=Evidence(found.exception, clean(found.traceback), clean(found.values), replies),
+        )
 
     def _perform(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         try:
             args, kwargs = tool.bind(call.args, call.kwargs)
             result = self._dispatch(run, tool, Call(tool.name, args, kwargs))
         except BadArguments as error:
-            return ToolResult(f"{error}. The signature is {tool.signature}", "arguments")
+            advice = (
+                f". Put {text} in a fenced block after the tag" if (text := tool.text_lacking(call)) else ""
+            )
+            return ToolResult(f"{error}. The signature is {tool.signature}{advice}", "arguments")
         except ToolFailure as failure:
             result = ToolResult(str(failure), failure.kind)
-        if (masked := encodable(self._keys.mask(result.text))) != result.text:
-            result = replace(result, text=masked, value=None)
-        self.registry.index.count_call(tool.name, result.ok)
-        if result.is_fault:
-            spelled = truncate_middle(spelled_call("tool_func", call.args, call.kwargs), limits.SAMPLE_CHARS)
-            self.registry.index.note_fault(tool.name, f"{spelled} failed with: {one_line(result.text, 300)}")
+        result = self.masked(result)
+        if not run.draft:
+            self.registry.index.count_call(tool.name, result.ok)
+            if result.is_fault and not self.is_built_in(tool.name):
+                made = Call(tool.name, tuple(as_json(call.args)), as_json(call.kwargs))
+                said = truncate_middle(result.text, limits.SAMPLE_CHARS)
+                self.registry.index.note_fault(tool.name, Fault(made, said, result.evidence))
         return result
 
     def _dispatch(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         if tool.server:
             return self.servers.call(run, tool, tool.named(call.args, call.kwargs))
-        if tool.name not in self._methods:
+        if run.draft or not self.is_built_in(tool.name):
             return self.confinement.run_learned(run, tool, call)
         try:
             result = self._methods[tool.name](run, *call.args, **call.kwargs)
@@ -112,17 +156,29 @@ class Toolbox:
     @property
     def built_in(self) -> dict[str, Tool]:
         """Less the making of a tool, which has a tag of its own."""
-        return {name: tool for name, tool in self._described.items() if name != CREATE}
+        return {
+            name: tool for name, tool in self._described.items() if name != CREATE and self.is_built_in(name)
+        }
+
+    def text_lacking(self, call: Call) -> str:
+        tool = self.get(call.name)
+        return tool.text_lacking(call) if tool else ""
+
+    def is_built_in(self, name: str) -> bool:
+        return name in self._methods and (name in validation.RESERVED or not self.registry.get(name))
 
     def get(self, name: str) -> Tool | None:
-        return self._described[name] if name in self._methods else self.registry.get(name)
+        return self._described[name] if self.is_built_in(name) else self.registry.get(name)
 
     def names(self) -> list[str]:
         """The newest first, and the built-in ones last."""
         self.registry.refresh()
-        return [*self.registry.index.origins(), *(name for name in self._methods if name != CREATE)]
+        return [
+            *self.registry.index.origins(),
+            *(name for name in validation.BUILT_IN if self.is_built_in(name)),
+        ]
 
-    def for_request(self, request: str, in_use: Sequence[str] = ()) -> list[Tool]:
+    def for_request(self, request: str, in_use: Sequence[str] = ()) -> list[Listed]:
         """What the prompt has room for: tools that are in use, then the best matches, then the newest."""
         self.registry.refresh()
         index, count = self.registry.index, limits.TOOLS_IN_PROMPT
@@ -130,26 +186,27 @@ class Toolbox:
         ranked = {tool.name: tool for tool in (*used, *index.search(request, count), *index.newest(count))}
         chosen, room = [], limits.TOOL_LIST_SIZE
         for rank, tool in enumerate(list(ranked.values())[:count]):
-            if rank >= limits.TOOLS_FOUND:
-                tool = replace(tool, description=one_line(tool.description, limits.DESCRIPTION_CHARS // 3))
-            if (room := room - len(ascii(tool.line))) < 0:
+            line = (
+                tool.line
+                if rank < limits.TOOLS_IN_FULL or len(ranked) <= limits.TOOLS_FOUND
+                else tool.short_line
+            )
+            if (room := room - len(ascii(line))) < 0:
                 break
-            chosen.append(tool)
-        return [*self.built_in.values(), *chosen]
-
-    def masked(self, content: bytes) -> bytes:
-        return self._keys.mask(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+            chosen.append(Listed(tool, line))
+        return [*(Listed(tool, tool.line) for tool in self.built_in.values()), *chosen]
 
     def may_route(self, run: Run, call: Call) -> bool:
         """Whether this is a well-formed call of a tool that neither has nor wants a grant."""
         tool = self.get(call.name)
-        if not tool or tool.needs or run.grants.stored(call.name):
+        if not tool or run.grants.stored(call.name):
             return False
         try:
             tool.bind(call.args, call.kwargs)
-        except BadArguments:
+            wanted = self.confinement.needs_of(tool.name, tool.uses, tool.needs)
+        except (BadArguments, ToolFailure):
             return False
-        return call.name in _READ_ONLY or call.name not in self._methods
+        return not wanted and (call.name in _READ_ONLY or not self.is_built_in(call.name))
 
     def not_found(self, name: str) -> str:
         """What to say of a name that no tool has."""

@@ -1,77 +1,142 @@
-"""What the coder and the tester are both told, and how their code is picked out of a reply."""
+"""What the coder and the tester are both told: the job, and how its real input looks."""
 
-import re
-import textwrap
-from collections.abc import Callable, Iterator
+import json
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct, field
 
-from outgrow import limits
-from outgrow.events import Role
-from outgrow.library.source import InvalidCode, parse_python
-from outgrow.models.messages import Message, Prompt, Reply
-from outgrow.prompts import prompt
-from outgrow.text import truncate_middle
+from outgrow import limits, prompts
+from outgrow.errors import OutgrowError
+from outgrow.events import CREATE, BuildProgressed, Role
+from outgrow.images import Image
+from outgrow.library import needs
+from outgrow.literals import spelled_call
+from outgrow.models.messages import Message, Prompt
+from outgrow.questions import Question
+from outgrow.sandbox import Task
+from outgrow.sandbox.inside.reading import shapes
+from outgrow.sandbox.programs import program
+from outgrow.sandbox.tasks import Evidence, HttpReply
+from outgrow.text import fenced, one_line, truncate_middle
+from outgrow.tools import mentions
+from outgrow.tools.confinement import asked_upstream
+from outgrow.tools.result import ToolFailure
+from outgrow.tools.run import Run
+from outgrow.tools.toolbox import Toolbox
 
-Ask = Callable[[Role, Prompt], Reply]
-
-_FENCE = re.compile(r"^[ \t]*+(?:`{3,}+|~{3,}+)[\w+-]*+[ \t]*+$|(?<=[^`\s])```\s*+\Z", re.MULTILINE)
-_CODE_START = re.compile(r"^(import |from \S+ import |tool_\w+\b|def |@)", re.MULTILINE)
-_TRAILING_PROSE = re.compile(r"\n\n(?=[A-Z*][^\n=]*(\n|\Z))")
+_RESULT_CHARS = 1_200
 
 
-class Brief(Struct, frozen=True):
-    request: str  # the user's own words
+class Brief(Struct):
     task: str
-    files: dict[str, bytes] = field(default_factory=dict)
-    pages: dict[str, str] = field(default_factory=dict)  # by URL
-    origins: dict[str, str] = field(default_factory=dict)  # of each sample that goes by another name
+    context: list[str] = field(default_factory=list)  # the chat so far, the rules and the previews
+    for_coder: list[str] = field(default_factory=list)  # what would make the tester less blind
+    files: dict[str, Path] = field(default_factory=dict)  # by the name that tests open
+    images: tuple[Image, ...] = ()
+    replies: tuple[HttpReply, ...] = ()
 
     def prompt(self, role: Role, *more: str) -> Prompt:
-        request = truncate_middle(self.request, limits.INLINE_CHARS) if self.request != self.task else ""
         parts = [
-            request and f"The user's request:\n{request}",
+            *self.context,
+            *map(_shown, self.replies),
             f"The task:\n{truncate_middle(self.task, limits.INLINE_CHARS)}",
-            *(_sample(name, content, self.origins.get(name, "")) for name, content in self.files.items()),
-            *(f"The start of the reply from {url}:\n{fenced(text)}" for url, text in self.pages.items()),
+            *(self.for_coder if role == "coder" else ()),
             *more,
         ]
-        return Prompt(prompt(role), [Message("user", "\n\n".join(filter(None, parts)))])
+        message = Message("user", "\n\n".join(filter(None, parts)), images=self.images)
+        return Prompt(prompts.prompt(role), [message])
 
 
-def _sample(name: str, content: bytes, origin: str) -> str:
-    # What cannot be seen is spelled out: a BOM or a stray byte is just what breaks a tool.
-    text = content.decode(errors="backslashreplace").replace("\ufeff", "\\ufeff").replace("\0", "\\0")
-    line_ends = " (its lines end in CRLF)" if "\r\n" in text else ""
-    place = f"{origin}, which tests must open as {name}" if origin else name
-    return f"A sample of the file {place}{line_ends}:\n{fenced(text.replace(chr(13), ''))}"
+def gather(run: Run, toolbox: Toolbox, task: str, subject: str, *, fetch: bool = True) -> Brief:
+    """`subject` is the tool that any host or secret is asked for."""
+    brief = Brief(task)
+    _add_chat(brief, run)
+    texts = [f"{run.request}\n{task}", *(turn.start.request for turn in reversed(run.earlier))]
+    _add_files(brief, run, toolbox, texts)
+    secrets = toolbox.confinement.secrets_named(run, subject, "\n".join(texts))
+    urls = next(filter(None, map(mentions.urls_in, texts)), []) if fetch else []
+    for url in [url for url in urls if "{" not in url][: limits.SAMPLED_URLS]:
+        with suppress(OutgrowError, ToolFailure):
+            brief.replies += _fetched(run, toolbox, subject, url, secrets[:1])
+    if offered := needs.values("secret", dict.fromkeys([*secrets, *run.held(subject)])):
+        brief.context.append(f"Secrets that a tool may declare: {', '.join(offered)}")
+    return brief
 
 
-def fenced(text: str) -> str:
-    return f"````\n{text.rstrip()}\n````"
+def evidence_shown(evidence: Evidence, known: tuple[HttpReply, ...] = ()) -> str:
+    """Without the traceback, which quotes the code."""
+    values = evidence.values and f"The values in hand:\n{fenced(evidence.values)}"
+    replies = [_shown(reply) for reply in evidence.replies if reply not in known]
+    return "\n".join(filter(None, [values, *replies]))
 
 
-def code_in(reply: str, marker: str) -> str:
-    """The first part of a reply that parses and holds the marker; failing that, the likeliest part."""
-    reply = reply.replace("\r\n", "\n")
-    likely = [textwrap.dedent(part).strip("\n") + "\n" for part in _parts(reply) if marker in part]
-    for part in likely:
-        with suppress(InvalidCode):
-            parse_python(part)
-            return part
-    return likely[min(1, len(likely) - 1)] if likely else reply
+def _add_chat(brief: Brief, run: Run) -> None:
+    brief.context.append(prompts.today())
+    if run.rules:
+        brief.context.append("The user's rules:\n" + "\n".join(f"- {rule}" for rule in run.rules))
+    for turn in run.earlier:
+        answer = turn.result.answer if turn.result else ""
+        said = (truncate_middle(text, _RESULT_CHARS) for text in (turn.start.request, answer))
+        brief.context.append("Earlier the user said:\n{}\nThe agent answered:\n{}".format(*said))
+    if run.request not in ("", brief.task):
+        brief.context.append(f"The user's request:\n{truncate_middle(run.request, limits.INLINE_CHARS)}")
+    turns = [*run.earlier[-1:], *filter(None, [run.turn])]
+    acts = [
+        act
+        for turn in turns
+        for act in turn.uses
+        if act.ok and act.call.action not in (CREATE, "repair_tool")
+    ]
+    for act in acts[-limits.BRIEFED_RESULTS :]:
+        arguments = dict(act.call.arguments)
+        if code := arguments.pop("code", ""):
+            brief.for_coder.append(
+                f"A script that was run:\n{fenced(truncate_middle(code, limits.SAMPLE_CHARS))}"
+            )
+        result = truncate_middle(act.outcome.observation if act.outcome else "", _RESULT_CHARS)
+        call = one_line(spelled_call(act.call.action, (), arguments), 200)
+        brief.context.append(f"{call} gave:\n{fenced(result)}")
 
 
-def _parts(reply: str) -> Iterator[str]:
-    yield reply
-    fences = list(_FENCE.finditer(reply))[:20]
-    blocks = _FENCE.split(reply, maxsplit=20)[1::2][::-1]
-    # A later block corrects an earlier one, unless it is only a snippet.
-    yield from sorted(blocks, key=lambda block: 2 * len(block) < max(map(len, blocks)))
-    if len(fences) > 2:  # the code may hold fences of its own
-        yield reply[fences[0].end() : fences[-1].start()]
-    if not fences and (start := _CODE_START.search(reply)):
-        code = reply[start.start() :]
-        yield code
-        yield from (code[: prose.start()] for prose in list(_TRAILING_PROSE.finditer(code))[:-6:-1])
+def _add_files(brief: Brief, run: Run, toolbox: Toolbox, texts: list[str]) -> None:
+    """Those of the latest text that names any, and what was piped in."""
+    named = (
+        [each.path for each in mentions.files_in(run, toolbox.access, text) if each.path] for text in texts
+    )
+    piped = map(Path, run.turn.start.piped if run.turn else ())
+    for path in list(dict.fromkeys([*piped, *next(filter(None, named), [])]))[: limits.PREVIEWED_FILES]:
+        name = toolbox.access.shown(path)
+        run.emit(BuildProgressed("looking", f"showing the coder and the tester a part of {name}"))
+        preview = toolbox.preview(run, path, rows=True)
+        brief.context.append(f"The user's {name}:\n{fenced(preview.text)}")
+        brief.images = (*brief.images, *preview.images)[: limits.IMAGES_IN_PROMPT]
+        if path != toolbox.access.workspace:
+            brief.files[name] = path
+
+
+def _fetched(run: Run, toolbox: Toolbox, subject: str, url: str, secrets: list[str]) -> tuple[HttpReply, ...]:
+    """With the grants that the tool will need. Unattended, only with those that are given already."""
+    host = needs.normalised(f"network:{url}")
+    wanted = [need for need in (host, *secrets) if not asked_upstream(need)]
+    question = Question("It is to be written from a real reply.", url, "text")
+    if not (
+        run.obtain(subject, wanted, question) if run.user else all(run.holds(subject, n) for n in wanted)
+    ):
+        return ()
+    run.emit(BuildProgressed("looking", f"showing the coder and the tester a reply from {url}"))
+    task = Task(source=program("sample_url"), args=(url, *needs.values("secret", secrets)))
+    result = toolbox.confinement.run(run.reading(), task, [host, *secrets])
+    return toolbox.masked(result).evidence.replies[-1:]
+
+
+def _shown(reply: HttpReply) -> str:
+    try:
+        body = shapes.shortened(json.loads(reply.body), limits.SAMPLE_CHARS)
+    except (ValueError, RecursionError):
+        body = reply.body
+    link = reply.link and f", with the header Link: {one_line(reply.link, 400)}"
+    shown = fenced(
+        truncate_middle(body, 2 * limits.INLINE_CHARS if body != reply.body else limits.SAMPLE_CHARS)
+    )
+    return f"The real reply from {reply.url} (status {reply.status}{link}):\n{shown}"

@@ -1,43 +1,50 @@
-"""The coder: writes a module, or names a tool that does the job already."""
+"""The coder: writes a module, names a tool that does the job already, or disputes a test."""
 
+import ast
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
 from outgrow import limits
-from outgrow.library import validation
-from outgrow.library.source import InvalidCode
-from outgrow.library.tool import Tool
-from outgrow.text import truncate_middle
-from outgrow.workshop.brief import Ask, Brief, code_in, fenced
+from outgrow.library import imports, validation
+from outgrow.library.source import InvalidCode, parse_python
+from outgrow.library.tool import Call, Tool
+from outgrow.sandbox import packages
+from outgrow.text import fenced, truncate_middle
+from outgrow.tools.run import NEW_TOOL, Draft, Run
+from outgrow.workshop.brief import Brief
+from outgrow.workshop.extraction import code_in
 
 _USE = re.compile(r"^[ \t`*_>-]*+USE:[\s`*]*([\w-]+)", re.MULTILINE)
+_DISPUTE = re.compile(r"^[ \t`*_>#-]*+DISPUTE:(.*)", re.MULTILINE)
+_FIRST_CALL = "tool_first_call"
 
 
-class Draft(Struct, frozen=True):
-    tool: Tool
-    source: str
+class Attempt(Struct, frozen=True):
+    draft: Draft
+    disputed: frozenset[str] = frozenset()  # words, among them the names of tests that it says are wrong
 
 
 class Coder:
     """Each attempt is shown the one before and what was wrong with it, so the prompt does not grow."""
 
     def __init__(
-        self, ask: Ask, brief: Brief, nearest: Sequence[Tool] = (), repairing: Draft | None = None
+        self, run: Run, brief: Brief, nearest: Sequence[Tool], repairing: Draft | None = None
     ) -> None:
-        self.last_source = repairing.source if repairing else ""
-        self._ask = ask
+        self._run = run
         self._brief = brief
-        self._told_to_raise = False
         self._nearest = {tool.name: tool for tool in nearest}
-        self._name = repairing.tool.name if repairing else ""
+        self._subject = repairing.subject if repairing else NEW_TOOL
+        self._source = repairing.source if repairing else ""
+        self._told_to_raise = False
 
-    def write(self, feedback: str) -> Draft | Tool:
-        """A draft, or an existing tool. Raises InvalidCode."""
-        existing = "\n".join(tool.line for tool in self._nearest.values())
-        previous = fenced(truncate_middle(self.last_source, 4 * limits.INLINE_CHARS))
-        reply = self._ask(
+    def write(self, feedback: str) -> Attempt | Tool:
+        """Raises InvalidCode."""
+        existing = "\n".join(map(_introduced, self._nearest.values()))
+        previous = fenced(truncate_middle(self._source, 4 * limits.INLINE_CHARS))
+        reply = self._run.ask(
             "coder",
             self._brief.prompt(
                 "coder",
@@ -47,22 +54,54 @@ class Coder:
                 and "Mend the cause, not just these cases. Keep the signature. Reply with the whole module.",
             ),
         )
-        if "def tool_func" not in reply.text and (use := _USE.search(reply.text)):
+        disputed = frozenset(re.findall(r"\w+", " ".join(_DISPUTE.findall(reply.text))))
+        has_code = "def tool_func" in reply.text
+        if not has_code and not disputed and self._subject == NEW_TOOL and (use := _USE.search(reply.text)):
             if use[1] not in self._nearest:
                 raise InvalidCode(f"{use[1]} is not among the existing tools. Write the module")
             return self._nearest[use[1]]
-        self.last_source = code_in(reply.text, "tool_name")
+        if has_code or not disputed:
+            self._source = code_in(_DISPUTE.sub("", reply.text), "tool_name")
         if reply.cut_short and reply.text.count("```") < 2:
             raise InvalidCode("the reply was cut off. Write a shorter module")
-        tool = validation.read_tool(self.last_source)
+        return Attempt(self._drafted(self._source), disputed)
+
+    def _drafted(self, source: str) -> Draft:
+        tool, module = validation.read_tool(source), parse_python(source)
         # Said once: a validator, say, rightly returns what it caught, and its tests can decide.
-        if tool.returns_errors and not self._told_to_raise:
+        if _swallows_errors(module) and not self._told_to_raise:
             self._told_to_raise = True
             raise InvalidCode(
-                "it catches an exception and returns an error message. Tools must raise, "
+                "it catches every exception and returns it as a result. Tools must raise, "
                 "unless reporting errors is their very job"
             )
-        if self._name and tool.name != self._name:
-            self.last_source = validation.renamed(self.last_source, self._name)
-            tool = validation.read_tool(self.last_source)
-        return Draft(tool, self.last_source)
+        if self._subject not in (NEW_TOOL, tool.name):
+            source = validation.declaring(source, "tool_name", self._subject)
+        requires = packages.merged(imports.well_known(module).values(), tool.requires)
+        if set(requires) != set(tool.requires):
+            source = validation.declaring(source, "tool_requires", requires)
+        first_call = None
+        if node := validation.assignments(module).get(_FIRST_CALL):
+            source = validation.declaring(source, _FIRST_CALL, None)
+            with suppress(ValueError, TypeError, RecursionError):
+                first_call = Call(tool.name, kwargs=dict(ast.literal_eval(node)))
+        return Draft(validation.read_tool(source), source, self._subject, first_call=first_call)
+
+
+def _introduced(tool: Tool) -> str:
+    """With its docstring, which says what it returns to a tool that imports it."""
+    return f"{tool.line}\n    {' '.join(tool.doc.split())[:600]}".rstrip()
+
+
+def _swallows_errors(module: ast.Module) -> bool:
+    # In a loop, a handler notes one failure among many, or tries again.
+    loops = (node for node in ast.walk(module) if isinstance(node, ast.For | ast.While))
+    looped = {node for loop in loops for node in ast.walk(loop)}
+    for node in ast.walk(module):
+        if isinstance(node, ast.ExceptHandler) and node not in looped:
+            inside = list(ast.walk(node))
+            catches_all = ast.unparse(node.type) in ("Exception", "BaseException") if node.type else True
+            retold = any(isinstance(each, ast.Name) and each.id == node.name for each in inside)
+            if catches_all and retold and not any(isinstance(each, ast.Raise) for each in inside):
+                return True
+    return False

@@ -1,5 +1,9 @@
-"""Turns the examples in the user's own words into tests, with no model in between."""
+"""Turns the examples in the user's own words into tests, with no model in between.
 
+An example has one of four forms: `f(2) == 4`, `f(2) should be 4`, `"a b" -> "a-b"`, or a doctest.
+"""
+
+import ast
 import builtins
 import re
 from collections.abc import Iterator
@@ -9,23 +13,21 @@ from typing import Any
 from msgspec import Struct
 
 from outgrow import limits
+from outgrow.library import validation
+from outgrow.library.source import parse_python
 from outgrow.library.tool import BadArguments, Tool
 from outgrow.literals import NotLiteral, Reader, parse, spelled_call
 
 PREFIX = "test_the_users_example"
 _START = re.compile(r"""(?<![\w.'")\]])(?:(?P<name>[^\W\d]\w*)\(|(?=["'\[\d-]))""")
-_YIELDS = re.compile(
-    r"`?\s*(?:#\s*)?(?:==>|->|=>|\u2192|\u279e"
-    r"|(?:should|must) (?:be|give|return|equal|become)|gives|returns|becomes)\s*`?"
-)
-_EQUALS = re.compile(r"`?\s*(?:#\s*)?(?:==?|is\b|equals\b)\s*`?")
-_IS_EQUAL = re.compile(r"`?\s*==\s*`?")
-_ENDS = re.compile(r"`?[ \t]*(?:$|[;)#]|[.,!](?!\d)|(?:and|for example)\b)", re.MULTILINE)
-_NEW_CLAUSE = re.compile(
-    r"(?:^|[:;,(.`]|\b(?:and|so|that|example|like|but))\s*\Z", re.IGNORECASE | re.MULTILINE
-)
-_COMPLAINT = re.compile(
-    r"`?[ ,.]*(?:but|not|instead|(?:which|that) is|wrong|(?:and |when )?(?:it )?should)\b", re.I
+_SHOULD = r"should be"
+_ARROW = r"==>|->|=>|\u2192|\u279e"
+# What follows must not carry the expression on, as `* 2` or `hours` would.
+_ENDS = re.compile(r"""`?[ \t]*(?:$|[;)#]|[.,!](?!\d)|\w+ +`?(?:\w+\(|["'\[]))""", re.MULTILINE)
+_DOCSTRING_QUOTES = re.compile(r"\"\"\"|'''")
+_READS_ELSEWHERE = frozenset(
+    {"open", "read_text", "read_bytes", "read_file", "read_csv", "read_excel", "load_workbook", "connect"}
+    | {"glob", "rglob", "iterdir", "listdir", "scandir", "walk", "list_files"}
 )
 _CHECK = """
 def _as_the_user_said(result, expected):
@@ -45,8 +47,9 @@ class _Example(Struct):
     expected: Any
 
 
-def tests_for(request: str, tool: Tool, *, complaint: bool = False) -> str:
-    """Where the request is a complaint, "f(2) gives 5" is what went wrong, so only "should" counts."""
+def tests_for(request: str, source: str, *, complaint: bool = False) -> str:
+    """In a complaint "f(2) == 5" may be what went wrong, so only "should be" counts."""
+    tool = validation.read_tool(source)
     examples = list(_examples(request, complaint))
     names = {example.name for example in examples} - {"", *set(dir(builtins)) - {tool.name}}
     # The coder chose the tool's name, so the user's one name for a function stands for it too.
@@ -55,8 +58,7 @@ def tests_for(request: str, tool: Tool, *, complaint: bool = False) -> str:
     for example in examples:
         with suppress(BadArguments):
             args, kwargs = tool.bind(example.args, example.kwargs)
-            # A bare "a -> b" may be about something else, and is if this tool cannot return b.
-            possible = example.name or not isinstance(example.expected, str) or tool.returns in ("", "str")
+            possible = example.name or _could_map(tool, source, example.expected)
             if example.name in meant and possible and _is_literal((args, kwargs)):
                 call = spelled_call("tool_func", args, kwargs)
                 assertions[call] = f"    assert _as_the_user_said({call}, {example.expected!r})\n"
@@ -67,28 +69,38 @@ def tests_for(request: str, tool: Tool, *, complaint: bool = False) -> str:
     return "\n\n".join([_CHECK.lstrip(), *tests]) if tests else ""
 
 
+def _could_map(tool: Tool, source: str, expected: Any) -> bool:
+    """A bare "a -> b" is about the data, not the call, if the tool reads files or cannot return b."""
+    calls = (node.func for node in ast.walk(parse_python(source)) if isinstance(node, ast.Call))
+    called = {ast.unparse(function).rpartition(".")[2] for function in calls}
+    fits = not isinstance(expected, str) or tool.returns in ("", "str")
+    return fits and not tool.needs and called.isdisjoint(_READS_ELSEWHERE)
+
+
 def _examples(text: str, complaint: bool) -> Iterator[_Example]:
+    text = _DOCSTRING_QUOTES.sub("\n", text)
     # Beside a question, "f(5) = 100" may be the very claim that is in doubt.
-    position, equals = 0, _IS_EQUAL if "?" in text else _EQUALS
+    after_call = [_SHOULD] if complaint else [_SHOULD, _ARROW, "==" if "?" in text else "==?"]
+    links = {True: _link(after_call), False: _link([] if complaint else [_ARROW])}
+    position = 0
     while start := _START.search(text, position):
-        reader, position = Reader(text, start.end()), start.end() + 1
+        reader, position, name = Reader(text, start.end()), start.end() + 1, start["name"] or ""
         with suppress(NotLiteral):
-            args, kwargs = reader.arguments(")") if start["name"] else ((reader.value(),), {})
-            position, before = reader.position, text[max(0, start.start() - 12) : start.start()]
-            link = reader.match(_YIELDS) or (reader.match(equals) if start["name"] else None)
-            doctest = before.endswith(">>> ") and text[position:].lstrip(" ").startswith("\n")
-            # A bare value must open its clause: in "2 and 3 gives 5", 3 alone does not give 5.
-            alone = start["name"] or (
-                _NEW_CLAUSE.search(before) and not re.search(r"[\d\"'\]],? (and )?\Z", before)
+            args, kwargs = reader.arguments(")") if name else ((reader.value(),), {})
+            is_doctest = (
+                text.endswith(">>> ", 0, start.start()) and text[reader.position :].lstrip(" ")[:1] == "\n"
             )
-            if (link or doctest) and alone:
+            if reader.match(links[bool(name)]) or (is_doctest and not complaint):
                 expected = reader.value()
-                wished = link and re.search("should|must", link[0])
-                disowned = not wished and (complaint or _COMPLAINT.match(text, reader.position))
-                if _ENDS.match(text, reader.position) and not disowned:
-                    yield _Example(start["name"] or "", args, kwargs, expected)
-                    text = text[: reader.position] + ";" + text[reader.position + 1 :]
+                if _ENDS.match(text, reader.position):
+                    yield _Example(name, args, kwargs, expected)
+            # A quote that spans lines is an apostrophe, and what it seems to hold may be examples.
+            if name or "\n" not in text[start.end() : reader.position].strip():
                 position = reader.position
+
+
+def _link(forms: list[str]) -> re.Pattern[str]:
+    return re.compile(rf"`?\s*(?:#\s*)?(?:{'|'.join(forms) or '(?!)'})\s*`?")
 
 
 def _is_literal(value: Any) -> bool:

@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.library import validation
-from outgrow.library.exporting import SAMPLES, SOURCE, TESTS
+from outgrow.library import dependencies, validation
+from outgrow.library.exporting import SAMPLES, SOURCE, TESTS, USES
 from outgrow.library.history import History, Version
+from outgrow.library.registry import ToolRegistry
 from outgrow.library.source import InvalidCode, read_source
-from outgrow.sandbox import Sandbox
+from outgrow.library.tool import Tool
 from outgrow.sandbox.tasks import leads_out
 from outgrow.text import counted
 from outgrow.tools.result import ToolFailure, ToolResult
@@ -20,7 +21,7 @@ from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop.prover import Prover, described, failures_in
 
 
-def import_from(run: Run, path: Path, toolbox: Toolbox, sandbox: Sandbox) -> Iterator[ToolResult]:
+def import_from(run: Run, path: Path, toolbox: Toolbox, prover: Prover) -> Iterator[ToolResult]:
     """From a skill folder, a tool file, a library or a home. One tool's failure does not stop the rest."""
     path = path.parent if path.name == "SKILL.md" else path
     library = path / "tools" if (path / "tools").is_dir() else path
@@ -30,12 +31,35 @@ def import_from(run: Run, path: Path, toolbox: Toolbox, sandbox: Sandbox) -> Ite
         raise OutgrowError(f"{path} holds no tool.", "Name a tool file, a skill folder or a library.")
     for each in found:
         try:
-            yield _admitted(run, _skill(each) if each.is_dir() else _file(each), toolbox, sandbox)
+            version, beside = (_skill(each), each / USES) if each.is_dir() else (_file(each), each.parent)
+            for used in _used(version, beside, toolbox.registry):
+                yield _admitted(run, used, toolbox, prover)
+            yield _admitted(run, version, toolbox, prover)
         except (InvalidCode, ToolFailure, OutgrowError) as error:
-            yield ToolResult(f"{each} is not imported: {error}")
+            yield ToolResult(f"{each} is not imported: {error}", "refused")
 
 
-def _admitted(run: Run, version: Version, toolbox: Toolbox, sandbox: Sandbox) -> ToolResult:
+def _used(version: Version, folder: Path, registry: ToolRegistry) -> list[Version]:
+    """The tools that come along with it, and that the library lacks."""
+    along: dict[str, Version] = {}
+
+    def find(name: str) -> Tool | None:
+        if not (path := folder / f"{name}.py").is_file() or not _within(path, folder):
+            return registry.get(name)
+        theirs = _file(path)
+        if not registry.get(name):
+            along[name] = theirs
+        elif registry.current(name).source != theirs.source:
+            raise InvalidCode(f"it uses {name}, and the library has another tool of that name")
+        return validation.read_tool(theirs.source)
+
+    tool = validation.read_tool(version.source)
+    return [
+        along[each.name] for each in dependencies.used_by([tool.name], tool.uses, find) if each.name in along
+    ]
+
+
+def _admitted(run: Run, version: Version, toolbox: Toolbox, prover: Prover) -> ToolResult:
     tool, registry = validation.read_tool(version.source), toolbox.registry
     if registry.is_learned(tool.name) and registry.current(tool.name).source == version.source:
         return ToolResult(f"{tool.name} is in the library already.", tools=(tool,))
@@ -45,11 +69,10 @@ def _admitted(run: Run, version: Version, toolbox: Toolbox, sandbox: Sandbox) ->
     version = replace(version, pins=toolbox.confinement.approved_pins(run, tool, version.source))
     proof = "it has no tests, and is marked untested"
     if version.tests:
-        prover = Prover(sandbox, toolbox.confinement)
         report = prover.run(version)
         if failures := failures_in(report):
             raise InvalidCode(f"it fails its tests.\n{described(failures)}")
-        prover.check_telling(tool, version)
+        prover.check_telling(version)
         proof = f"it passes {counted(len(report.verdicts), 'test')}"
     kept = registry.add(version)
     return ToolResult(

@@ -3,12 +3,12 @@
 import ast
 import itertools
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
 from outgrow.library.source import InvalidCode, parse_python
+from outgrow.workshop.corrections import is_correction
 
 IMPORT = "from tool import tool_func"
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -47,28 +47,18 @@ class _Statement(Struct, frozen=True):
     def mentions(self) -> set[str]:
         return set(re.findall(r"\w+", self.text))
 
-    @property
-    def calls(self) -> set[str]:
-        found = (ast.unparse(node) for node in ast.walk(self.node) if isinstance(node, ast.Call))
-        return {call for call in found if call.startswith("tool_func(")}
-
-    @property
-    def checks(self) -> Counter[str]:
-        """Its assertions, and how many of them pin the result down."""
-        nodes = list(ast.walk(self.node))
-        exact = sum(isinstance(node, ast.Eq | ast.Is) for node in nodes)
-        raising, near = self.text.count("raises("), self.text.count("abs(") + self.text.count("isclose(")
-        asserts = sum(isinstance(node, ast.Assert) for node in nodes)
-        return Counter(asserts=asserts + raising, exact=exact + raising + near)
-
 
 def test_of(verdict_name: str) -> str:
     """The top-level function or class that a verdict such as `TestSum::test_pairs[1-2]` belongs to."""
     return re.split(r"\[|::", verdict_name)[0]
 
 
-def defined_in(source: str) -> set[str]:
-    return {statement.name for statement in _statements(source)} - {""}
+def tests_in(source: str) -> set[str]:
+    return {statement.name for statement in _statements(source) if statement.is_test}
+
+
+def without(source: str, names: Collection[str]) -> str:
+    return "".join(s.text for s in _statements(source) if s.name not in names)
 
 
 def only_raising(source: str) -> set[str]:
@@ -126,29 +116,14 @@ def extended(source: str, additions: str) -> str:
 
 
 def corrected(source: str, rework: str, doubted: Collection[str]) -> str:
-    """The doubted tests as reworked, where they still make the same calls. No other test is affected."""
-    old, new = _statements(source), _statements(rework)
-    taken = {name for s in old for name in s.binds}
-    used_by_others = {name for s in old if s.name not in doubted for name in s.mentions - s.binds}
-    helpers = [s.text for s in new if s.binds and not s.is_test and not s.binds & taken]
-    texts = []
-    for statement in old:
-        if statement.name in doubted:
-            texts += [*helpers, _successor(statement, new, taken)]
-            helpers = []
-        elif statement.is_test or not statement.binds or statement.binds & used_by_others:
-            texts.append(statement.text)
-        else:  # a table of cases, say, that only doubted tests read
-            texts.append(next((s.text for s in new if s.binds == statement.binds), statement.text))
-    return "".join(texts)
+    """The doubted tests as reworked, where only what they expect has changed. Nothing else is affected."""
+    new = [statement for statement in _statements(rework) if statement.is_test]
 
+    def successor(test: _Statement) -> str:
+        same = (s for s in sorted(new, key=lambda s: s.name != test.name) if is_correction(test.node, s.node))
+        return next((_named(statement, test.name) for statement in same), test.text)
 
-def _successor(test: _Statement, rework: list[_Statement], taken: set[str]) -> str:
-    renamed = [s for s in rework if s.is_test and s.name not in taken and test.calls]
-    for candidate in [*(s for s in rework if s.name == test.name), *renamed]:
-        if candidate.calls >= test.calls and candidate.checks >= test.checks:
-            return _named(candidate, test.name)
-    return test.text
+    return "".join(successor(s) if s.name in doubted else s.text for s in _statements(source))
 
 
 def _named(test: _Statement, name: str) -> str:

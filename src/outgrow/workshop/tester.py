@@ -3,8 +3,11 @@
 from collections.abc import Collection
 
 from outgrow.library.tool import Tool
+from outgrow.text import fenced
+from outgrow.tools.run import Run
 from outgrow.workshop import suites
-from outgrow.workshop.brief import Ask, Brief, code_in, fenced
+from outgrow.workshop.brief import Brief
+from outgrow.workshop.extraction import code_in
 
 NEW = "Write the tests."
 REPAIR = (
@@ -12,14 +15,15 @@ REPAIR = (
     "right result. If the description does not cover that input, so that raising is right, assert that "
     "with pytest.raises."
 )
+OWN_FILES = "Write tests that make their own input. None may open the user's files, which will not be there."
 ORDINARY_USE = " Add tests of its ordinary use too."
 
 
 class Tester:
-    def __init__(self, ask: Ask, brief: Brief, tool: Tool) -> None:
-        self._ask = ask
+    def __init__(self, run: Run, brief: Brief, tool: Tool) -> None:
+        self._run = run
         self._brief = brief
-        self._name = tool.name
+        self.name = tool.name
         self._outside = (
             f"The tool, imported as tool_func:\n{tool.signature}\n{tool.description}\n\n"
             f"Its docstring:\n{tool.doc or '(none)'}"
@@ -27,8 +31,8 @@ class Tester:
 
     def write(self, instruction: str) -> str:
         """Raises InvalidCode."""
-        reply = self._ask("tester", self._brief.prompt("tester", self._outside, instruction))
-        return suites.tidied(code_in(reply.text, "def test"), self._name)
+        reply = self._run.ask("tester", self._brief.prompt("tester", self._outside, instruction))
+        return suites.tidied(code_in(reply.text, "def test"), self.name)
 
     def rework(self, tests: str, doubted: Collection[str]) -> str:
         """The same file, with these tests worked out a second time."""
@@ -36,7 +40,7 @@ class Tester:
             f"These tests are in doubt: either they or the tool may be wrong.\n"
             f"{fenced(suites.excerpt(tests, doubted))}\n"
             "Work each expected value out again from the description, step by step in comments. "
-            "Keep a test as it is if it is right, and correct it if not. "
-            "Reply with just these tests, under the same names and with the same calls. Drop none."
+            "Only the literal that a test expects may change, and only if it is wrong. "
+            "Reply with just these tests, otherwise unchanged. Drop none."
         )
         return suites.corrected(tests, rework, doubted)

@@ -1,6 +1,4 @@
-"""Decides when a tool is built or repaired, and what the models are told about it."""
-
-import re
+"""What may be done to the library, and on whose word."""
 
 from msgspec.structs import replace
 
@@ -9,109 +7,185 @@ from outgrow.errors import OutgrowError
 from outgrow.events import Notice
 from outgrow.library import validation
 from outgrow.library.history import Version
+from outgrow.library.index import Fault
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.library.tool import Call, Tool
+from outgrow.literals import spelled_call
 from outgrow.questions import Question
 from outgrow.sandbox import Sandbox
-from outgrow.tools.result import ToolFailure, ToolResult
-from outgrow.tools.run import Run
+from outgrow.text import counted, fenced, truncate_middle
+from outgrow.tools.result import ToolFailure, ToolResult, declined
+from outgrow.tools.run import NEW_TOOL, Draft, Run
 from outgrow.tools.toolbox import Toolbox
-from outgrow.workshop import samples
-from outgrow.workshop.admission import Bench
-from outgrow.workshop.brief import Brief
-from outgrow.workshop.building import Build
-from outgrow.workshop.prover import Prover, failures_in
-from outgrow.workshop.repairing import Repair
-from outgrow.workshop.retesting import retest
-
-_FIX = re.compile(
-    r"""(?:fix|repair) (?:the )?(?:tool )?["'`]?([\w-]+)["'`]?"""
-    r"(?:\(\))?(?: tool)?(?:\s*[:,.]| - | so |\Z)\s*(.*)",
-    re.IGNORECASE | re.DOTALL,
-)
+from outgrow.workshop import brief, tester
+from outgrow.workshop.admission import Build, Repair
+from outgrow.workshop.prover import Prover, described, failures_in
+from outgrow.workshop.trial import NoUsableTests, Trial
 
 
 class Workshop:
+    """Three of its methods are built-in tools. Outside a request, calling one is the user's own word."""
+
     def __init__(self, toolbox: Toolbox, sandbox: Sandbox) -> None:
-        self._prover = Prover(sandbox, toolbox.confinement)
+        self.prover = Prover(sandbox, toolbox)
         self._toolbox = toolbox
         self._registry = toolbox.registry
         self._sandbox = sandbox
 
     def create_tool(self, run: Run, description: str) -> ToolResult:
-        fix = _FIX.match(description)
-        if not run.turn or not fix or not self._registry.is_learned(fix[1]):
-            self._prepare()
-            return _usable(run, Build(self._bench(run), self._brief(run, description)).run())
-        name = fix[1]
+        """have a reusable tool written, tested and run on the job at hand"""
+        run = self._prepared(run)
+        try:
+            told = brief.gather(run, self._toolbox, description, NEW_TOOL)
+            return Build(run, self._toolbox, self.prover, told).run(self._nearest(description))
+        finally:
+            run.lent.pop(NEW_TOOL, None)
+
+    def repair_tool(self, run: Run, name: str, problem: str) -> ToolResult:
+        """when a learned tool is wrong, or should change"""
+        if run.turn:
+            self._check_learned(name)
+            if not run.user:
+                raise ToolFailure(_repair_suggested(run, name))
+            question = Question(f"You wrote or edited {name}. May the agent repair it?")
+            if self._registry.manifest.get(name).author != "agent" and not run.confirm(question):
+                raise declined()
+        return self._repair(run, name, problem.strip())
+
+    def remove_tool(self, run: Run, name: str) -> str:
+        """if the user asks"""
+        self._check_learned(name)
+        try:
+            self._registry.check_unused(name)
+        except OutgrowError as error:
+            raise ToolFailure(str(error)) from None
         if not run.user:
-            return self._suggest_repair(run, name)
-        mine = self._registry.manifest.get(name).author == "agent"
-        if mine or run.confirm(Question(f"You wrote or edited {name}. May the agent repair it?")):
-            return _usable(run, self.repair(run, name, fix[2] or run.request))
-        return ToolResult(f"The user does not want {name} changed.", "declined")
+            raise ToolFailure(_suggested(run, f"The agent would remove {name}", f"tools remove {name}"))
+        if not run.confirm(
+            Question(f"May the agent remove {name}?", code=self._registry.current(name).source)
+        ):
+            raise declined()
+        self._registry.remove(name)
+        return f"Removed {name}. `outgrow tools undo {name}` brings it back."
 
     def mend(self, run: Run, call: Call, failed: ToolResult) -> ToolResult:
-        """After a tool has raised."""
-        mended = None
-        if run.user and self._registry.manifest.get(call.name).author == "agent":
-            try:
-                mended = self.repair(run, call.name)
-            except OutgrowError as error:  # the request can go on without it
-                run.emit(Notice(f"{call.name} could not be repaired: {error}"))
-        mended = mended or self._suggest_repair(run, call.name)
+        """What comes of a call in which a learned tool raised, once it has had its chance of a repair."""
+        name = call.name
+        if not run.user or self._registry.manifest.get(name).author != "agent":
+            return replace(failed, text=f"{failed.text}\n{_repair_suggested(run, name)}")
+        try:
+            mended = self._toolbox.call(run, Call("repair_tool", (name, "")))
+        except OutgrowError as error:  # the request can go on without it
+            run.emit(Notice(f"{name} could not be repaired: {error}"))
+            return failed
+        if mended.heading:  # the failing call was its last gate
+            return replace(mended, heading=f"{name} raised, and was repaired. It now gives:")
         if mended.tool and failed.repeatable:
             return self._toolbox.call(run, call)
-        return replace(failed, text=f"{failed.text}\n{mended.text}")
-
-    def _bench(self, run: Run) -> Bench:
-        return Bench(run, self._toolbox, self._prover)
-
-    def repair(self, run: Run, name: str, problem: str = "") -> ToolResult:
-        """Without a problem, it starts from the tool's last failing call, or else from its failing tests."""
-        tool, current = self._current(run, name)
-        fault = problem or self._registry.index.fault(name)
-        if not fault and not (current.tests and failures_in(self._prover.run(current))):
-            hint = f'Say what is wrong: outgrow build --repair {name} "…"'
-            raise OutgrowError(f"No failure of {name} is on record.", hint)
-        brief = self._brief(run, f"Repair the tool {name}. {fault or 'It fails its tests.'}", current, fault)
-        return Repair(self._bench(run), brief, tool, current).run(new_fault=bool(fault))
+        caution = "The call may have taken effect, so ask the user before making it again."
+        outcome = f"Repaired {name}. {caution}" if mended.tool else mended.text
+        return replace(failed, text=f"{failed.text}\n{outcome}")
 
     def test(self, run: Run, name: str) -> ToolResult:
-        return retest(self._bench(run), *self._current(run, name))
+        """Rerun a tool's tests, writing them first if it has none, and record the verdict."""
+        draft, current = self._current(self._prepared(run), name)
+        trial = Trial(run, self.prover, brief.Brief(draft.tool.description), draft.tool, current)
+        try:
+            if current.tests:
+                self.prover.check_telling(current)
+            else:
+                trial.write_tests(tester.NEW)
+            failures = trial.judge(draft)
+        except (NoUsableTests, InvalidCode) as error:
+            self._registry.update(name, lambda entry: replace(entry, tested=False))
+            return ToolResult(f"{name} is not proven: {error}.", "refused")
+        if current.tests and current.number:
+            self._registry.update(name, lambda entry: replace(entry, tested=not failures))
+        else:
+            reason = current.reason if current.tests else "tests written"
+            self._registry.revise(
+                name, replace(trial.basis, tested=not failures, reason=reason), current.source
+            )
+        if failures:
+            return ToolResult(
+                f"{name} fails {counted(len(failures), 'test')}:\n{described(failures)}", "refused"
+            )
+        return ToolResult(f"{name} passes {counted(trial.passed, 'test')}.", tools=(draft.tool,))
 
-    def _prepare(self) -> None:
+    def undo(self, name: str) -> Version | None:
+        """Go back one version, unless that would break a tool that uses this one."""
+        earlier = self._registry.is_learned(name) and self._registry.before(name)
+        if earlier and (broken := self.prover.broken_users(name, earlier)):
+            message = (
+                f"{name} is left as it is: going back would break a tool that uses it.\n{described(broken)}"
+            )
+            raise OutgrowError(message, "Undo or remove that tool first.")
+        return self._registry.undo(name)
+
+    def _repair(self, run: Run, name: str, complaint: str) -> ToolResult:
+        """From the complaint, the tool's last failing call or its failing tests."""
+        run = self._prepared(run)
+        draft, current = self._current(run, name)
+        fault = self._registry.index.fault(name)
+        fault = fault if fault and (fault.latest or not complaint) else None
+        if not complaint and not fault and not (current.tests and failures_in(self.prover.run(current))):
+            hint = f'Say what is wrong: outgrow build --repair {name} "…"'
+            raise OutgrowError(f"No failure of {name} is on record.", hint)
+        task = " ".join(filter(None, [f"Repair the tool {name}.", complaint, _failed_call(fault)]))
+        told = brief.gather(run, self._toolbox, task, name, fetch=not (fault and fault.evidence.replies))
+        if fault:
+            told.replies += fault.evidence.replies
+            told.context.append(brief.evidence_shown(fault.evidence, told.replies))
+            told.for_coder.append(
+                fault.evidence.traceback and f"It failed at:\n{fenced(fault.evidence.traceback)}"
+            )
+        used = [tool for tool in map(self._registry.get, draft.tool.uses) if tool]
+        return Repair(run, self._toolbox, self.prover, told).run(draft, current, used, complaint, fault)
+
+    def _prepared(self, run: Run) -> Run:
         self._sandbox.check()  # before a model call is spent on code that could not be tested
         self._sandbox.warm_tests()
+        return replace(run, building=True)
 
-    def _brief(self, run: Run, task: str, old: Version | None = None, fault: str = "") -> Brief:
-        attached = run.turn.start.attached if run.turn else ""
-        words = "\n".join([task, run.request, *run.attachments.named_in(attached)])
-        files, origins = samples.of_files(run, self._toolbox, words, old.samples if old else {}, fault)
-        if attached and not files and not old:
-            files = {"input.txt": attached.encode()[: limits.SAMPLE_CHARS]}
-        return Brief(run.request, task, files, samples.of_pages(run, self._toolbox, words), origins)
+    def _nearest(self, description: str) -> list[Tool]:
+        self._registry.refresh()
+        return [
+            tool for tool in self._registry.index.search(description, limits.NEAREST_TOOLS) if not tool.server
+        ]
 
-    def _current(self, run: Run, name: str) -> tuple[Tool, Version]:
+    def _check_learned(self, name: str) -> None:
+        if not self._registry.is_learned(name):
+            built_in = f"{name} is not a learned tool, and cannot be changed."
+            raise ToolFailure(
+                built_in if self._toolbox.get(name) else self._toolbox.not_found(name), "unknown"
+            )
+
+    def _current(self, run: Run, name: str) -> tuple[Draft, Version]:
         current = self._registry.current(name)
-        self._prepare()
         tool = validation.read_tool(current.source)
         try:
             parse_python(current.tests)
-            return tool, replace(current, pins=self._toolbox.confinement.pins_of(run, tool, current.source))
+            pins = self._toolbox.confinement.pins_of(run, tool, current.source)
         except InvalidCode as error:
             raise OutgrowError(
                 f"{self._registry.tests_path(name)}: {error}.", "Correct or delete it."
             ) from None
         except ToolFailure:
             raise OutgrowError(f"{name} cannot be tested without its packages.") from None
-
-    def _suggest_repair(self, run: Run, name: str) -> ToolResult:
-        run.emit(Notice(f"{name} may need a repair: outgrow build --repair {name}"))
-        return ToolResult(f"It was not repaired. The user can run: outgrow build --repair {name}", "failed")
+        return Draft(tool, current.source, name, pins), replace(current, pins=pins)
 
 
-def _usable(run: Run, built: ToolResult) -> ToolResult:
-    if not run.turn or not built.tool:
-        return built
-    return replace(built, text=f"{built.text} You can call it now:\n{built.tool.line}")
+def _failed_call(fault: Fault | None) -> str:
+    if not fault or not fault.call:
+        return fault.error if fault else ""
+    call = truncate_middle(spelled_call("tool_func", fault.call.args, fault.call.kwargs), limits.SAMPLE_CHARS)
+    return f"{call} failed with: {fault.error}"
+
+
+def _repair_suggested(run: Run, name: str) -> str:
+    return _suggested(run, f"{name} may need a repair", f"build --repair {name}")
+
+
+def _suggested(run: Run, what: str, command: str) -> str:
+    run.emit(Notice(f"{what}: outgrow {command}"))
+    return f"It was not changed, since only the user may decide that. They can run: outgrow {command}"

@@ -1,5 +1,7 @@
 """The forked child: loads one module, calls one function, and reports in lines of JSON."""
 
+import _thread
+import builtins
 import gc
 import json
 import os
@@ -8,52 +10,55 @@ import resource
 import signal
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
+from types import ModuleType
 from typing import Any, NoReturn
 
-from . import kernel
-from .results import plain
+from . import imports, kernel
+from .results import finished, plain
+from .traffic import Traffic
 
 FILE = "/sandbox/tool.py"
 _CHANNEL = 3
 _RESERVE = 32 << 20  # never touched, and freed in order to report that memory has run out
-_NETWORK_ERRORS = frozenset(
-    {"URLError", "HTTPException", "SSLError", "ConnectionError", "TimeoutError", "gaierror"}  # the library's
-    | {"RequestException", "HTTPError", "ClientError"}  # requests, httpx and urllib3, aiohttp
-)
-_MISTAKES = frozenset({"InvalidURL", "MissingSchema", "JSONDecodeError"})  # filed among those by the clients
+_calling = _thread.allocate_lock()  # one call of another tool at a time
 _written = [""]  # the last path opened for writing: "no such file" does not say which was meant
 
 
 class _Loader(SourceFileLoader):
-    def __init__(self, source: str) -> None:
-        super().__init__("tool", FILE)
+    """Lets `inspect` and tracebacks find the source."""
+
+    def __init__(self, name: str, source: str) -> None:
+        super().__init__(name, FILE)
         self._source = source
 
     def get_source(self, fullname: str) -> str:
         return self._source
 
-    def get_code(self, fullname: str) -> Any:
-        return compile(self._source, FILE, "exec", dont_inherit=True)
-
 
 def main(channel: int, output: int, limits: dict[str, int]) -> NoReturn:
     try:
         _settle(channel, output, limits)
-        with open(_CHANNEL, "rb", closefd=False) as stream:
-            task = pickle.loads(stream.read())
+        task = _receive()
         os.environ.update(task["environment"])
         sys.path[:0] = task["path"]
         pid, reserve = os.getpid(), bytes(_RESERVE)
+        traffic = Traffic(task["only_reading"])
+        sys.addaudithook(_note_writes)
+        sys.addaudithook(traffic.audit)
+        if task["uses"]:
+            imports.provide(task["uses"], _call_tool)
         try:
-            ending = _result(_call(task))
+            ending = _result(_call(task) if task["function"] else _script(task["source"]), task["image_side"])
         except BaseException as error:
             del reserve
-            ending = _failure(error)
+            from .failures import describe
+
+            ending = describe(error, FILE, task["source"], _written[0])
         for printed in (sys.__stdout__, sys.__stderr__):
             if printed and not printed.closed:
                 printed.flush()
         if os.getpid() == pid:  # a tool that forks returns twice
+            report(traffic.record(task["only_reading"] or ending["kind"] == "failure"))
             report(ending)
         os._exit(0)
     except BaseException as error:
@@ -63,8 +68,29 @@ def main(channel: int, output: int, limits: dict[str, int]) -> NoReturn:
 
 
 def report(record: dict[str, Any]) -> None:
+    line = json.dumps(record, ensure_ascii=False, default=plain)
     with open(_CHANNEL, "wb", closefd=False) as stream:
-        stream.write(json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+        stream.write(line.encode(errors="backslashreplace") + b"\n")
+
+
+def _receive() -> Any:
+    with open(_CHANNEL, "rb", closefd=False) as stream:
+        return pickle.load(stream)
+
+
+def _call_tool(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Have the agent call another tool, in a sandbox of its own."""
+    with _calling:
+        report({"kind": "call", "name": name, "args": args, "kwargs": kwargs})
+        value, failure = _receive()
+    if not failure:
+        return value
+    kind, exception, text = failure
+    # The same type as in a test, where the tool is called directly. Unicode errors need more than a text.
+    is_plain = exception.endswith("Error") and not exception.startswith("Unicode")
+    error = vars(builtins).get(exception if is_plain else "ValueError", RuntimeError)(text)
+    error.failure = kind
+    raise error
 
 
 def _settle(channel: int, output: int, limits: dict[str, int]) -> None:
@@ -97,37 +123,56 @@ def _note_writes(event: str, args: tuple[Any, ...]) -> None:
         _written[0] = args[0]
 
 
-def _call(task: dict[str, Any]) -> object:
+def _module(name: str, source: str) -> ModuleType:
     from importlib.util import module_from_spec
 
-    loader = _Loader(task["source"])
-    spec = ModuleSpec("tool", loader, origin=FILE)
+    spec = ModuleSpec(name, _Loader(name, source), origin=FILE)
     spec.has_location = True
-    module: ModuleType = module_from_spec(spec)
-    sys.modules["tool"] = module
-    if "multiprocessing" in task["source"] or "ProcessPool" in task["source"]:
+    module = sys.modules[name] = module_from_spec(spec)
+    if "multiprocessing" in source or "ProcessPool" in source:
         import multiprocessing
 
         # Only a forked process has the tool's module. The tool may still choose for itself.
         context: Any = multiprocessing.context._default_context
         context._default_context = multiprocessing.get_context("fork")
-    sys.addaudithook(_note_writes)
-    loader.exec_module(module)
-    value = getattr(module, task["function"])(*task["args"], **task["kwargs"])
-    if isinstance(value, (CoroutineType, AsyncGeneratorType)):
-        import asyncio
-
-        value = asyncio.run(_awaited(value))
-    return list(value) if isinstance(value, (GeneratorType, map, filter, zip)) else value
+    return module
 
 
-async def _awaited(value: Any) -> object:
-    return await value if isinstance(value, CoroutineType) else [item async for item in value]
+def _call(task: dict[str, Any]) -> object:
+    module = _module("tool", task["source"])
+    exec(compile(task["source"], FILE, "exec", dont_inherit=True), vars(module))
+    return finished(getattr(module, task["function"])(*task["args"], **task["kwargs"]))
 
 
-def _result(value: object) -> dict[str, Any]:
+def _script(source: str) -> object:
+    """As `python script.py` in the workspace would run it, but giving its last expression."""
+    import ast
+
+    sys.path.insert(0, os.getcwd())
+    sys.argv[:] = [FILE]
+    tree, scope = ast.parse(source, FILE), vars(_module("__main__", source))
+    last = tree.body[-1].value if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    tree.body = tree.body[: -1 if last else None]
+    try:
+        exec(compile(tree, FILE, "exec", dont_inherit=True), scope)
+        value: Any = last and eval(compile(ast.Expression(last), FILE, "eval"), scope)
+    except SystemExit as ending:
+        if ending.code:
+            raise
+        return None
+    return value.to_string() if hasattr(value, "to_string") else finished(value)
+
+
+def _result(value: object, image_side: int) -> dict[str, Any]:
     if isinstance(value, str):
         return {"kind": "result", "text": value}
+    if not isinstance(value, dict | list | int | float | None):
+        import base64
+
+        from .reading.pictures import sendable
+
+        if picture := sendable(value, image_side):
+            return {"kind": "result", "text": "[an image]", "picture": base64.b64encode(picture).decode()}
     try:
         return {
             "kind": "result",
@@ -136,32 +181,3 @@ def _result(value: object) -> dict[str, Any]:
         }
     except (TypeError, ValueError, RecursionError):
         return {"kind": "result", "text": repr(value)}
-
-
-def _failure(error: BaseException) -> dict[str, Any]:
-    import traceback
-
-    causes: list[BaseException] = [error]
-    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-        causes.append(cause)
-    types = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
-    refusal = next((cause for cause in reversed(causes) if isinstance(cause, OSError) and cause.errno), None)
-    path = refusal and (refusal.filename2 or refusal.filename)
-    return {
-        "kind": "failure",
-        "text": "".join(traceback.format_exception_only(error)).strip().replace(FILE, "tool.py"),
-        "errno": refusal.errno if refusal and isinstance(refusal.errno, int) else 0,
-        "paths": [_absolute(name) for name in (refusal.filename, refusal.filename2) if name]
-        if refusal
-        else [],
-        "writing": bool(path) and _absolute(path) == _absolute(_written[0]),
-        "memory": "MemoryError" in types,
-        "network": bool(types & _NETWORK_ERRORS and not types & _MISTAKES),
-    }
-
-
-def _absolute(path: Any) -> str:
-    try:
-        return os.path.join(os.getcwd(), os.fsdecode(path))
-    except (TypeError, OSError):  # a descriptor, or a working directory that is gone
-        return ""

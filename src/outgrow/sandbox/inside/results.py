@@ -1,6 +1,20 @@
 """How a tool's result becomes JSON."""
 
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
+
+
+def finished(value: Any) -> Any:
+    """What a coroutine or an iterator comes to."""
+    if isinstance(value, CoroutineType | AsyncGeneratorType):
+        import asyncio
+
+        value = asyncio.run(_awaited(value))
+    return list(value) if isinstance(value, GeneratorType | map | filter | zip) else value
+
+
+async def _awaited(value: Any) -> object:
+    return await value if isinstance(value, CoroutineType) else [item async for item in value]
 
 
 def plain(value: Any) -> Any:

@@ -10,8 +10,7 @@ from typing import Any
 
 import pytest
 
-from . import child
-from .web import Web
+from . import child, fixtures, imports
 
 _FOLDER = Path("/sandbox/proof")
 _UNUSED = """
@@ -24,7 +23,7 @@ _OPTIONS = [
     *(option for plugin in _UNUSED.split() for option in ("-p", f"no:{plugin}")),
 ]
 _MESSAGE_CHARS = 1_000
-_LEAST_TIMEOUT = 0.5
+_RING_AGAIN = 0.5  # seconds, for a tool that catches everything
 
 
 class _TooSlow(BaseException):
@@ -35,16 +34,12 @@ class _Judge:
     def __init__(self, timeout: float, report: Callable[[dict[str, Any]], None]) -> None:
         self._timeout = timeout
         self._report = report
-        self._problem = ""
+        self._problem = self._exception = ""
         self.error = ""
 
-    @pytest.fixture
-    def http(self, monkeypatch: pytest.MonkeyPatch) -> Web:
-        return Web(monkeypatch)
-
     @pytest.hookimpl(wrapper=True)
-    def pytest_collection(self) -> Generator[None, object, object]:
-        with self._alarm():
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        with self._alarm(session):
             return (yield)
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
@@ -57,10 +52,12 @@ class _Judge:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        self._problem = ""
-        with self._alarm():
+        self._problem = self._exception = ""
+        with self._alarm(item.session):
             result = yield
-        self._report({"kind": "verdict", "name": _name(item), "problem": self._problem})
+        self._report(
+            {"kind": "verdict", "name": _name(item), "problem": self._problem, "exception": self._exception}
+        )
         return result
 
     @pytest.hookimpl(tryfirst=True)
@@ -70,6 +67,7 @@ class _Judge:
         raised = call.excinfo or next(iter(getattr(item, "_excinfo", None) or ()), None)
         if raised:
             self._problem = self._problem or _describe(raised.value)
+            self._exception = self._exception or raised.typename
         elif item.get_closest_marker("xfail"):
             self._problem = self._problem or "The test is marked as expected to fail."
         phase: Any = call.when
@@ -80,27 +78,33 @@ class _Judge:
             self._problem = self._problem or "A subtest did not pass."
 
     @contextmanager
-    def _alarm(self) -> Iterator[None]:
-        timeout = self._timeout
-
+    def _alarm(self, session: pytest.Session) -> Iterator[None]:
         def ring(*_: object) -> None:
-            self._problem = f"Still running after {timeout:g} s."
-            self._timeout = max(timeout / 4, _LEAST_TIMEOUT)  # a tool that hangs once tends to hang again
+            self._problem = f"Still running after {self._timeout:g} s."
+            session.shouldstop = self._problem  # a tool that hangs once tends to hang again
             raise _TooSlow(self._problem)
 
         signal.signal(signal.SIGALRM, ring)
-        signal.setitimer(signal.ITIMER_REAL, timeout, _LEAST_TIMEOUT)
+        signal.setitimer(signal.ITIMER_REAL, self._timeout, _RING_AGAIN)
         try:
             yield
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def prove(source: bytes, tests: bytes, files: dict[str, bytes], timeout: float) -> str:
-    """Why the tests could not be collected, or ""."""
-    for name, content in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_bytes(content)
+def prove(
+    source: bytes, tests: bytes, files: dict[str, bytes | str], uses: dict[str, str], timeout: float
+) -> str:
+    """Why the tests could not be collected, or "". A file is its content, or the path that it links to."""
+    for name, content in sorted(files.items()):
+        path = Path(name)
+        if not os.path.lexists(path) and not any(folder.is_symlink() for folder in path.parents):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, bytes):
+                path.write_bytes(content)
+            else:
+                path.symlink_to(content)
+    imports.provide_here(uses)
     return _session(source, tests, _Judge(timeout, child.report))
 
 
@@ -108,7 +112,7 @@ def _session(source: bytes, tests: bytes, judge: _Judge) -> str:
     (_FOLDER / "tool.py").write_bytes(source)
     (_FOLDER / "test_tool.py").write_bytes(tests)
     sys.modules.pop("tool", None)
-    pytest.main([*_OPTIONS, str(_FOLDER / "test_tool.py")], [judge])
+    pytest.main([*_OPTIONS, str(_FOLDER / "test_tool.py")], [judge, fixtures])
     return judge.error
 
 

@@ -33,6 +33,10 @@ class General:
         found = tuple(self._index.search(query, limits.TOOLS_FOUND))
         return ToolResult("\n".join(tool.line for tool in found) or "[no tool matches]", tools=found)
 
+    def give_up(self, run: Run, reason: str) -> str:
+        """if the job cannot be done"""
+        raise Halt("error", f"The agent gave up: {reason}", reason)
+
     def ask_user(self, run: Run, question: str) -> str:
         """only if you cannot go on"""
         if not run.user:

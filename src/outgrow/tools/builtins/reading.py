@@ -118,7 +118,7 @@ class ReadingTools:
             timeout=run.budget.clamp(limits.READING_TIME),
         )
         # Attachments are in every sandbox, and a grant for what is in the workspace adds nothing.
-        seen = self._confinement.run(run, "read_file", task, [f"read:{path}"])
+        seen = self._confinement.run(run, task, [f"read:{path}"])
         if not seen.ok:  # the file's doing, and no fault of the tool's
             raise ToolFailure(seen.text, "failed" if seen.is_fault else seen.failure)
         return seen.value

@@ -1,4 +1,4 @@
-"""The `http` fixture: replies that a test sets, in place of the network."""
+"""The fixtures that a tool's tests get: `http` in place of the network, and `document`."""
 
 import http.client
 import importlib.util
@@ -7,9 +7,14 @@ import json
 import urllib.error
 import urllib.parse
 import urllib.request
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pytest
+
+from . import documents
+from .traffic import Wire
 
 
 class Web:
@@ -46,7 +51,7 @@ class Web:
         connect("localhost").putrequest("GET", request.selector)  # refuses what the real thing would
         status, kind, content = self._reply(request.full_url, urllib.error.URLError)
         head = f"HTTP/1.1 {status} {http.client.responses.get(status, '')}\r\nContent-Type: {kind}\r\n"
-        wire: Any = _Wire(f"{head}Content-Length: {len(content)}\r\n\r\n".encode() + content)
+        wire: Any = Wire(f"{head}Content-Length: {len(content)}\r\n\r\n".encode() + content)
         response: Any = http.client.HTTPResponse(wire, method=request.get_method())
         response.begin()
         response.url, response.msg = request.full_url, response.reason
@@ -67,6 +72,19 @@ class Web:
         return self._httpx(request)
 
 
-class _Wire(io.BytesIO):
-    def makefile(self, mode: str) -> "_Wire":
-        return self
+@pytest.fixture(name="http")
+def http_replies(monkeypatch: pytest.MonkeyPatch) -> Web:
+    return Web(monkeypatch)
+
+
+@pytest.fixture
+def document(tmp_path: Path) -> Callable[[str, Any], str]:
+    """`document(name, content)` makes a file that a test could not simply write, and gives its path."""
+
+    def make(name: str, content: Any) -> str:
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(documents.WRITERS[path.suffix.lower()](content))
+        return str(path)
+
+    return make

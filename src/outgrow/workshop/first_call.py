@@ -1,0 +1,92 @@
+"""The last gate: a draft meets the real input, where it can do no harm."""
+
+from msgspec.structs import replace
+
+from outgrow.errors import Halt
+from outgrow.events import BuildProgressed
+from outgrow.library.tool import Call
+from outgrow.literals import spelled_call
+from outgrow.sandbox.inside.reading import shapes
+from outgrow.sandbox.tasks import HttpReply
+from outgrow.text import fenced, one_line, truncate_middle
+from outgrow.tools.result import ToolResult
+from outgrow.tools.run import Draft, Run
+from outgrow.tools.toolbox import Toolbox
+from outgrow.workshop.brief import evidence_shown
+
+_NOT_THE_REQUESTS_FAULT = (408, 429)
+
+
+class FirstCall:
+    """One for all the drafts of a build, so that what may have had effects is never done twice."""
+
+    def __init__(self, run: Run, toolbox: Toolbox, required: Call | None = None) -> None:
+        self.result: ToolResult | None = None  # of the last draft's call, if it worked
+        self.remark = ""  # on that call, or on why there was none
+        self._run = run
+        self._toolbox = toolbox
+        self._required = required
+        # Only a request's own job is done for real, and not one that was done before.
+        self._only_reading = run.turn is None or required is not None
+        self._had_effects = False
+
+    def look(self, draft: Draft) -> tuple[HttpReply, ...]:
+        """What the service says to a draft that is not tested yet, and so may only read."""
+        call = self._required or draft.first_call
+        return self._made(draft, call, self._run.reading()).evidence.replies if call else ()
+
+    def problem(self, draft: Draft, known: tuple[HttpReply, ...]) -> str:
+        """For the coder, if the call fails by the draft's own fault. One that cannot be made is skipped."""
+        self.result, self.remark = None, ""
+        if not (call := self._required or draft.first_call):
+            return ""
+        spelled = one_line(spelled_call(draft.tool.name, call.args, call.kwargs), 300)
+        self._run.emit(BuildProgressed("trying", f"trying {spelled}"))
+        reading = self._only_reading or self._had_effects
+        result = self._made(draft, call, self._run.reading() if reading else self._run)
+        if result.ok:
+            self.result, self.remark = result, f"It was run: {spelled}"
+            return ""
+        self._had_effects = self._had_effects or not result.repeatable
+        if not _is_its_fault(result):
+            self.remark = f"{spelled} could not be tried: {one_line(result.text, 300)}"
+            return ""
+        evidence = result.evidence
+        parts = [
+            f"The real call {spelled} failed: {truncate_middle(result.text, 600)}",
+            evidence.traceback and fenced(evidence.traceback),
+            evidence_shown(evidence, known),
+        ]
+        return "\n".join(filter(None, parts))
+
+    @property
+    def warning(self) -> str:
+        repeat = "A draft's call may have taken effect, so ask the user before making it again."
+        return repeat if self._had_effects and not self.result else ""
+
+    @property
+    def found_nothing(self) -> bool:
+        """Whether its result holds only zeros and blanks, as when no line was understood."""
+        value = self.result and (self.result.text if self.result.value is None else self.result.value)
+        leaves = [leaf for _, leaf in shapes.leaves(value) if not isinstance(leaf, bool)]
+        return self.result is not None and bool(leaves) and not any(leaves)
+
+    def _made(self, draft: Draft, call: Call, run: Run) -> ToolResult:
+        tool = draft.tool
+        used = self._toolbox.registry.used_by(draft.subject, tool.uses)
+        if any("write" in each.needs or each.keeps_state for each in (tool, *used)):
+            return ToolResult("It writes, and is not kept yet.", "denied", repeatable=True)
+        try:
+            return self._toolbox.call(replace(run, draft=draft), replace(call, name=tool.name))
+        except Halt as halt:
+            if halt.status != "human_handoff":
+                raise
+            return ToolResult(halt.reason, "denied", repeatable=True)
+
+
+def _is_its_fault(result: ToolResult) -> bool:
+    status = result.evidence.replies[-1].status if result.evidence.replies else 0
+    asked_wrongly = (
+        result.failure == "network" and 400 <= status < 500 and status not in _NOT_THE_REQUESTS_FAULT
+    )
+    return result.is_fault or asked_wrongly or result.failure in ("limit", "arguments")

@@ -1,0 +1,152 @@
+import subprocess
+import sys
+
+import pytest
+
+from outgrow import Halt, limits
+from outgrow.events import CallStarted
+from tests.support.world import FACTORIAL, Person, echo, first_call, script, suite, tool_source
+
+CHOOSE = "from tools import factorial\n" + tool_source(
+    "choose", "n: int, k: int", "return factorial(n) // factorial(k) // factorial(n=n - k)"
+)
+
+
+@pytest.fixture
+def library(world):
+    world.build()
+    world.build(
+        CHOOSE + first_call(n=4, k=2), suite("tool_func(5, 2) == 10", "tool_func(7, 1) == 7"), "factorial"
+    )
+    world.events.clear()
+    return world
+
+
+def test_every_nested_call_is_in_the_trace_under_its_caller(library):
+    result = library.run(script("from tools import choose\nchoose('5', 2) + 1"), echo)
+    assert result.answer == "Got: [RESULT run_python] 11"
+    calls = [(call.action, call.parent) for call in library.seen(CallStarted)]
+    assert calls == [("run_python", 0), ("choose", 1), *[("factorial", 2)] * 3]
+    assert "│  │  ├─" in library.cli("trace").stdout
+    assert "Return n!." in library.asked("coder")[1].last
+
+
+def test_a_failure_reaches_the_caller_as_the_exception_that_it_was(world):
+    world.tool("parse", "text: str", "return int(text)")
+    code = "from tools import parse\ntry:\n    parse('x')\nexcept ValueError as error:\n    print(error)"
+    assert "parse failed: ValueError" in world.agent().call("run_python", code).text
+    world.tool("load", "", "open('absent')")
+    world.tool("outer", "", "from tools import load\nload()")
+    assert world.agent().call("outer").failure == "missing"
+
+
+def test_importing_a_tool_declares_its_needs_and_borrows_none_of_its_grants(world):
+    world.tool("save", "", "return open('out', 'w').write('x')", permissions={"write": True})
+    world.tool("outer", "", "import tools\nreturn tools.save()")
+    world.cli("tools", "grant", "save")
+    with pytest.raises(Halt, match="outer wants to change files"):
+        world.agent().call("outer")
+    assert world.agent(user=Person("once")).call("outer").value == 1
+
+
+def test_a_tool_gets_nothing_of_its_callers_that_it_did_not_declare(world, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "0123456789")
+    world.tool("inner", "", "import os\nreturn ['API_TOKEN' in os.environ, os.access('.', os.W_OK)]")
+    world.tool(
+        "outer",
+        "",
+        "from tools import inner\nreturn inner()",
+        permissions={"secrets": ["API_TOKEN"], "write": True},
+    )
+    assert world.agent(allow="write,secret:API_TOKEN").call("outer").value == [False, False]
+
+
+def test_a_host_that_only_the_inner_tool_may_reach_stays_closed(world):
+    world.tool("inner", "", f"import urllib.request\nurllib.request.urlopen({world.web.page('/', '')!r})")
+    world.tool("outer", "", "from tools import inner\ninner()")
+    world.cli("tools", "grant", "inner", "network:127.0.0.1")
+    with pytest.raises(Halt, match="network:127"):
+        world.agent().call("outer")
+    assert not world.web.requests
+
+
+@pytest.mark.parametrize("name", ["run_bash", "write_file", "absent"])
+def test_only_learned_tools_and_those_that_read_files_can_be_imported(world, name):
+    result = world.agent(allow="shell,write").call("run_python", f"from tools import {name}")
+    assert "neither a learned tool" in result.text
+
+
+def test_a_circle_and_too_long_a_chain_are_named(world):
+    for n in range(limits.TOOL_DEPTH + 2):
+        world.tool(f"t{n}", "", f"from tools import t{n - 1}\nreturn t{n - 1}() + 1" if n else "return 0")
+    world.tool("a", "", "from tools import b")
+    world.tool("b", "", "from tools import a")
+    agent = world.agent()
+    assert agent.call(f"t{limits.TOOL_DEPTH}").value == limits.TOOL_DEPTH
+    assert f"at most {limits.TOOL_DEPTH} deep" in agent.call(f"t{limits.TOOL_DEPTH + 1}").text
+    assert "circle: a -> b -> a" in agent.call("a").text
+
+
+def test_the_number_of_nested_calls_is_bounded(library, monkeypatch):
+    monkeypatch.setattr(limits, "NESTED_CALLS", 3)
+    result = library.agent().call("run_python", "from tools import factorial\nwhile True: factorial(1)")
+    assert result.failure == "limit"
+
+
+def test_a_repair_that_breaks_a_tool_which_uses_it_is_refused(library):
+    library.otherwise |= {
+        "coder": FACTORIAL.replace("return product", "return product if n < 7 else 0"),
+        "tester": suite("tool_func(9) == 0"),
+    }
+    built = library.agent().repair("factorial", "large numbers should give 0")
+    assert not built.tool and "choose, test_1" in built.text
+    assert library.agent().call("choose", 7, 1).value == 7
+
+
+def test_a_repair_cannot_close_a_circle(library):
+    library.otherwise |= {
+        "coder": "from tools import choose\n" + FACTORIAL,
+        "tester": suite("tool_func(9) == 0"),
+    }
+    assert "circle" in library.agent().repair("factorial", "wrong").text
+
+
+def test_neither_removing_nor_going_back_may_break_one(world):
+    world.build(FACTORIAL.replace("return product", "return min(product, 500)"))
+    world.script(coder=[FACTORIAL], tester=[suite("tool_func(6) == 720")])
+    assert world.agent().repair("factorial", "6 is wrong").tool
+    world.build(CHOOSE, suite("tool_func(7, 1) == 7"))
+    for command in ("undo", "remove"):
+        refused = world.cli("tools", command, "factorial")
+        assert refused.returncode == 1 and "choose" in refused.stderr
+    assert world.agent().call("choose", 7, 1).value == 7
+
+
+def test_an_export_takes_along_what_it_uses(library, tmp_path):
+    library.cli("tools", "export", "choose")
+    skill = library.workspace / "choose"
+    assert subprocess.check_output([sys.executable, "-S", skill / "scripts/run.py", "n=5", "k=2"]) == b"10\n"
+    assert b"2 passed" in subprocess.check_output([sys.executable, "-m", "pytest"], cwd=skill)
+    other = {"OUTGROW_HOME": str(tmp_path / "other")}
+    imported = library.cli("tools", "import", skill, env=other).stdout
+    assert imported == "Imported factorial: it passes 3 tests.\nImported choose: it passes 2 tests.\n"
+
+    (skill / "scripts/uses/factorial.py").write_text(FACTORIAL + "# another")
+    assert "another tool of that name" in library.cli("tools", "import", skill).stdout
+
+
+def test_an_export_that_reads_documents_takes_the_reader_along(world):
+    world.tool("text", "path: str", "from tools import read_file\nreturn read_file(path)")
+    world.file("a.txt", "Müller".encode("utf-16"))
+    world.cli("tools", "export", "text")
+    runner = world.workspace / "text/scripts/run.py"
+    assert "firecrawl-anydoc" in runner.read_text()
+    assert (
+        subprocess.check_output([sys.executable, runner, "path=a.txt"], cwd=world.workspace, text=True)
+        == "Müller\n"
+    )
+
+
+def test_a_stored_tool_keeps_a_name_that_is_now_a_built_in_one(world):
+    world.tool("run_python", "code: str", "return 'mine'")
+    assert world.run('[TOOL: run_python("1")]', echo).answer.endswith("mine")
