@@ -25,3 +25,7 @@ write_files:
     permissions: "0440"
     content: |
       Defaults env_keep += "http_proxy https_proxy no_proxy"
+
+# So that the timers of its jobs run while nobody is logged in.
+runcmd:
+  - [loginctl, enable-linger, agent]

@@ -9,7 +9,7 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 cd "$work"
 
 mkdir repository
-packages=linux-image-cloud-amd64,systemd-sysv,udev,dbus,ifupdown,iproute2,fdisk,e2fsprogs
+packages=linux-image-cloud-amd64,systemd-sysv,libpam-systemd,udev,dbus,ifupdown,iproute2,fdisk,e2fsprogs
 packages+=,cloud-init,cloud-guest-utils,openssh-server,sudo,python3
 # shellcheck disable=SC2016  # mmdebstrap supplies $1
 mmdebstrap --quiet --mode=root --variant=apt --skip=chroot/mount,check/canmount --include="$packages" \

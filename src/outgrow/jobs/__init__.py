@@ -1,0 +1,1 @@
+"""Saved calls that run with no model: by hand, or on a timer."""
