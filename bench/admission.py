@@ -18,11 +18,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from outgrow import Agent
+from outgrow import Agent, Halt
 from outgrow.budget import Budget
 from outgrow.events import Allowance
 from outgrow.models import Models
 from outgrow.models.messages import Reply
+from outgrow.tools.result import ToolResult
 
 RECORDED = Path(__file__).with_name("tester-replies.jsonl")
 
@@ -59,7 +60,10 @@ class Replayer:
         request = f"Make a tool for this function:\n{task['prompt'].strip()}"
         began = time.perf_counter()
         agent.models.ask = self.ask
-        built = agent.build(request)
+        try:
+            built = agent.build(request)
+        except Halt as halt:  # it imports a package, and none is allowed
+            built = ToolResult(halt.reason, "refused")
         seconds = time.perf_counter() - began - self.model_time
         if built.tool:
             agent.registry.remove(built.tool.name)

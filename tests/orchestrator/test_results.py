@@ -80,6 +80,11 @@ def test_a_missing_attachment_is_noticed(world):
     assert "not attached" in world.asked()[0].last
 
 
+def test_the_model_is_told_of_a_named_file_that_is_not_there(world):
+    world.run("ok", request="total october.csv, as example.com does")
+    assert "There is no october.csv" in world.asked()[0].last and "no example" not in world.asked()[0].last
+
+
 def test_continuing_in_a_folder_with_no_chat_starts_a_new_one(world, tmp_path):
     world.run("ok", request="something private")
     world.script("hello")

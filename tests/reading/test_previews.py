@@ -57,7 +57,7 @@ def test_the_rows_that_are_unlike_the_rest_are_shown_with_their_numbers(preview)
         ("item,cost\nx,1\ny,2\nz,4\nTotal,7\n", "footer by its looks: line 5"),
         ("day\n01/02/2024\n03/04/2024\n", "cannot be told"),
         ("day\n01/22/2024\n03/04/2024\n", "month first"),
-        ("land,n\nNA,1\nDE,2\n", "1 that pandas would read as NaN"),
+        ("land,n\nNA,1\nDE,2\n", "1 filled that pandas would read as NaN"),
         ("a ,b\nx,1\n", "'a ': "),
         ("\ufeffa\tb\rx\t1\r", "utf-8-sig"),
     ],

@@ -317,6 +317,8 @@ def test_a_named_folder_is_met_without_its_secrets(world):
     prying = "def test_real():\n    assert tool_func(1) == 1\n    assert open('data/a.txt').read() == 'a'\n"
     prying += "    with pytest.raises(OSError):\n        open('data/.env').read()\n"
     world.build(FACTORIAL, FACTORIAL_TESTS + prying, "look in data/")
+    assert "The user's data/a.txt" in world.asked("coder")[0].last
+    assert not any("hunter2" in request.text for request in world.server.requests)
 
 
 def test_piped_input_is_met_whole(world):

@@ -8,6 +8,7 @@ from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.events import Notice, Previewed
 from outgrow.models.messages import estimate_tokens
+from outgrow.prompts import prompt
 from outgrow.tools import mentions
 from outgrow.tools.result import ToolFailure
 from outgrow.tools.run import Run
@@ -75,6 +76,11 @@ class Attached:
 def previewed(run: Run, toolbox: Toolbox) -> Previewed | None:
     """Of the files that the request names without @: how they look, and nothing that they say."""
     named = [each for each in mentions.files_in(run, toolbox.access, run.request) if not each.attached]
-    paths = {each.name: each.path for each in named[: limits.PREVIEWED_FILES] if each.path}
-    texts = (f"[{name}: {toolbox.preview(run, path, rows=False).text}]" for name, path in paths.items())
-    return Previewed(tuple(paths), "\n".join(texts)) if paths else None
+    named = sorted(named, key=lambda each: not each.path)[: limits.PREVIEWED_FILES]
+    paths = {each.name: each.path for each in named if each.path}
+    texts = [f"[{toolbox.preview(run, path, rows=False).text}]" for path in paths.values()]
+    texts += [prompt("shapes")] * bool(paths)
+    texts += [
+        f"[There is no {each.name} that tools may read in this folder]" for each in named if not each.path
+    ]
+    return Previewed(tuple(paths), "\n".join(texts)) if texts else None

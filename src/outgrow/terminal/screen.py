@@ -88,7 +88,7 @@ class Screen:
             case ModelReplied() if verbose:
                 tokens = event.input_tokens + event.output_tokens
                 self.line(f"  {event.role}: {event.model}, {event.latency:.1f} s, {tokens:,} tokens", "dim")
-            case Previewed():
+            case Previewed() if event.names:
                 self.line(f"  sent the layout of {', '.join(event.names)}, and no contents", "dim", fit=True)
             case CallStarted():
                 self._calls.append(event)

@@ -17,6 +17,7 @@ _WORD = re.compile(
     r"""|(?P<bare>[^\s"'`,;=<>\[\]]{1,4096}))"""
 )
 _LIKE_A_FILE = re.compile(r"[^/]/|/[^/]|\w\.[^\W_]{1,8}\Z")
+_DATA_FILE = re.compile(r"\w\.(csv|tsv|xlsx?|ods|docx|pptx|pdf|jsonl?|xml|db|sqlite3?|log|txt|gz)\Z", re.I)
 _WORDS_IN_A_NAME = 5
 _MOST_TRIED = 200
 
@@ -32,13 +33,14 @@ def urls_in(text: str) -> list[str]:
 
 
 def files_in(run: Run, access: FileAccess, text: str) -> list[Mention]:
-    """Those that exist and may be read unasked, and any that is missing although it has an @."""
+    """Those that exist and may be read unasked, and those that are plainly files and missing."""
     found: dict[Path | str, Mention] = {}
     for (names, attached), _ in zip(_candidates(_URL.sub("", text)), range(_MOST_TRIED), strict=False):
         present = (Mention(name, path, attached) for name in names if (path := _readable(run, access, name)))
         mention = next(present, Mention(names[-1], None, attached))
         key = mention.path or mention.name
-        if mention.path or (attached and _LIKE_A_FILE.search(mention.name)):  # not @someone
+        # Not @someone, nor example.com.
+        if mention.path or (_LIKE_A_FILE if attached else _DATA_FILE).search(mention.name):
             found[key] = mention if attached else found.get(key, mention)
     return list(found.values())
 

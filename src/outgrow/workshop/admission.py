@@ -1,24 +1,21 @@
-"""Admission: the coder drafts, each draft faces the gates in turn, and the one that passes them all is kept.
+"""Admission: the coder drafts, each draft faces the gates in turn, and one that passes them all is kept.
 
-The gates are its form, blind tests, the tests of the tools that use it, and its first call on the real input.
+The gates are its form, blind tests, the tests of the tools that use it, and a first call on the real input.
 """
 
-import ast
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
 from outgrow.events import BuildProgressed
-from outgrow.library import needs, validation
+from outgrow.library import needs
 from outgrow.library.history import Version
 from outgrow.library.index import Fault
-from outgrow.library.source import InvalidCode, parse_python
+from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Tool
 from outgrow.questions import Question
-from outgrow.sandbox.tasks import HttpReply
 from outgrow.text import counted, diff, one_line
 from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import NEW_TOOL, Draft, Run
@@ -28,39 +25,39 @@ from outgrow.workshop.brief import Brief
 from outgrow.workshop.coder import Attempt, Coder
 from outgrow.workshop.first_call import FirstCall
 from outgrow.workshop.prover import Prover, described, failures_in
-from outgrow.workshop.trial import NoUsableTests, Trial
+from outgrow.workshop.trial import NoUsableTests, Trial, kept_draft
 
-_FOUND_NOTHING = (
-    "On the real input it gives only zeros and blanks. If that is right, reply with it unchanged."
-)
+_FOUND_NOTHING = "On the real input it gives only zeros and blanks. If that is right, reply with it as it is."
+_WRITTEN_BLIND = "It was written before the real reply, above, was known."
 
 
 class _SentBack(Exception):
-    """A draft has failed a gate."""
+    """A draft has failed a gate: `why` and `detail` are for the user, `feedback` for the coder."""
 
-    def __init__(self, why: str, detail: str, feedback: str = "") -> None:
+    def __init__(self, why: str, detail: str = "", feedback: str = "") -> None:
         self.why = why
         self.detail = detail
-        self.feedback = feedback or detail
+        self.feedback = feedback or f"It was sent back: {why}.\n{detail}".strip()
 
 
 class Admission(ABC):
-    subject: str
-    on_refusal: str  # what the user is told has become of the library
+    """What building and repairing share. `basis` is the version that a draft would replace."""
 
-    def __init__(self, run: Run, toolbox: Toolbox, prover: Prover, brief: Brief) -> None:
+    def __init__(self, run: Run, toolbox: Toolbox, prover: Prover, brief: Brief, basis: Version) -> None:
         self._run = run
         self._toolbox = toolbox
         self._registry = toolbox.registry
         self._prover = prover
         self._brief = brief
+        self._trial = Trial(
+            run, prover, brief, replace(basis, author="agent", reason=one_line(brief.task, 200))
+        )
         self._first_call = FirstCall(run, toolbox)
-        self._trial: Trial | None = None
         self._pins: dict[frozenset[str], tuple[str, ...]] = {}  # by what was required
-        self._tried: set[str] = set()  # the code of each draft that has been sent back
+        self._outcome = "No tool was kept"  # should it be refused
 
     @abstractmethod
-    def _judged(self, attempt: Attempt, insisting: bool) -> dict[str, str] | Tool:
+    def _tested(self, attempt: Attempt) -> dict[str, str] | Tool:
         """The tests that it fails, or an existing tool that makes it needless."""
 
     @abstractmethod
@@ -69,25 +66,18 @@ class Admission(ABC):
 
     def _rounds(self, coder: Coder, feedback: str = "") -> ToolResult:
         try:
-            for attempt in range(1, limits.BUILD_ROUNDS + 1):
+            for number in range(1, limits.BUILD_ROUNDS + 1):
                 self._run.emit(
-                    BuildProgressed("coding", "writing the code" + f", attempt {attempt}" * (attempt > 1))
+                    BuildProgressed("coding", "writing the code" + f", attempt {number}" * (number > 1))
                 )
-                known = len(self._tried)
                 try:
-                    return self._round(coder, feedback)
-                except InvalidCode as error:
-                    back, known = (
-                        _SentBack(f"the code was refused: {error}", "", f"It was refused: {error}."),
-                        -1,
-                    )
-                except _SentBack as error:
-                    back = error
-                self._run.emit(BuildProgressed("failed", back.why, back.detail))
-                if len(self._tried) == known:  # the coder stands by its code
+                    return self._round(coder, feedback, is_first=number == 1)
+                except _SentBack as sent:
+                    why, detail, feedback = sent.why, sent.detail, sent.feedback
+                self._run.emit(BuildProgressed("failed", why, detail))
+                if coder.insists:
                     break
-                feedback = back.feedback
-            return self._refused(f"after {counted(attempt, 'attempt')} {back.why}", back.detail)
+            return self._refused(f"after {counted(number, 'attempt')} {why}", detail)
         except NoUsableTests as error:
             return self._refused(str(error))
         except ToolFailure:
@@ -96,49 +86,48 @@ class Admission(ABC):
             for pins in self._pins.values():
                 self._toolbox.confinement.discard_packages(pins)
 
-    def _round(self, coder: Coder, feedback: str) -> ToolResult:
+    def _round(self, coder: Coder, feedback: str, is_first: bool) -> ToolResult:
         attempt = self._written(coder, feedback)
-        if isinstance(attempt, Attempt) and (replies := self._unseen_replies(attempt.draft)):
-            self._brief.replies = replies
-            self._run.emit(
-                BuildProgressed("looking", f"showing the coder and the tester a reply from {replies[0].url}")
-            )
-            attempt = self._written(coder, "It was written before the real reply, above, was known.")
+        if isinstance(attempt, Attempt) and self._learned_of_its_service(attempt.draft):
+            coder.forget_drafts()
+            attempt = self._written(coder, _WRITTEN_BLIND)
         if isinstance(attempt, Tool):
             return self._reused(attempt)
-        draft, code = (
-            attempt.draft,
-            ast.dump(parse_python(attempt.draft.source)) + repr(attempt.draft.first_call),
-        )
-        insisting = code in self._tried
-        self._tried.add(code)
-        if isinstance(verdict := self._judged(attempt, insisting), Tool):
-            return self._reused(verdict)
-        version = self._proven(draft, verdict)
-        if broken := self._prover.broken_users(self.subject, version):
-            raise _SentBack(
-                "it breaks a tool that uses it",
-                described(broken),
-                f"Tools that import it now fail:\n{described(broken)}",
-            )
+        if isinstance(failures := self._tested(attempt), Tool):
+            return self._reused(failures)
+        draft, trial = attempt.draft, self._trial
+        if failures := failures or trial.stand_alone(draft):
+            why = f"it failed {len(failures)} of {counted(len(failures) + trial.passed, 'test')}"
+            raise _SentBack(why, described(failures), trial.feedback(failures))
+        if broken := self._prover.broken_users(draft.subject, trial.to_store(draft)):
+            raise _SentBack("it breaks the tests of a tool that uses it", described(broken))
         if problem := self._first_call.problem(draft, self._brief.replies):
             raise _SentBack("its first call failed", problem)
-        if self._is_suspiciously_empty() and len(self._tried) == 1 and not insisting:
-            raise _SentBack(
-                "its first call found nothing",
-                "",
-                _FOUND_NOTHING,
-            )
-        return self._admitted(version)
+        if is_first and (self._brief.files or self._brief.replies) and self._first_call.found_nothing:
+            raise _SentBack("its first call found nothing", feedback=_FOUND_NOTHING)
+        return self._admitted(draft)
 
     def _written(self, coder: Coder, feedback: str) -> Attempt | Tool:
-        attempt = coder.write(feedback)
-        if isinstance(attempt, Tool):
-            self._check_stand_in(attempt)
-            return attempt
-        draft = attempt.draft
-        self._run.emit(BuildProgressed("checking", f"checked {draft.tool.signature}", draft.source))
-        self._registry.check_uses(self.subject, draft.tool)
+        """A draft of the right form, with its packages, or the tool that the coder names instead."""
+        try:
+            if isinstance(attempt := coder.write(feedback), Tool):
+                return self._vouched_for(attempt)
+            draft = attempt.draft
+            self._run.emit(BuildProgressed("checking", f"checked {draft.tool.signature}", draft.source))
+            self._registry.check_uses(draft.subject, draft.tool)
+            return replace(attempt, draft=replace(draft, pins=self._installed(draft)))
+        except InvalidCode as error:
+            raise _SentBack(f"the code was refused: {error}", feedback=f"It was refused: {error}.") from None
+
+    def _vouched_for(self, tool: Tool) -> Tool:
+        """The coder's word that a tool does the job does not outweigh the user's examples."""
+        current = self._registry.current(tool.name)
+        tests = examples.tests_for(self._run.request, current.source)
+        if tests and failures_in(self._prover.run(replace(current, tests=suites.extended("", tests)))):
+            raise InvalidCode(f"{tool.name} fails the user's examples. Write the module")
+        return tool
+
+    def _installed(self, draft: Draft) -> tuple[str, ...]:
         if (requires := frozenset(draft.tool.requires)) not in self._pins:
             try:
                 self._pins[requires] = self._toolbox.confinement.approved_pins(
@@ -148,59 +137,39 @@ class Admission(ABC):
                 raise InvalidCode(
                     f"its packages cannot be installed: {one_line(error.message, 400)}"
                 ) from None
-        return replace(attempt, draft=replace(draft, pins=self._pins[requires]))
+        return self._pins[requires]
 
-    def _unseen_replies(self, draft: Draft) -> tuple[HttpReply, ...]:
-        """Where the address, or the way to sign in, was the coder's to supply."""
-        seen = any(reply.status < 300 for reply in self._brief.replies)
-        if seen or self._trial or not needs.values("network", draft.tool.needs):
-            return ()
-        return self._first_call.look(draft)
+    def _learned_of_its_service(self, draft: Draft) -> bool:
+        """Where the coder had to supply the address or the way to sign in, its draft fetches the reply."""
+        known = self._trial.basis.tests or any(reply.status < 300 for reply in self._brief.replies)
+        if (
+            known
+            or not needs.values("network", draft.tool.needs)
+            or not (replies := self._first_call.look(draft))
+        ):
+            return False
+        self._brief.show_replies(self._run, replies)
+        return True
 
-    def _proven(self, draft: Draft, failures: dict[str, str]) -> Version:
-        trial = self._trial
-        assert trial
-        version = None if failures else trial.proven(draft)
-        if not failures and not version:
-            trial.write_tests(tester.OWN_FILES)
-            if not (failures := trial.judge(draft)) and not (version := trial.proven(draft)):
-                raise NoUsableTests("the tester wrote no test that counts without your files")
-        if not version:
-            why = f"it failed {len(failures)} of {counted(len(failures) + trial.passed, 'test')}"
-            raise _SentBack(why, described(failures), trial.feedback(failures))
-        return version
-
-    def _is_suspiciously_empty(self) -> bool:
-        result = self._first_call.result
-        has_input = bool(self._brief.files or self._brief.replies)
-        return bool(has_input and result and result.repeatable and self._first_call.found_nothing)
-
-    def _check_stand_in(self, tool: Tool) -> None:
-        """The coder's word that a tool does the job does not outweigh the user's examples."""
-        current = self._registry.current(tool.name)
-        tests = examples.tests_for(self._run.request, current.source)
-        if tests and failures_in(self._prover.run(replace(current, tests=suites.extended("", tests)))):
-            raise InvalidCode(f"{tool.name} fails the user's examples. Write the module")
-
-    def _admitted(self, version: Version) -> ToolResult:
-        assert self._trial
-        tool, verb, detail = self._keep(version)
-        self._run.hand_over(
-            self.subject, tool.name, self._toolbox.confinement.needs_of(tool.name, tool.uses, tool.needs)
-        )
-        first = self._first_call
-        summary = f"{verb} {tool.name}: it passes {counted(self._trial.passed, 'test')}."
+    def _admitted(self, draft: Draft) -> ToolResult:
+        tool, verb, detail = self._keep(self._trial.to_store(draft))
+        declared = self._toolbox.confinement.needs_of(tool.name, tool.uses, tool.needs)
+        self._run.hand_over(draft.subject, tool.name, declared)
+        first, trial = self._first_call, self._trial
+        summary = f"{verb} {tool.name}: it passes {counted(trial.passed, 'test')}."
+        summary += f" The user retired {trial.retired} more." * bool(trial.retired)
         self._run.emit(
-            BuildProgressed("admitted", f"{summary} {'' if first.result else first.remark}".strip(), detail)
-        )
-        if not first.result:
-            text = "\n".join(
-                filter(None, [summary, first.remark, first.warning or "Call it now:", tool.line])
+            BuildProgressed(
+                "admitted", summary if first.result else f"{summary} {first.remark}".strip(), detail
             )
-            return ToolResult(text, tools=(tool,), kept=True)
-        self._registry.index.count_call(tool.name, ok=True)
-        heading = f"{summary}\n{tool.line}\n{first.remark}"
-        return replace(first.result, heading=heading, tools=(tool,), kept=True)
+        )
+        if first.result:
+            self._registry.index.count_call(tool.name, ok=True)
+            return replace(
+                first.result, heading=f"{summary}\n{tool.line}\n{first.remark}", tools=(tool,), kept=True
+            )
+        text = _lines(summary, first.remark, first.warning or "Call it now:", tool.line)
+        return ToolResult(text, tools=(tool,), kept=True)
 
     def _reused(self, tool: Tool) -> ToolResult:
         text = f"Nothing new was built: {tool.name} already does this."
@@ -208,52 +177,40 @@ class Admission(ABC):
         return ToolResult(f"{text} Call it now:\n{tool.line}", tools=(tool,))
 
     def _refused(self, why: str, detail: str = "", *, fatal: bool = True) -> ToolResult:
-        summary = f"{self.on_refusal}: {why}."
+        summary = f"{self._outcome}: {why}."
         self._run.emit(BuildProgressed("refused", summary, detail))
-        return ToolResult(
-            "\n".join(filter(None, [summary, detail, self._first_call.warning])), "refused", fatal=fatal
-        )
+        return ToolResult(_lines(summary, detail, self._first_call.warning), "refused", fatal=fatal)
 
 
 class Build(Admission):
     """A new tool, unless the library has one that does the job."""
 
-    subject = NEW_TOOL
-    on_refusal = "No tool was kept"
+    def __init__(self, run: Run, toolbox: Toolbox, prover: Prover, brief: Brief) -> None:
+        super().__init__(run, toolbox, prover, brief, Version(source=""))
+        self._registry.refresh()
+        found = self._registry.index.search(brief.task, limits.NEAREST_TOOLS)
+        self._nearest = [tool for tool in found if self._registry.is_learned(tool.name)]
 
-    def run(self, nearest: Sequence[Tool]) -> ToolResult:
-        self._nearest = nearest
-        return self._rounds(Coder(self._run, self._brief, nearest))
+    def run(self) -> ToolResult:
+        return self._rounds(Coder(self._run, self._brief, self._nearest, NEW_TOOL, self._registry.free_name))
 
-    def _judged(self, attempt: Attempt, insisting: bool) -> dict[str, str] | Tool:
-        draft = attempt.draft
-        if not self._trial:
-            basis = Version(source=draft.source, pins=draft.pins, reason=one_line(self._brief.task, 200))
-            self._trial = Trial(self._run, self._prover, self._brief, draft.tool, basis)
-            self._trial.add_examples(examples.tests_for(self._run.request, draft.source))
-            self._trial.write_tests(tester.NEW)
-            if twin := self._twin(self._trial, draft.tool):
+    def _tested(self, attempt: Attempt) -> dict[str, str] | Tool:
+        draft, trial = attempt.draft, self._trial
+        if not trial.basis.tests:
+            trial.add_examples(examples.tests_for(self._run.request, draft.source))
+            trial.write_tests(draft, tester.NEW)
+            if twin := self._twin(attempt):
                 return twin
-        return self._trial.judge(draft, attempt.disputed, insisting)
+        return trial.judge(draft, attempt.disputed, attempt.insists)
 
-    def _twin(self, trial: Trial, new: Tool) -> Tool | None:
+    def _twin(self, attempt: Attempt) -> Tool | None:
         """An existing tool that passes the new one's tests."""
-        for name in dict.fromkeys(tool.name for tool in self._nearest):
-            if (tool := self._registry.get(name)) and not tool.server and _may_stand_in(tool, new):
-                existing = self._registry.current(name)
-                if not trial.failures(Draft(tool, existing.source, pins=existing.pins)):
-                    return tool
+        for name in dict.fromkeys([attempt.wanted_name, *(tool.name for tool in self._nearest)]):
+            tool = self._registry.get(name)
+            fits = tool and self._registry.is_learned(name) and _may_stand_in(tool, attempt.draft.tool)
+            if fits and not self._trial.failures(kept_draft(self._registry.current(name))):
+                return tool
         return None
-
-    def _written(self, coder: Coder, feedback: str) -> Attempt | Tool:
-        if isinstance(attempt := super()._written(coder, feedback), Tool):
-            return attempt
-        draft = attempt.draft
-        if (name := self._registry.free_name(draft.tool.name)) != draft.tool.name:
-            self._nearest = [*filter(None, [self._registry.get(draft.tool.name)]), *self._nearest]
-            source = validation.declaring(draft.source, "tool_name", name)
-            draft = replace(draft, tool=validation.read_tool(source), source=source)
-        return replace(attempt, draft=draft)
 
     def _keep(self, version: Version) -> tuple[Tool, str, str]:
         return self._registry.add(version), "Built", version.tests
@@ -262,20 +219,23 @@ class Build(Admission):
 class Repair(Admission):
     """A new version, which must pass tests of the fault and every test that it had before."""
 
-    def run(
-        self, current: Draft, version: Version, nearest: Sequence[Tool], complaint: str, fault: Fault | None
-    ) -> ToolResult:
-        self.subject, self.on_refusal = current.subject, f"{current.subject} is left as it was"
-        self._before = current.source
-        self._may_retire = bool(complaint)
-        self._pins[frozenset(current.tool.requires)] = current.pins
+    def __init__(self, run: Run, toolbox: Toolbox, prover: Prover, brief: Brief, current: Version) -> None:
+        super().__init__(run, toolbox, prover, brief, current)
+        self._current = kept_draft(current)
+        self._name = self._current.subject
+        self._pins[frozenset(self._current.tool.requires)] = current.pins
+        self._outcome = f"{self._name} is left as it was"
+        self._may_retire = False
+
+    def run(self, *, complained: bool, fault: Fault | None) -> ToolResult:
+        """With neither a complaint nor a fault, it only has to pass the tests that it has."""
+        current, trial = self._current, self._trial
+        self._may_retire = complained
         self._first_call = FirstCall(self._run, self._toolbox, fault.call if fault else None)
-        basis = replace(version, author="agent", reason=one_line(self._brief.task, 200))
-        self._trial = trial = Trial(self._run, self._prover, self._brief, current.tool, basis)
-        if complaint or fault:
+        if complained or fault:
             trial.add_examples(examples.tests_for(self._run.request, current.source, complaint=True))
             try:
-                trial.write_tests(tester.REPAIR + tester.ORDINARY_USE * (not version.tests))
+                trial.write_tests(current, tester.REPAIR + tester.ORDINARY_USE * (not trial.earlier))
             except NoUsableTests as error:
                 return self._refused(str(error))
         if failures := trial.failures(current):
@@ -286,31 +246,37 @@ class Repair(Admission):
             )
         elif not (feedback := self._first_call.problem(current, self._brief.replies)):
             return self._refused("could not reproduce the fault", self._first_call.remark, fatal=False)
-        return self._rounds(Coder(self._run, self._brief, nearest, current), feedback)
+        used = [tool for tool in map(self._registry.get, current.tool.uses) if tool]
+        coder = Coder(self._run, self._brief, used, self._name, lambda wanted: self._name, current.source)
+        return self._rounds(coder, feedback)
 
-    def _judged(self, attempt: Attempt, insisting: bool) -> dict[str, str]:
-        trial = self._trial
-        assert trial
-        failures = trial.judge(attempt.draft, attempt.disputed, insisting)
-        conflicting = sorted(set(map(suites.test_of, failures)))
-        if not (self._may_retire and failures and trial.earlier.issuperset(conflicting)):
-            return failures
-        name, count = self.subject, counted(len(conflicting), "earlier test")
-        if not self._run.user:
-            self.on_refusal = f"{name} is left as it was (on a terminal you can retire the tests in its way)"
+    def _tested(self, attempt: Attempt) -> dict[str, str]:
+        """Where only earlier tests stand against a correction, the user is asked, once, which is right."""
+        draft, trial = attempt.draft, self._trial
+        failures = trial.judge(draft, attempt.disputed, attempt.insists)
+        conflicting = set(map(suites.test_of, failures))
+        if not (self._may_retire and conflicting and conflicting <= trial.earlier):
             return failures
         self._may_retire = False
-        text = f"The repair of {name} goes against {count}. Retire to its history what is shown here?"
-        if not self._run.confirm(Question(text, trial.shown(failures), "python", code=attempt.draft.source)):
+        if not self._run.user:
+            self._outcome += " (on a terminal you can retire the tests in its way)"
+        earlier = counted(len(conflicting), "earlier test")
+        text = f"The repair of {self._name} goes against {earlier}, shown above. Retire that to its history?"
+        question = Question(text, trial.shown(failures), "python", draft.source)
+        if not self._run.confirm(question):
             return failures
         trial.retire(conflicting)
-        trial.basis = replace(trial.basis, reason=f"{trial.basis.reason} (retired: {', '.join(conflicting)})")
-        return trial.failures(attempt.draft)
+        return trial.failures(draft)
 
     def _keep(self, version: Version) -> tuple[Tool, str, str]:
-        tool = self._registry.revise(self.subject, version, self._before)
-        self._registry.index.note_fault(self.subject, None)
-        return tool, "Repaired", diff(self._before, version.source, f"{self.subject}.py")
+        before = self._current.source
+        tool = self._registry.revise(self._name, version, before)
+        self._registry.index.note_fault(self._name, None)
+        return tool, "Repaired", diff(before, version.source, f"{self._name}.py")
+
+
+def _lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
 
 
 def _may_stand_in(tool: Tool, new: Tool) -> bool:

@@ -1,7 +1,9 @@
 """What the coder and the tester are both told: the job, and how its real input looks."""
 
 import json
+from collections import defaultdict
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -15,7 +17,7 @@ from outgrow.literals import spelled_call
 from outgrow.models.messages import Message, Prompt
 from outgrow.questions import Question
 from outgrow.sandbox import Task
-from outgrow.sandbox.inside.reading import shapes
+from outgrow.sandbox.inside.reading import folders, shapes
 from outgrow.sandbox.programs import program
 from outgrow.sandbox.tasks import Evidence, HttpReply
 from outgrow.text import fenced, one_line, truncate_middle
@@ -47,6 +49,12 @@ class Brief(Struct):
         message = Message("user", "\n\n".join(filter(None, parts)), images=self.images)
         return Prompt(prompts.prompt(role), [message])
 
+    def show_replies(self, run: Run, replies: tuple[HttpReply, ...]) -> None:
+        """The user is told of all that is sent to the models."""
+        self.replies = (*(reply for reply in self.replies if reply.status < 300), *replies)
+        for reply in replies:
+            run.emit(BuildProgressed("looking", f"showing the coder and the tester a reply from {reply.url}"))
+
 
 def gather(run: Run, toolbox: Toolbox, task: str, subject: str, *, fetch: bool = True) -> Brief:
     """`subject` is the tool that any host or secret is asked for."""
@@ -58,7 +66,7 @@ def gather(run: Run, toolbox: Toolbox, task: str, subject: str, *, fetch: bool =
     urls = next(filter(None, map(mentions.urls_in, texts)), []) if fetch else []
     for url in [url for url in urls if "{" not in url][: limits.SAMPLED_URLS]:
         with suppress(OutgrowError, ToolFailure):
-            brief.replies += _fetched(run, toolbox, subject, url, secrets[:1])
+            brief.show_replies(run, _fetched(run, toolbox, subject, url, secrets[:1]))
     if offered := needs.values("secret", dict.fromkeys([*secrets, *run.held(subject)])):
         brief.context.append(f"Secrets that a tool may declare: {', '.join(offered)}")
     return brief
@@ -105,14 +113,28 @@ def _add_files(brief: Brief, run: Run, toolbox: Toolbox, texts: list[str]) -> No
         [each.path for each in mentions.files_in(run, toolbox.access, text) if each.path] for text in texts
     )
     piped = map(Path, run.turn.start.piped if run.turn else ())
-    for path in list(dict.fromkeys([*piped, *next(filter(None, named), [])]))[: limits.PREVIEWED_FILES]:
+    paths = list(dict.fromkeys([*piped, *next(filter(None, named), [])]))[: limits.PREVIEWED_FILES]
+    brief.files = {toolbox.access.shown(path): path for path in paths if path != toolbox.access.workspace}
+    specimens = [found for folder in brief.files.values() for found in _specimens(run, toolbox, folder)]
+    for path in list(dict.fromkeys([*paths, *specimens]))[: limits.PREVIEWED_FILES]:
         name = toolbox.access.shown(path)
         run.emit(BuildProgressed("looking", f"showing the coder and the tester a part of {name}"))
         preview = toolbox.preview(run, path, rows=True)
         brief.context.append(f"The user's {name}:\n{fenced(preview.text)}")
         brief.images = (*brief.images, *preview.images)[: limits.IMAGES_IN_PROMPT]
-        if path != toolbox.access.workspace:
-            brief.files[name] = path
+    brief.context += [prompts.prompt("shapes")] * bool(paths)
+
+
+def _specimens(run: Run, toolbox: Toolbox, folder: Path) -> list[Path]:
+    """One file of each of a folder's two commonest kinds: names alone do not say how to read them."""
+    if not folder.is_dir():
+        return []
+    found = folders.walk(str(folder), True, lambda path: not toolbox.access.is_visible(run, path))
+    kinds: dict[str, list[Path]] = defaultdict(list)
+    for path in map(Path, islice(found, limits.LISTED_FILES)):
+        if path.is_file() and not path.is_symlink():
+            kinds[path.suffix].append(path)
+    return [paths[0] for paths in sorted(kinds.values(), key=len, reverse=True)[:2]]
 
 
 def _fetched(run: Run, toolbox: Toolbox, subject: str, url: str, secrets: list[str]) -> tuple[HttpReply, ...]:
@@ -124,7 +146,6 @@ def _fetched(run: Run, toolbox: Toolbox, subject: str, url: str, secrets: list[s
         run.obtain(subject, wanted, question) if run.user else all(run.holds(subject, n) for n in wanted)
     ):
         return ()
-    run.emit(BuildProgressed("looking", f"showing the coder and the tester a reply from {url}"))
     task = Task(source=program("sample_url"), args=(url, *needs.values("secret", secrets)))
     result = toolbox.confinement.run(run.reading(), task, [host, *secrets])
     return toolbox.masked(result).evidence.replies[-1:]

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -24,21 +24,39 @@ _FIRST_CALL = "tool_first_call"
 
 class Attempt(Struct, frozen=True):
     draft: Draft
-    disputed: frozenset[str] = frozenset()  # words, among them the names of tests that it says are wrong
+    wanted_name: str  # which the draft has only if it was free
+    disputed: frozenset[str]  # words, among them the names of tests that it says are wrong
+    insists: bool  # the code is that of an earlier attempt
 
 
 class Coder:
-    """Each attempt is shown the one before and what was wrong with it, so the prompt does not grow."""
+    """Each attempt is shown the one before and what was wrong with it, so the prompt does not grow.
+
+    `name_for` gives the name that a tool gets, from the one that the coder chose.
+    """
 
     def __init__(
-        self, run: Run, brief: Brief, nearest: Sequence[Tool], repairing: Draft | None = None
+        self,
+        run: Run,
+        brief: Brief,
+        nearest: Sequence[Tool],
+        subject: str,
+        name_for: Callable[[str], str],
+        source: str = "",
     ) -> None:
+        self.insists = False  # as its last attempt
         self._run = run
         self._brief = brief
         self._nearest = {tool.name: tool for tool in nearest}
-        self._subject = repairing.subject if repairing else NEW_TOOL
-        self._source = repairing.source if repairing else ""
+        self._subject = subject
+        self._name_for = name_for
+        self._source = source
+        self._drafts: set[str] = set()
         self._told_to_raise = False
+
+    def forget_drafts(self) -> None:
+        """They were never judged, so writing one again is not insisting."""
+        self._drafts.clear()
 
     def write(self, feedback: str) -> Attempt | Tool:
         """Raises InvalidCode."""
@@ -51,7 +69,8 @@ class Coder:
                 existing and f"Existing tools:\n{existing}",
                 feedback and f"The module so far:\n{previous}\n\n{feedback}",
                 feedback
-                and "Mend the cause, not just these cases. Keep the signature. Reply with the whole module.",
+                and "Mend the cause, not just these cases. Keep the signature and all that worked. "
+                "Reply with the whole module.",
             ),
         )
         disputed = frozenset(re.findall(r"\w+", " ".join(_DISPUTE.findall(reply.text))))
@@ -64,10 +83,15 @@ class Coder:
             self._source = code_in(_DISPUTE.sub("", reply.text), "tool_name")
         if reply.cut_short and reply.text.count("```") < 2:
             raise InvalidCode("the reply was cut off. Write a shorter module")
-        return Attempt(self._drafted(self._source), disputed)
+        tool, module = validation.read_tool(self._source), parse_python(self._source)
+        draft = self._drafted(tool, module)
+        self.insists = ast.dump(module) in self._drafts
+        self._drafts.add(ast.dump(module))
+        return Attempt(draft, tool.name, disputed, self.insists)
 
-    def _drafted(self, source: str) -> Draft:
-        tool, module = validation.read_tool(source), parse_python(source)
+    def _drafted(self, tool: Tool, module: ast.Module) -> Draft:
+        """With the slips mended that have one meaning, and without its first call, which is not stored."""
+        source = self._source
         # Said once: a validator, say, rightly returns what it caught, and its tests can decide.
         if _swallows_errors(module) and not self._told_to_raise:
             self._told_to_raise = True
@@ -75,8 +99,8 @@ class Coder:
                 "it catches every exception and returns it as a result. Tools must raise, "
                 "unless reporting errors is their very job"
             )
-        if self._subject not in (NEW_TOOL, tool.name):
-            source = validation.declaring(source, "tool_name", self._subject)
+        if (name := self._name_for(tool.name)) != tool.name:
+            source = validation.declaring(source, "tool_name", name)
         requires = packages.merged(imports.well_known(module).values(), tool.requires)
         if set(requires) != set(tool.requires):
             source = validation.declaring(source, "tool_requires", requires)
@@ -84,7 +108,7 @@ class Coder:
         if node := validation.assignments(module).get(_FIRST_CALL):
             source = validation.declaring(source, _FIRST_CALL, None)
             with suppress(ValueError, TypeError, RecursionError):
-                first_call = Call(tool.name, kwargs=dict(ast.literal_eval(node)))
+                first_call = Call(name, kwargs=dict(ast.literal_eval(node)))
         return Draft(validation.read_tool(source), source, self._subject, first_call=first_call)
 
 

@@ -69,7 +69,7 @@ class FirstCall:
         """Whether its result holds only zeros and blanks, as when no line was understood."""
         value = self.result and (self.result.text if self.result.value is None else self.result.value)
         leaves = [leaf for _, leaf in shapes.leaves(value) if not isinstance(leaf, bool)]
-        return self.result is not None and bool(leaves) and not any(leaves)
+        return bool(self.result and self.result.repeatable and leaves) and not any(leaves)
 
     def _made(self, draft: Draft, call: Call, run: Run) -> ToolResult:
         tool = draft.tool

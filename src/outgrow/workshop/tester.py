@@ -11,9 +11,9 @@ from outgrow.workshop.extraction import code_in
 
 NEW = "Write the tests."
 REPAIR = (
-    "The task describes a fault in this tool. Write one to three tests that reproduce it and assert the "
-    "right result. If the description does not cover that input, so that raising is right, assert that "
-    "with pytest.raises."
+    "The task describes a fault in this tool, or a change to it, and wins over the docstring. Write one to "
+    "three tests that show it and assert the right result. An input whose format has changed must come to "
+    "work. Only if the failing input is plainly invalid, assert with pytest.raises that it raises."
 )
 OWN_FILES = "Write tests that make their own input. None may open the user's files, which will not be there."
 ORDINARY_USE = " Add tests of its ordinary use too."
@@ -23,7 +23,7 @@ class Tester:
     def __init__(self, run: Run, brief: Brief, tool: Tool) -> None:
         self._run = run
         self._brief = brief
-        self.name = tool.name
+        self._name = tool.name
         self._outside = (
             f"The tool, imported as tool_func:\n{tool.signature}\n{tool.description}\n\n"
             f"Its docstring:\n{tool.doc or '(none)'}"
@@ -32,7 +32,7 @@ class Tester:
     def write(self, instruction: str) -> str:
         """Raises InvalidCode."""
         reply = self._run.ask("tester", self._brief.prompt("tester", self._outside, instruction))
-        return suites.tidied(code_in(reply.text, "def test"), self.name)
+        return suites.tidied(code_in(reply.text, "def test"), self._name)
 
     def rework(self, tests: str, doubted: Collection[str]) -> str:
         """The same file, with these tests worked out a second time."""

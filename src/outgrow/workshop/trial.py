@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.events import BuildProgressed
+from outgrow.library import validation
 from outgrow.library.history import Version
 from outgrow.library.source import InvalidCode
-from outgrow.library.tool import Tool
 from outgrow.text import counted, fenced, truncate_middle
 from outgrow.tools.run import Draft, Run
-from outgrow.workshop import suites, tester
+from outgrow.workshop import suites
 from outgrow.workshop.brief import Brief
 from outgrow.workshop.prover import WHOLE_RUN, Prover, described, failures_in
+from outgrow.workshop.tester import OWN_FILES, Tester
 
 
 class NoUsableTests(Exception):
@@ -24,13 +25,13 @@ class NoUsableTests(Exception):
 class Trial:
     """Tests that the tool had before, and the user's examples, are settled: no model can change them."""
 
-    def __init__(self, run: Run, prover: Prover, brief: Brief, tool: Tool, basis: Version) -> None:
+    def __init__(self, run: Run, prover: Prover, brief: Brief, basis: Version) -> None:
         self.basis = basis  # carries the tests from draft to draft
         self.earlier = suites.tests_in(basis.tests)
-        self.passed = 0
+        self.passed = self.retired = 0
         self._run = run
         self._prover = prover
-        self._tester = tester.Tester(run, brief, tool)
+        self._brief = brief
         self._files = brief.files
         self._settled = set(self.earlier)
         self._on_real_files: set[str] = set()  # those that pass only where the user's files are
@@ -44,14 +45,14 @@ class Trial:
             self.basis = replace(self.basis, tests=suites.extended(self.basis.tests, tests))
             self._settled = suites.tests_in(self.basis.tests)
 
-    def write_tests(self, instruction: str) -> None:
+    def write_tests(self, draft: Draft, instruction: str) -> None:
         self._run.emit(
-            BuildProgressed("testing", f"writing tests for {self._tester.name}, without seeing its code")
+            BuildProgressed("testing", f"writing tests for {draft.tool.name}, without seeing its code")
         )
-        problem = ""
+        self.basis, problem = replace(self.basis, source=draft.source, pins=draft.pins), ""
         for _ in range(limits.TESTER_ATTEMPTS):
             try:
-                written = self._tester.write(
+                written = Tester(self._run, self._brief, draft.tool).write(
                     instruction + (problem and f"\nYour last file was unusable: {problem}.")
                 )
                 if not suites.tests_in(written):
@@ -91,25 +92,34 @@ class Trial:
         # their second look first, or the coder would be bending right code to a wrong test.
         plausible = (len(failures) <= self.passed or insisting) and failed.isdisjoint(self._settled)
         doubted = (failed - self._reworked if plausible else set()) | failed.intersection(disputed)
-        if WHOLE_RUN not in failed and self._rework(sorted(doubted - self._settled)):
+        if WHOLE_RUN not in failed and self._rework(draft, sorted(doubted - self._settled)):
             return self.failures(draft)
         return failures
 
     def retire(self, names: Collection[str]) -> None:
-        self.basis = replace(self.basis, tests=suites.without(self.basis.tests, names))
+        """The earlier version, in the history, still has them."""
+        reason = f"{self.basis.reason} (retired: {', '.join(sorted(names))})"
+        self.basis = replace(self.basis, tests=suites.without(self.basis.tests, names), reason=reason)
         self.earlier -= set(names)
+        self.retired += len(names)
 
-    def proven(self, draft: Draft) -> Version | None:
-        """A draft that has just passed, with the tests to store; none if those alone would prove nothing."""
-        version = replace(self.basis, source=draft.source, pins=draft.pins, tested=True)
-        if not self._on_real_files:
-            return version
-        version = replace(version, tests=suites.without(version.tests, self._on_real_files))
-        with suppress(InvalidCode):
-            self._prover.check_telling(version)
-            return version
-        self.basis = replace(self.basis, tests=version.tests if suites.tests_in(version.tests) else "")
-        return None
+    def to_store(self, draft: Draft) -> Version:
+        """A draft that has just passed, without the tests that need the user's files."""
+        tests = (
+            suites.without(self.basis.tests, self._on_real_files) if self._on_real_files else self.basis.tests
+        )
+        return replace(self.basis, source=draft.source, pins=draft.pins, tests=tests, tested=True)
+
+    def stand_alone(self, draft: Draft) -> dict[str, str]:
+        """See that the tests to store count by themselves. Gives the failures of any that this adds."""
+        if self._counts_alone(draft):
+            return {}
+        kept = self.to_store(draft).tests
+        self.basis = replace(self.basis, tests=kept if suites.tests_in(kept) else "")
+        self.write_tests(draft, OWN_FILES)
+        if not (failures := self.judge(draft)) and not self._counts_alone(draft):
+            raise NoUsableTests("the tester wrote no test that counts without your files")
+        return failures
 
     def shown(self, failures: Collection[str]) -> str:
         return truncate_middle(suites.excerpt(self.basis.tests, _tests(failures)), limits.INLINE_CHARS)
@@ -121,7 +131,15 @@ class Trial:
             "If a test's expected value is wrong, add the line `DISPUTE: its_name` before the module."
         )
 
-    def _rework(self, doubted: list[str]) -> bool:
+    def _counts_alone(self, draft: Draft) -> bool:
+        try:
+            if self._on_real_files:
+                self._prover.check_telling(self.to_store(draft))
+        except InvalidCode:
+            return False
+        return True
+
+    def _rework(self, draft: Draft, doubted: list[str]) -> bool:
         if not doubted:
             return False
         self._run.emit(
@@ -129,12 +147,20 @@ class Trial:
         )
         self._reworked.update(doubted)
         with suppress(InvalidCode):
-            basis = replace(self.basis, tests=self._tester.rework(self.basis.tests, doubted))
+            basis = replace(
+                self.basis, tests=Tester(self._run, self._brief, draft.tool).rework(self.basis.tests, doubted)
+            )
             if basis != self.basis:
                 self._prover.check_telling(basis, self._files)
                 self.basis = basis
                 return True
         return False
+
+
+def kept_draft(version: Version) -> Draft:
+    """A tool of the library's, to be tried like a draft."""
+    tool = validation.read_tool(version.source)
+    return Draft(tool, version.source, tool.name, version.pins)
 
 
 def _tests(failures: Collection[str]) -> set[str]:

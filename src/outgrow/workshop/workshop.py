@@ -9,18 +9,18 @@ from outgrow.library import validation
 from outgrow.library.history import Version
 from outgrow.library.index import Fault
 from outgrow.library.source import InvalidCode, parse_python
-from outgrow.library.tool import Call, Tool
+from outgrow.library.tool import Call
 from outgrow.literals import spelled_call
 from outgrow.questions import Question
 from outgrow.sandbox import Sandbox
-from outgrow.text import counted, fenced, truncate_middle
+from outgrow.text import counted, fenced, one_line, truncate_middle
 from outgrow.tools.result import ToolFailure, ToolResult, declined
-from outgrow.tools.run import NEW_TOOL, Draft, Run
+from outgrow.tools.run import NEW_TOOL, Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop import brief, tester
 from outgrow.workshop.admission import Build, Repair
 from outgrow.workshop.prover import Prover, described, failures_in
-from outgrow.workshop.trial import NoUsableTests, Trial
+from outgrow.workshop.trial import NoUsableTests, Trial, kept_draft
 
 
 class Workshop:
@@ -37,7 +37,7 @@ class Workshop:
         run = self._prepared(run)
         try:
             told = brief.gather(run, self._toolbox, description, NEW_TOOL)
-            return Build(run, self._toolbox, self.prover, told).run(self._nearest(description))
+            return Build(run, self._toolbox, self.prover, told).run()
         finally:
             run.lent.pop(NEW_TOOL, None)
 
@@ -79,7 +79,9 @@ class Workshop:
             run.emit(Notice(f"{name} could not be repaired: {error}"))
             return failed
         if mended.heading:  # the failing call was its last gate
-            return replace(mended, heading=f"{name} raised, and was repaired. It now gives:")
+            return replace(
+                mended, heading=f"{name} raised {one_line(failed.text, 100)}, and was repaired. It now gives:"
+            )
         if mended.tool and failed.repeatable:
             return self._toolbox.call(run, call)
         caution = "The call may have taken effect, so ask the user before making it again."
@@ -88,13 +90,14 @@ class Workshop:
 
     def test(self, run: Run, name: str) -> ToolResult:
         """Rerun a tool's tests, writing them first if it has none, and record the verdict."""
-        draft, current = self._current(self._prepared(run), name)
-        trial = Trial(run, self.prover, brief.Brief(draft.tool.description), draft.tool, current)
+        current = self._current(self._prepared(run), name)
+        draft = kept_draft(current)
+        trial = Trial(run, self.prover, brief.Brief(draft.tool.description), current)
         try:
             if current.tests:
                 self.prover.check_telling(current)
             else:
-                trial.write_tests(tester.NEW)
+                trial.write_tests(draft, tester.NEW)
             failures = trial.judge(draft)
         except (NoUsableTests, InvalidCode) as error:
             self._registry.update(name, lambda entry: replace(entry, tested=False))
@@ -125,7 +128,7 @@ class Workshop:
     def _repair(self, run: Run, name: str, complaint: str) -> ToolResult:
         """From the complaint, the tool's last failing call or its failing tests."""
         run = self._prepared(run)
-        draft, current = self._current(run, name)
+        current = self._current(run, name)
         fault = self._registry.index.fault(name)
         fault = fault if fault and (fault.latest or not complaint) else None
         if not complaint and not fault and not (current.tests and failures_in(self.prover.run(current))):
@@ -134,24 +137,19 @@ class Workshop:
         task = " ".join(filter(None, [f"Repair the tool {name}.", complaint, _failed_call(fault)]))
         told = brief.gather(run, self._toolbox, task, name, fetch=not (fault and fault.evidence.replies))
         if fault:
-            told.replies += fault.evidence.replies
+            told.show_replies(run, fault.evidence.replies)
             told.context.append(brief.evidence_shown(fault.evidence, told.replies))
             told.for_coder.append(
                 fault.evidence.traceback and f"It failed at:\n{fenced(fault.evidence.traceback)}"
             )
-        used = [tool for tool in map(self._registry.get, draft.tool.uses) if tool]
-        return Repair(run, self._toolbox, self.prover, told).run(draft, current, used, complaint, fault)
+        return Repair(run, self._toolbox, self.prover, told, current).run(
+            complained=bool(complaint), fault=fault
+        )
 
     def _prepared(self, run: Run) -> Run:
         self._sandbox.check()  # before a model call is spent on code that could not be tested
         self._sandbox.warm_tests()
         return replace(run, building=True)
-
-    def _nearest(self, description: str) -> list[Tool]:
-        self._registry.refresh()
-        return [
-            tool for tool in self._registry.index.search(description, limits.NEAREST_TOOLS) if not tool.server
-        ]
 
     def _check_learned(self, name: str) -> None:
         if not self._registry.is_learned(name):
@@ -160,7 +158,7 @@ class Workshop:
                 built_in if self._toolbox.get(name) else self._toolbox.not_found(name), "unknown"
             )
 
-    def _current(self, run: Run, name: str) -> tuple[Draft, Version]:
+    def _current(self, run: Run, name: str) -> Version:
         current = self._registry.current(name)
         tool = validation.read_tool(current.source)
         try:
@@ -172,7 +170,7 @@ class Workshop:
             ) from None
         except ToolFailure:
             raise OutgrowError(f"{name} cannot be tested without its packages.") from None
-        return Draft(tool, current.source, name, pins), replace(current, pins=pins)
+        return replace(current, pins=pins)
 
 
 def _failed_call(fault: Fault | None) -> str:

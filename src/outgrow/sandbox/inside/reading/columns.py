@@ -99,6 +99,10 @@ class Column:
                 yield "all distinct" if distinct == len(self._values) else f"{distinct:,} distinct"
             elif distinct > 0.9 * len(self._values) and not any("." in f or "," in f for f in self._formats):
                 yield f"{distinct:,} distinct"  # a key, but for a few
+        if contents and not self._is_choice and len(texts) > 1:
+            commonest, times = self._texts.most_common(1)[0]
+            if commonest.strip() and times > max(2, len(self._values) // 5):
+                yield f"{cut(commonest, 30)!r} ×{times:,}"
         if any(mark in label for label in self._formats for mark in "aAt"):
             folded = len({" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts})
             if folded < len(texts):
@@ -106,7 +110,7 @@ class Column:
             elif any(text != text.strip() for text in texts):
                 yield "some padded with spaces"
         if missing := sum(self._texts[text] for text in _NAN_TO_PANDAS):
-            yield f"{missing:,} that pandas would read as NaN"
+            yield f"{missing:,} filled that pandas would read as NaN"
         if re.search(r"^0\d+$", "\n".join(texts), re.MULTILINE):
             yield "leading zeros"
         if any(re.search(r"99?[./-]99?[./-]99", label) for label in self._formats):
