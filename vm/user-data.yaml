@@ -1,5 +1,6 @@
 #cloud-config
 # A template: each dollar name becomes a quoted string. No model key is ever among them.
+hostname: $name
 users:
   - name: agent
     shell: /bin/bash

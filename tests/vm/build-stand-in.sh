@@ -9,8 +9,8 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 cd "$work"
 
 mkdir repository
-packages=linux-image-cloud-amd64,systemd-sysv,libpam-systemd,udev,dbus,ifupdown,iproute2,fdisk,e2fsprogs
-packages+=,cloud-init,cloud-guest-utils,openssh-server,sudo,python3
+packages=linux-image-cloud-amd64,systemd-sysv,udev,dbus,ifupdown,iproute2,fdisk,e2fsprogs
+packages+=,cloud-init,cloud-guest-utils,openssh-server,sudo,python3,libpam-systemd,dbus-user-session
 # shellcheck disable=SC2016  # mmdebstrap supplies $1
 mmdebstrap --quiet --mode=root --variant=apt --skip=chroot/mount,check/canmount --include="$packages" \
     --dpkgopt=force-unsafe-io --aptopt='Acquire::Check-Valid-Until "false"' \
@@ -36,6 +36,17 @@ truncate -s 0 root/etc/resolv.conf root/etc/machine-id
 for unit in apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service; do
     ln -sf /dev/null "root/etc/systemd/system/$unit"
 done
+
+# As on Fedora: cloud-init names the machine over D-Bus, which is up for its second stage but not its first.
+cat >> root/usr/lib/python3/dist-packages/cloudinit/distros/debian.py <<'END'
+
+
+Distro._write_hostname = lambda self, name, _: subp.subp(["hostnamectl", "set-hostname", str(name)])
+END
+sed -i 's/^Before=sysinit.target$/After=dbus.service/' root/lib/systemd/system/cloud-init.service
+grep -q '^After=dbus.service$' root/lib/systemd/system/cloud-init.service
+# As on Fedora: /tmp is in memory.
+echo 'tmpfs /tmp tmpfs mode=1777,nosuid,nodev 0 0' >> root/etc/fstab
 
 for package in grub-*.deb; do dpkg-deb --extract "$package" grub; done
 modules=grub/usr/lib/grub/i386-pc

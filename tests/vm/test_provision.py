@@ -202,6 +202,20 @@ def test_up_reports_a_failure_of_cloud_init(up, inside):
     assert not record.load().ready
 
 
+@pytest.mark.parametrize("code", [1, 2], ids=["error", "warning"])
+def test_up_goes_on_when_cloud_init_complains_but_has_done_its_work(up, inside, code):
+    program(inside / ".bin/sudo", f'#!/bin/sh\n[ "$1" != cloud-init ] || exit {code}\n')
+    up()
+    assert record.ready()
+
+
+def test_cloud_init_is_not_asked_to_name_the_machine_before_d_bus_is_up(up):
+    up("--name", "mine")
+    assert up.xml.find("sysinfo") is None
+    assert "hostname" not in (record.folder() / "meta-data").read_text()
+    assert 'hostname: "mine"' in (record.folder() / "user-data").read_text()
+
+
 def test_up_leaves_someone_elses_domain_of_that_name_alone(up, libvirt):
     other = define(libvirt, "self-extending-agent")
     with pytest.raises(OutgrowError, match="--name"):
@@ -238,3 +252,26 @@ def test_the_script_names_what_libvirt_python_needs_before_building_it(tmp_path)
     refused = provision()
     assert refused.returncode == 1 and "sudo dnf install gcc" in refused.stderr and not refused.stdout
     assert provision("--dry-run").stdout == "vm up --dry-run\n"
+
+    program(
+        tmp_path / "clone/.venv/bin/python", "#!/bin/sh\ncase $2 in *version*) echo 3.13;; *) exit 1;; esac\n"
+    )
+    assert "python3.13-devel" in provision().stderr
+
+
+@pytest.mark.parametrize(("minor", "taken"), [(10, False), (11, True), (15, True)])
+def test_setup_takes_any_python_from_3_11_on(tmp_path, minor, taken):
+    (clone := tmp_path / "clone/scripts").mkdir(parents=True)
+    shutil.copy(ROOT / "scripts/environment", clone)
+    for name in ("bash", "dirname", "readlink"):
+        program(tmp_path / "bin" / name, f'#!/bin/sh\nexec {shutil.which(name)} "$@"\n')
+    pretender = f"""#!{sys.executable} -S
+import sys
+sys.version_info = (3, {minor}, 1)
+exec(sys.argv[2]) if sys.argv[1] == "-c" else sys.exit("Making the venv")
+"""
+    program(tmp_path / "bin/python3", pretender)
+    done = subprocess.run(
+        [clone / "environment"], env={"PATH": str(tmp_path / "bin")}, capture_output=True, text=True
+    )
+    assert ("Making the venv" in done.stderr) == taken, done.stderr

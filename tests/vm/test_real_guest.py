@@ -15,8 +15,9 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from outgrow.config import Roles
 from outgrow.paths import Home
-from outgrow.vm import recipe, record
+from outgrow.vm import install, recipe, record
 from tests.support.model_server import ModelServer
 from tests.vm.support import web_server
 
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.vm
 ROOT = Path(__file__).parents[2]
 OUTGROW = str(Path(sys.executable).with_name("outgrow"))
 KEY = f"key-{os.urandom(16).hex()}"
-ORCHESTRATOR, CODER, TESTER = "gemma-4-26b-a4b-it", "gemini-2.5-flash", "gemini-3.5-flash-lite"
+ORCHESTRATOR, CODER, TESTER = Roles().orchestrator[0], Roles().coder[0], Roles().tester[0]
 TIMEOUT = 600
 
 FACTORIAL = '''\
@@ -137,6 +138,17 @@ def test_provisioning_makes_a_guest_and_can_be_run_again(timed):
     assert "running" in vm("status")
     with timed("a command in the guest"):
         assert "bubblewrap" in vm("shell", "bwrap", "--version")
+
+
+def test_cloud_init_names_the_machine_over_d_bus_without_a_complaint():
+    assert vm("shell", "sudo", "cloud-init", "status").split() == ["status:", "done"]
+    assert vm("shell", "hostnamectl", "--static").strip() == record.ready().name
+
+
+def test_the_guest_can_search_and_has_the_libraries_that_read_documents():
+    assert "ripgrep" in vm("shell", "rg", "--version")
+    code = "import anydoc, PIL.Image, pypdfium2, python_calamine; print(pypdfium2.PdfDocument.new())"
+    assert "PdfDocument" in vm("shell", f"{install.PREFIX}/bin/python", "-c", code)
 
 
 def test_the_factorial_job_runs_through_the_relay(models, timed):

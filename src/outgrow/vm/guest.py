@@ -10,6 +10,9 @@ from outgrow.vm import domain, install, record
 from outgrow.vm.host import Say
 from outgrow.vm.ssh import Ssh, Unreachable
 
+# What user-data.yaml asks for, beyond the way in.
+_ALL_DONE = "test -x /usr/local/bin/outgrow -a -e /var/lib/systemd/linger/agent"
+
 
 class Guest:
     def __init__(self, saved: record.GuestRecord, machine: domain.Domain, say: Say) -> None:
@@ -30,8 +33,12 @@ class Guest:
         return stamp.endswith(install.fingerprint())  # after whatever sudo or a login script printed
 
     def finish_first_boot(self) -> None:
-        """Waits for cloud-init, which may restart sshd on its way. Its code 2 is success with warnings."""
-        self._once_reachable(lambda: self.ssh.run("sudo cloud-init status --wait --long || [ $? = 2 ]"))
+        """Waits for cloud-init, which may restart sshd on its way.
+
+        Its code 2 is success with warnings. Even an error is harmless if all that we asked for is there.
+        """
+        script = f"sudo cloud-init status --wait --long || [ $? = 2 ] || sudo {_ALL_DONE}"
+        self._once_reachable(lambda: self.ssh.run(script))
         self.wake()
 
     def set_clock(self, then: str = "true") -> str:

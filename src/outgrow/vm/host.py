@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -26,7 +27,8 @@ _NEEDS = (
     ("ssh", "openssh-clients", "openssh-client"),
 )
 _VIEWER = ("virt-viewer", "virt-viewer", "virt-viewer")
-_BINDING = ("", "gcc pkgconf python3-devel libvirt-devel", "gcc pkg-config python3-dev libvirt-dev")
+_PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"  # which need not be the system's
+_BINDING = ("", f"gcc pkgconf {_PYTHON}-devel libvirt-devel", f"gcc pkg-config {_PYTHON}-dev libvirt-dev")
 
 
 def problems(*, desktop: bool = False) -> list[OutgrowError]:

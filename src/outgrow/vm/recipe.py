@@ -27,9 +27,11 @@ def seed(record: GuestRecord, folder: Path) -> dict[str, str]:
         "guest_private": GUEST_KEY,
     }
     quoted = {name: json.dumps((folder / file).read_text("ascii")) for name, file in values.items()}
+    quoted["name"] = json.dumps(record.name)
     return {
         "user-data": Template(data.read("user-data.yaml")).substitute(quoted),
-        "meta-data": json.dumps({"instance-id": record.uuid, "local-hostname": record.name}),
+        # With no name here, cloud-init leaves naming to its second stage.
+        "meta-data": json.dumps({"instance-id": record.uuid}),
     }
 
 
@@ -58,8 +60,9 @@ def guest(record: GuestRecord, folder: Path, variant: str) -> list[str]:
         *(() if record.accelerated else ("--virt-type", "qemu", "--cpu", "qemu64")),
         *("--machine", "q35", "--import"),
         *("--disk", f"path={path(DISK)},format=qcow2,bus=virtio"),
+        # Found by its label. The serial ds=nocloud would have cloud-init name the machine before
+        # D-Bus is up, which fails on Fedora.
         *("--disk", f"path={path(SEED)},format=raw,bus=virtio,readonly=on"),
-        *("--sysinfo", "system.serial=ds=nocloud"),
         *("--network", "none", f"--qemu-commandline={network}"),
         *("--graphics", "none", "--channel", "none", "--controller", "type=usb,model=none"),
         *("--serial", f"pty,log.file={path(CONSOLE)}", "--noautoconsole"),
