@@ -26,6 +26,10 @@ INSTRUCTIONS_CHARS = 8_000  # AGENTS.md
 # The model service
 MODEL_ATTEMPTS = 3  # per model, on server errors and broken streams
 MODEL_STALL_TIME = 60
+MODEL_REST_TIME = 300  # for one that keeps failing, while its role has another
+RECHECK_TIME = 10  # for a model that has failed to show that it is back
+RECHECKS_TIME = 15  # for all of those in one request
+OUTAGE_MEMORY = 24 * 3600
 QUOTA_FALLBACK_TIME = 10  # a longer wait moves on to the role's next model, if one is free
 QUOTA_WAIT_TIME = 120  # a server that asks for more is not waited for
 QUOTA_WAITS = 5  # for each model, since the budget does not bound them

@@ -253,9 +253,7 @@ def test_the_script_names_what_libvirt_python_needs_before_building_it(tmp_path)
     assert refused.returncode == 1 and "sudo dnf install gcc" in refused.stderr and not refused.stdout
     assert provision("--dry-run").stdout == "vm up --dry-run\n"
 
-    program(
-        tmp_path / "clone/.venv/bin/python", "#!/bin/sh\ncase $2 in *version*) echo 3.13;; *) exit 1;; esac\n"
-    )
+    program(tmp_path / "clone/.venv/bin/python", "#!/bin/sh\necho $2 | grep -q version && echo 3.13\n")
     assert "python3.13-devel" in provision().stderr
 
 
