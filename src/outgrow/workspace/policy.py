@@ -4,19 +4,17 @@ import os
 import re
 import site
 import sys
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from outgrow import paths
 from outgrow.paths import Home
+from outgrow.workspace.globs import Globs
+from outgrow.workspace.key_files import SECRET_NAMES, is_key_file
+from outgrow.workspace.key_files import is_secret_name as is_secret_name
 from outgrow.workspace.places import within
-
-# Hidden by name at any depth, like `.env` and `.env.*`.
-_SECRET_NAMES = frozenset(
-    {".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store"}
-    | {".netrc", ".git-credentials", ".pgpass", ".pypirc", ".vault-token", ".envrc"}
-)
-_SAMPLE_WORDS = frozenset({"example", "sample", "template", "dist", "tpl", "tmpl"})
 
 # Under the user's home folder.
 _CREDENTIALS = """
@@ -51,19 +49,18 @@ _GIT_CONTROL = re.compile(
 )
 
 
-def is_secret_name(name: str) -> bool:
-    name = name.lower()
-    if name.startswith(".env."):
-        return _SAMPLE_WORDS.isdisjoint(name.split("."))
-    return name == ".env" or name in _SECRET_NAMES
-
-
 class Policy:
     """The rules, for the mounts and the built-in file tools alike. Paths are absolute and resolved."""
 
     def __init__(self, home: Home, workspace: Path) -> None:
         self.home = home
         self._workspace = workspace
+        self.globs = Globs((), "")
+
+    def hide(self, globs: Iterable[str]) -> None:
+        """Take these as what the user hides besides."""
+        if (globs := tuple(globs)) != self.globs.written:
+            self.globs = Globs(globs, str(self.workspace))
 
     @cached_property
     def workspace(self) -> Path:
@@ -71,10 +68,12 @@ class Policy:
 
     def hidden(self, path: Path | str) -> bool:
         path = str(path)
-        if within(path, self.hidden_places):
+        if within(path, self.hidden_places) or is_key_file(path):
             return True
         names = path.split("/")
-        # The one look at the disk: `python -m venv .env` makes a folder that holds no secret.
+        if self.globs.written and any(map(self.globs.fit, accumulate(names, "{}/{}".format))):
+            return True
+        # `python -m venv .env` makes a folder that holds no secret.
         return any(
             is_secret_name(name) and not os.path.isfile("/".join([*names[: depth + 1], "pyvenv.cfg"]))
             for depth, name in enumerate(names)
@@ -92,7 +91,7 @@ class Policy:
         return _both_ways(
             *(place for home in self._homes() for place in (home.env, home.chats, home.state)),
             *filter(os.path.isfile, filter(os.path.islink, [self.workspace / ".env"])),
-            *_under(Path.home(), " ".join(_SECRET_NAMES) + _CREDENTIALS),
+            *_under(Path.home(), " ".join(SECRET_NAMES) + _CREDENTIALS),
             *_under(_config_folder(), _CONFIG_CREDENTIALS),
             *_under(paths.data_folder().parent, _DATA_CREDENTIALS),
             *_under(Path("/etc"), "shadow shadow- gshadow gshadow- ssh ssl/private pki/tls/private"),

@@ -12,10 +12,12 @@ from typing import Literal, NamedTuple
 
 from outgrow.errors import OutgrowError
 from outgrow.workspace.inotify import Watcher
+from outgrow.workspace.key_files import is_key_file, is_secret_name, may_be_key_file
 from outgrow.workspace.places import parent, within
-from outgrow.workspace.policy import Policy, is_secret_name
+from outgrow.workspace.policy import Policy
 
 Kind = Literal["secret", "repository", "environment"]
+_Find = tuple[Kind | Literal["perhaps a key"], str]
 
 _POLLED = 200
 _CLOCK_TICK = 20_000_000  # nanoseconds in which a second change may leave the change time as it was
@@ -25,17 +27,18 @@ _GIT_BULK = ("objects", "refs", "logs", "lfs")
 
 class _Folder(NamedTuple):
     children: dict[str, int]  # with their inodes
-    finds: list[tuple[Kind, str]]
+    finds: list[_Find]
 
 
 class SecretScanner:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._skipped = policy.hidden_places
+        self._globs = policy.globs
         self._is_root = os.getuid() == 0
         self._roots: set[str] = set()
         self._folders: dict[str, _Folder] = {}
-        self._finds: dict[str, list[tuple[Kind, str]]] = {}
+        self._finds: dict[str, list[_Find]] = {}
         self._stamps: dict[str, object] = {}
         self._watcher: Watcher | None = None
         self._pending: deque[str] = deque()
@@ -44,6 +47,9 @@ class SecretScanner:
     def search(self, roots: list[str]) -> dict[Kind, list[str]]:
         """What is in these folders now. Only the first search of a folder reads all of it."""
         self._roots.update(roots)
+        if self._globs is not self._policy.globs:
+            self._pending += self._folders
+            self._globs = self._policy.globs
         self._pending += (root for root in roots if root not in self._folders)
         self._pending += [folder for folder, stamp in self._stamps.items() if _stamp(folder) != stamp]
         if self._watcher:
@@ -56,8 +62,12 @@ class SecretScanner:
             self._pending.popleft()  # only now, so that Ctrl-C leaves no folder unseen
         found: dict[Kind, list[str]] = {"secret": [], "repository": [], "environment": []}
         for kind, path in sorted({find for finds in self._finds.values() for find in finds}):
-            if within(path, roots):
+            if not within(path, roots):
+                continue
+            if kind != "perhaps a key":
                 found[kind].append(path)
+            elif is_key_file(path):  # asked each time: a file's content changes without its folder
+                found["secret"].append(path)
         return found
 
     def close(self) -> None:
@@ -107,6 +117,9 @@ class SecretScanner:
             with os.scandir(folder) as entries:
                 for entry in entries:
                     name = entry.name
+                    if self._globs.written and self._globs.fit(entry.path):
+                        found.finds.append(("secret", entry.path))
+                        continue
                     if name[0] == "." or name in _NOTABLE:
                         if is_secret_name(name) and self._policy.hidden(entry.path):
                             found.finds.append(("secret", entry.path))
@@ -118,6 +131,8 @@ class SecretScanner:
                         elif name in _NOTABLE and in_git:
                             found.finds.append(("repository", folder))
                     if entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                        if may_be_key_file(name):
+                            found.finds.append(("perhaps a key", entry.path))
                         continue
                     if not entry.is_dir():  # a pipe, socket or device leads outside even when read-only
                         found.finds.append(("secret", entry.path))
