@@ -13,6 +13,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from bench.jobs.job import Desk
+from bench.jobs.timerless import without_timers
 
 HERE = Path(__file__).resolve().parent
 PROVIDERS = ("GEMINI_", "GOOGLE_", "OPENAI_", "OLLAMA_")
@@ -31,6 +32,7 @@ class Subject:
         """Yields a function from a request to its record."""
         command = [self.python, "-P", HERE / f"drivers/with_{self.agent}.py", desk.home, self.model]
         log, pipes = desk.home.with_name("stderr.log"), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        env = environment() | without_timers(desk.home.with_name("machine"), os.environ["PATH"])
 
         def ask(request):
             print(json.dumps(request), file=process.stdin, flush=True)
@@ -41,7 +43,7 @@ class Subject:
         with (
             log.open("a") as errors,
             subprocess.Popen(
-                command, cwd=desk.workspace, env=environment(), stderr=errors, text=True, **pipes
+                command, cwd=desk.workspace, env=env, stderr=errors, text=True, **pipes
             ) as process,
         ):
             yield ask

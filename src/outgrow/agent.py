@@ -26,6 +26,8 @@ from outgrow.events import (
     RequestStarted,
     Result,
 )
+from outgrow.jobs.scheduler import Scheduler
+from outgrow.jobs.store import JobStore
 from outgrow.keys import Keys
 from outgrow.learning.background import Background
 from outgrow.learning.reflection import Reflection, Report
@@ -83,7 +85,8 @@ class Agent:
         self.config = self._overridden(config.load(self.home))
         self.keys = Keys(self.home)
         self.models = Models(self.home, self.keys, self.config.models)
-        self.registry = ToolRegistry(self.home, self._warn)
+        jobs = JobStore(self.home)
+        self.registry = ToolRegistry(self.home, self._warn, jobs)
         self.rulebook = Rulebook(self.home, self.registry)
         self.chats = Chats(self.home)
         self.chat = self.chats.new()
@@ -97,7 +100,8 @@ class Agent:
         self.grants = Grants(self.home, self.workspace, self.registry, allowed)
         self.toolbox = Toolbox(self.home, self.keys, self.registry, self.sandbox)
         self.workshop = Workshop(self.toolbox, self.sandbox)
-        self.toolbox.add(self.workshop)
+        self.jobs = Scheduler(jobs, self.toolbox, self.keys)
+        self.toolbox.add(self.jobs, self.workshop)
         self.last_model = ""  # the one that last answered as the orchestrator
         self.background = Background()
         self._hooks = Hooks(self.home.orchestration, self.sandbox, self._emit)
@@ -143,6 +147,12 @@ class Agent:
     def repair(self, name: str, problem: str = "") -> ToolResult:
         run = self.begin(problem)
         return self.toolbox.call(run, Call("repair_tool", (name, run.request)))
+
+    def run_job(self, name: str) -> Result:
+        """In the job's own folder, and with its own grants."""
+        from outgrow.jobs.runner import Runner
+
+        return Runner(self.jobs.store, name, lambda at: Agent(home=self.home.root, workspace=at)).run()[0]
 
     def reflect(self) -> Report:
         """Reflect now, and wait for it."""
@@ -223,7 +233,7 @@ class Agent:
             return answer, True
         if previews := briefing.previewed(run, self.toolbox):
             run.emit(previews)
-        tools = self.toolbox.for_request(run.request, self.memory.tools_in_use())
+        tools = self.jobs.with_failing(self.toolbox.for_request(run.request, self.memory.tools_in_use()))
         instructions = briefing.instructions(run, self.toolbox)
         return loop.serve(Context(self.config, self.workspace, instructions, tools, self.memory)), False
 

@@ -56,6 +56,7 @@ class Config(Struct, frozen=True):
     budget: Allowance = Allowance()
     tool_calling: Literal["tags", "native"] = "tags"
     rules: tuple[Rule | str, ...] = ()
+    notify: tuple[str, ...] = ()
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
 
     @property

@@ -102,6 +102,13 @@ BRIEFED_TURNS = 2  # before the request, for the coder and the tester
 BRIEFED_RESULTS = 3
 USER_EXAMPLES = 20
 
+# Jobs
+JOB_NAME_CHARS = 64
+JOB_WHEN_CHARS = 200
+JOB_RUNS_KEPT = 200
+JOB_LOG_CHARS = 100_000  # of one result, in the log and in news
+DESKTOP_NEWS_CHARS = 600
+
 # Reflection
 REFLECTION_TURNS = 5
 LEARNED_RULES = 20

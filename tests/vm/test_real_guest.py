@@ -3,6 +3,7 @@
 The tests run in order. The models' replies are scripted, and the weather and packages come from loopback.
 """
 
+import json
 import mmap
 import os
 import socket
@@ -159,6 +160,23 @@ def test_the_factorial_job_runs_through_the_relay(models, timed):
     with timed("the factorial job"):
         assert "Result: 3628800" in vm("shell", "outgrow", "run", "What is the factorial of 10?")
     assert '"factorial"' in vm("shell", "cat", "tools/manifest.json")
+
+
+def test_a_real_timer_fires_a_job_while_nobody_is_logged_in(timed):
+    due = int(time.time()) + 60
+    when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(due))
+    with timed("making a job"):
+        added = vm("shell", "outgrow", "jobs", "add", "5% $HOME", "factorial", "n=5", "--when", when)
+    assert "crontab" not in added and "linger" not in added and time.time() < due - 15
+    time.sleep(due + 45 - time.time())
+    returned = time.time()
+    log = vm("shell", "outgrow", "jobs", "log", "5% $HOME")
+    assert "[job:5% $HOME.1]" in log, log
+    first, *_ = json.loads(vm("shell", "outgrow", "trace", "--json", "job:5% $HOME.1"))
+    assert due <= first["at"] < returned
+    assert "success" in (log := vm("shell", "outgrow", "jobs", "log", "5% $HOME")) and "120" in log, log
+    vm("shell", "outgrow", "jobs", "remove", "5% $HOME")
+    assert "outgrow" not in vm("shell", "systemctl", "--user", "list-timers", "--all")
 
 
 def test_the_weather_job_asks_about_its_host_once(models, timed):

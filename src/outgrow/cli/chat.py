@@ -9,14 +9,15 @@ from typing import cast
 import click
 from click.shell_completion import ShellComplete
 
-from outgrow import config
+from outgrow import config, limits
 from outgrow.cli.session import EXIT_CODES, Session
 from outgrow.errors import OutgrowError
 from outgrow.terminal.chat import ChatLoop, greet
+from outgrow.text import truncate_middle
 
 Attempt = Callable[[Sequence[str], Session], int]  # runs one command line
 
-_SHARED = ("tools", "build", "rules", "reflect", "undo", "chats", "trace", "doctor")
+_SHARED = ("tools", "build", "jobs", "rules", "reflect", "undo", "chats", "trace", "doctor")
 _OWN = {
     "ask": "Put a request, or the last one again, to the model and not to a route.",
     "clear": "Start a new chat.",
@@ -81,5 +82,7 @@ def chat(context: click.Context, attempt: Attempt) -> None:
     if session.resume is not None:
         agent.resume(session.resume)
     greet(agent)
+    for news in agent.jobs.store.take_news():
+        session.screen.line(truncate_middle(news, limits.INLINE_CHARS), "yellow")
     loop = ChatLoop(agent, lambda: session.screen, _SlashCommands(context, session, attempt))
     context.exit(EXIT_CODES[loop.run()])

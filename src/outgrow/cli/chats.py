@@ -52,10 +52,14 @@ def trace(session: Session, trace_id: str, full: bool, as_json: bool) -> None:
     """Show a request as a tree of steps: by default, the last."""
     import msgspec
 
+    from outgrow.jobs import log
     from outgrow.terminal import wording
 
     agent = session.agent
-    events = agent.chats.trace(trace_id or (agent.chat.id if agent.memory.length else ""))
+    if trace_id.startswith(log.TRACE_PREFIX):
+        events = log.trace(agent.jobs.store, trace_id)
+    else:
+        events = agent.chats.trace(trace_id or (agent.chat.id if agent.memory.length else ""))
     if as_json:
         session.out_json(msgspec.to_builtins(events))
     else:

@@ -19,7 +19,7 @@ _MODULES = {
     **dict.fromkeys(("run", "undo", "build", "mcp", "demo"), "work"),
     **dict.fromkeys(("rules", "reflect"), "rules"),
     **dict.fromkeys(("chats", "trace"), "chats"),
-    **{name: name for name in ("tools", "doctor", "vm")},
+    **{name: name for name in ("tools", "jobs", "doctor", "vm")},
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

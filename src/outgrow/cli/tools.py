@@ -11,7 +11,7 @@ from outgrow.errors import OutgrowError
 from outgrow.text import counted, diff, one_line
 
 if TYPE_CHECKING:
-    from outgrow.library.tool import Tool
+    from outgrow.library.tool import Call, Tool
 
 
 def tool_names(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
@@ -75,13 +75,8 @@ def search(session: Session, words: tuple[str, ...]) -> None:
 @pass_session
 def call(session: Session, name: str, arguments: tuple[str, ...], as_json: bool) -> None:
     """Run a tool, and print only its result."""
-    from outgrow.library.tool import BadArguments
-
-    try:
-        args, kwargs = _known(session, name).from_words(arguments)
-    except BadArguments as error:
-        raise click.UsageError(str(error)) from None
-    seen = session.agent.call(name, *args, **kwargs)
+    made = call_from_words(session, name, arguments)
+    seen = session.agent.call(name, *made.args, **made.kwargs)
     if seen.failure == "arguments":
         raise click.UsageError(seen.text)
     if not seen.ok:
@@ -136,6 +131,7 @@ def undo(session: Session, name: str) -> None:
     version = session.agent.workshop.undo(name)
     removed = f"{name} had no earlier version, so it is removed. `outgrow tools undo {name}` brings it back."
     session.out(f"{name} is as it was in version {version.number}." if version else removed)
+    _mention_jobs(session, name, "The next run uses this version.")
 
 
 @tools.command()
@@ -175,6 +171,7 @@ def revoke(session: Session, name: str, permissions: tuple[str, ...]) -> None:
     held = session.agent.grants
     held.revoke(name, _anchored(session, permissions))
     session.out(f"{name} now has {', '.join(held.stored(name)) or 'no grants'}.")
+    _mention_jobs(session, name, "A job keeps its own grants: `outgrow jobs list` shows them.")
 
 
 @tools.command()
@@ -208,6 +205,23 @@ def import_(session: Session, path: Path) -> int:
         session.out(outcome.text)
         failed = failed or not outcome.tool
     return int(failed)
+
+
+def call_from_words(session: Session, name: str, words: tuple[str, ...]) -> "Call":
+    from outgrow.library.tool import BadArguments, Call
+
+    try:
+        args, kwargs = _known(session, name).from_words(words)
+    except BadArguments as error:
+        raise click.UsageError(str(error)) from None
+    return Call(name, tuple(args), kwargs)
+
+
+def _mention_jobs(session: Session, name: str, consequence: str) -> None:
+    from outgrow.library.registry import named_jobs
+
+    if jobs := session.agent.registry.jobs_needing(name):
+        session.out(f"It is needed by {named_jobs(jobs)}. {consequence}")
 
 
 def _known(session: Session, name: str) -> "Tool":

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.library import dependencies, needs, validation
 from outgrow.library.history import History, Version, now
-from outgrow.library.index import Index
+from outgrow.library.index import Fault, Index
 from outgrow.library.manifest import Entry, Manifest, stamp
 from outgrow.library.scanning import Scanner, described
 from outgrow.library.source import InvalidCode, read_source
@@ -23,8 +24,20 @@ from outgrow.paths import Home
 from outgrow.text import python_bytes
 
 
+class Jobs(Protocol):
+    """What the library must know of the jobs that rest on it."""
+
+    def calling(self, tool: str) -> list[str]: ...
+
+    def faults_of(self, tool: str) -> dict[Path, Fault]:
+        """The calls in which it raised, by the job's folder. Only a run that works or a repair ends one."""
+
+    def mended(self, fault: Fault) -> None: ...
+
+
 class ToolRegistry:
-    def __init__(self, home: Home, warn: Callable[[str], None]) -> None:
+    def __init__(self, home: Home, warn: Callable[[str], None], jobs: Jobs | None = None) -> None:
+        self.jobs = jobs
         self.folder = home.tools
         self.manifest = Manifest(home.tools / "manifest.json")
         self.history = History(home.tools / "history")
@@ -96,11 +109,16 @@ class ToolRegistry:
         self.refresh()
         return dependencies.users_of(name, self.index.using_others())
 
+    def jobs_needing(self, name: str) -> list[str]:
+        """However indirectly."""
+        return [job for tool in (name, *self.users_of(name)) for job in self._jobs_calling(tool)]
+
     def free_name(self, name: str) -> str:
         stem = name[: limits.TOOL_NAME_CHARS - 4]
         choices = itertools.chain([name], (f"{stem}_{number}" for number in itertools.count(2)))
         unused = (n for n in choices if n not in validation.BUILT_IN and not self.index.locate(n))
-        return next(n for n in unused if not (self.folder / f"{n}.py").exists())
+        # A job whose tool's file was deleted would hand its grants to a namesake.
+        return next(n for n in unused if not (self.folder / f"{n}.py").exists() and not self._jobs_calling(n))
 
     def add(self, version: Version) -> Tool:
         """Keep a new tool, under another name if its own is taken."""
@@ -127,6 +145,9 @@ class ToolRegistry:
             raise OutgrowError(
                 f"{name} is used by {', '.join(users)}, and stays.", "Remove or change those first."
             )
+        if jobs := self._jobs_calling(name):
+            hint = "`outgrow jobs remove NAME` removes a job."
+            raise OutgrowError(f"{name} is needed by {named_jobs(jobs)}, and stays.", hint)
 
     def remove(self, name: str) -> None:
         path = self.path(name)
@@ -165,6 +186,9 @@ class ToolRegistry:
         with self._changing(), self.manifest.editing() as changes:
             if self.index.locate(name):
                 changes[name] = change(self.manifest.get(name))
+
+    def _jobs_calling(self, name: str) -> list[str]:
+        return self.jobs.calling(name) if self.jobs else []
 
     def _locate(self, name: str) -> tuple[Tool, str, str] | None:
         """As the index has it, once the index is up to date."""
@@ -238,3 +262,7 @@ class ToolRegistry:
             changes[tool.name] = described(replace(entry, grants=grants), tool, version)
         self.index.put(path.name, stamp(path), [tool])
         return tool
+
+
+def named_jobs(names: Sequence[str]) -> str:
+    return f"the job{'s' * (len(names) > 1)} {', '.join(names)}"

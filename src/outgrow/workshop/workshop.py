@@ -8,6 +8,7 @@ from outgrow.events import Notice
 from outgrow.library import validation
 from outgrow.library.history import Version
 from outgrow.library.index import Fault
+from outgrow.library.registry import named_jobs
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.library.tool import Call
 from outgrow.literals import spelled_call
@@ -47,8 +48,10 @@ class Workshop:
             self._check_learned(name)
             if not run.user:
                 raise ToolFailure(_repair_suggested(run, name))
-            question = Question(f"You wrote or edited {name}. May the agent repair it?")
-            if self._registry.manifest.get(name).author != "agent" and not run.confirm(question):
+            reasons = [f"You wrote or edited {name}."] * (self._registry.manifest.get(name).author != "agent")
+            if jobs := self._registry.jobs_needing(name):
+                reasons.append(f"{name} is needed by {named_jobs(jobs)}.")
+            if reasons and not run.confirm(Question(f"{' '.join(reasons)} May the agent repair it?")):
                 raise declined()
         return self._repair(run, name, problem.strip())
 
@@ -129,8 +132,7 @@ class Workshop:
         """From the complaint, the tool's last failing call or its failing tests."""
         run = self._prepared(run)
         current = self._current(run, name)
-        fault = self._registry.index.fault(name)
-        fault = fault if fault and (fault.latest or not complaint) else None
+        fault = self._fault(run, name, complaint)
         if not complaint and not fault and not (current.tests and failures_in(self.prover.run(current))):
             hint = f'Say what is wrong: outgrow build --repair {name} "…"'
             raise OutgrowError(f"No failure of {name} is on record.", hint)
@@ -142,9 +144,24 @@ class Workshop:
             told.for_coder.append(
                 fault.evidence.traceback and f"It failed at:\n{fenced(fault.evidence.traceback)}"
             )
-        return Repair(run, self._toolbox, self.prover, told, current).run(
+        repaired = Repair(run, self._toolbox, self.prover, told, current).run(
             complained=bool(complaint), fault=fault
         )
+        if repaired.kept and fault and self._registry.jobs:
+            self._registry.jobs.mended(fault)
+        return repaired
+
+    def _fault(self, run: Run, name: str, complaint: str) -> Fault | None:
+        """The one that this request has just met, else a job's, else the last."""
+        last = self._registry.index.fault(name)
+        if last and last.latest and run.turn and any(act.call.action == name for act in run.turn.acts):
+            return last
+        of_jobs = self._registry.jobs.faults_of(name) if self._registry.jobs else {}
+        if here := of_jobs.get(self._toolbox.access.workspace):
+            return here
+        if of_jobs and not complaint:
+            raise OutgrowError(f"{name} raised in a job in {min(of_jobs)}.", "Repair it in that folder.")
+        return last if last and (last.latest or not complaint) else None
 
     def _prepared(self, run: Run) -> Run:
         self._sandbox.check()  # before a model call is spent on code that could not be tested

@@ -1,0 +1,179 @@
+"""One run of a job: a single call, unattended, with the job's grants and no others."""
+
+import fcntl
+import hashlib
+import html
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from outgrow import config, files, limits
+from outgrow.errors import Halt, OutgrowError, Status
+from outgrow.events import (
+    CallFinished,
+    CallSummary,
+    Emit,
+    Event,
+    Notice,
+    RequestEnded,
+    RequestStarted,
+    Result,
+)
+from outgrow.jobs.log import Log
+from outgrow.jobs.programs import failure_of
+from outgrow.jobs.scheduler import job_command, within
+from outgrow.jobs.store import Job, JobStore, Standing
+from outgrow.keys import Keys
+from outgrow.library import needs
+from outgrow.library.index import Fault
+from outgrow.literals import spelled_call
+from outgrow.text import encodable, truncate_middle, visible
+from outgrow.tools.grants import Grants
+from outgrow.tools.run import Run
+from outgrow.tools.toolbox import Toolbox
+
+
+class Host(Protocol):
+    """An agent in the job's folder."""
+
+    toolbox: Toolbox
+    keys: Keys
+
+    def begin(self, *, seconds: float) -> Run: ...
+
+
+class _Ending(NamedTuple):
+    status: Status
+    text: str  # the result, or what went wrong
+    cause: str = ""  # of a failure, without the details that differ from run to run
+    fault: Fault | None = None
+
+
+class _JobGrants(Grants):
+    def __init__(self, store: JobStore, job: Job, toolbox: Toolbox) -> None:
+        super().__init__(store.home, Path(job.folder), toolbox.registry, ())
+        self._job = job
+
+    def stored(self, subject: str) -> tuple[str, ...]:
+        return self._job.grants
+
+
+class Runner:
+    def __init__(
+        self, store: JobStore, name: str, host: Callable[[Path], AbstractContextManager[Host]]
+    ) -> None:
+        self._store = store
+        self._job = store.get(name)
+        self._host = host
+
+    def run(self, *, scheduled: bool = False) -> tuple[Result, str]:
+        """How it ended and, of a scheduled run, its news. Who runs it by hand has seen how it went."""
+        job, log = self._job, Log(self._store, self._job.name)
+        with self._alone():
+            before = self._store.standing(job.name)
+            number = max([before.runs, *log.numbers()]) + 1  # a run that was killed is in the log alone
+            with log.writing(number) as file:
+                call = spelled_call(job.call.name, job.call.args, job.call.kwargs)
+                file.save(RequestStarted(log.trace_id(number), call, workspace=job.folder))
+                ending = self._ending(file.save)
+                failing = ending.status != "success"
+                outcome = hashlib.sha256((ending.cause or ending.text).encode()).hexdigest()
+                changed = (failing, outcome) != (before.failing, before.outcome)
+                news = _news(job, ending, before) if scheduled and changed else ""
+                if news:
+                    self._store.leave_news(job.name, news)
+                due = (news or before.undelivered) if scheduled else ""
+                if problem := due and self._tell(due):
+                    file.save(Notice(f"notify failed, and is tried again at the next run: {problem}."))
+                # A host that is down this week says nothing of last week's fault.
+                fault = ending.fault or (before.fault if failing else None)
+                self._store.note(job.name, Standing(number, failing, outcome, due if problem else "", fault))
+                answer, reason = ("", ending.text) if failing else (ending.text, "")
+                made = CallSummary(job.call.name, job.call.kwargs, not failing)
+                result = Result(ending.status, answer, 0, 0, 0.0, log.trace_id(number), [made], reason)
+                file.save(RequestEnded(replace(result, answer=truncate_middle(answer, limits.JOB_LOG_CHARS))))
+        return result, news
+
+    def _ending(self, save: Emit) -> _Ending:
+        try:
+            with self._host(Path(self._job.folder)) as host:
+                return self._called(host, save)
+        except Halt as halt:
+            where = " It goes on `outgrow jobs add`, which replaces the job." * (
+                halt.status == "human_handoff"
+            )
+            return _Ending(
+                halt.status, encodable(f"{halt.reason}.{where}" if where else halt.reason), halt.status
+            )
+        except (OutgrowError, OSError) as error:
+            return _Ending("error", encodable(str(error)), type(error).__name__)
+
+    def _called(self, host: Host, save: Emit) -> _Ending:
+        job, toolbox = self._job, host.toolbox
+        finished: list[CallFinished] = []
+
+        def sink(event: Event) -> None:
+            save(event)
+            if isinstance(event, CallFinished):
+                finished.append(event)
+
+        for secret in needs.values("secret", job.grants):
+            host.keys.secret(secret)  # masked, wherever it turns up
+        run = host.begin(seconds=limits.TOOL_TIME_MAX)
+        run = replace(run, grants=_JobGrants(self._store, job, toolbox), sink=sink, user=None)
+        result = toolbox.call(run, job.call)
+        if result.ok:
+            return _Ending("success", result.text)
+        text, fault = f"{job.call.name} failed: {result.text}", None
+        if result.is_fault and toolbox.registry.is_learned(culprit := _culprit(finished)):
+            fault = toolbox.registry.index.fault(culprit)
+            text += f"\nIf its input has changed: {within(job.folder, f'outgrow build --repair {culprit}')}"
+        return _Ending("error", text, f"{result.failure} {result.evidence.exception}", fault)
+
+    def _tell(self, news: str) -> str:
+        """Through `notify`, else the desktop. Returns why `notify` failed, if it did."""
+        command: Sequence[str] = ()
+        with suppress(OutgrowError):  # a faulty config.json is then the news
+            command = config.load(self._store.home).notify
+        problem = failure_of(*command, given=news + "\n") if command else ""
+        if problem or not command:
+            title, _, body = visible(truncate_middle(news, limits.DESKTOP_NEWS_CHARS)).partition("\n")
+            # The body is read as markup, after its backslashes.
+            body = html.escape(body, quote=False).replace("\\", "\\\\")
+            failure_of("notify-send", "--app-name=outgrow", "--", title, body)
+        return problem
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Waiting instead would let the runs of a slow job pile up."""
+        path = self._store.place(self._job.name) / "lock"
+        with files.writing(path):
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, files.PRIVATE)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                hint = f"`{job_command('log', self._job.name)}` will show how it went."
+                raise OutgrowError(f"The job {self._job.name} is running already.", hint) from None
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def _culprit(finished: Sequence[CallFinished]) -> str:
+    """Where a tool fails since one that it uses has raised, the repair is that one's."""
+    culprit = finished[-1]
+    for call in reversed(finished[:-1]):
+        if call.parent != culprit.id or call.failure not in ("raised", "crashed"):
+            break
+        culprit = call
+    return culprit.action
+
+
+def _news(job: Job, ending: _Ending, before: Standing) -> str:
+    what = "failed" if ending.status != "success" else "works again" if before.failing else "has a new result"
+    return f"The job {job.name} {what}:\n{truncate_middle(ending.text.rstrip(), limits.JOB_LOG_CHARS)}"

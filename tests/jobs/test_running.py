@@ -1,0 +1,150 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+from outgrow import limits
+from tests.jobs.conftest import TOTAL
+from tests.support.world import Person, echo, tool_source
+
+DRIFTED = "Amount\n5\n6\n"
+MENDED = tool_source(
+    "total", "path: str", TOTAL.replace("row['amount']", "row.get('amount') or row['Amount']")
+)
+DRIFT_TESTS = f"""\
+from tool import tool_func
+
+
+def test_capital():
+    open("b.csv", "w").write({DRIFTED!r})
+    assert tool_func("b.csv") == "Total: 11"
+"""
+
+
+def fire(world, name="weekly"):
+    return world.cli("jobs", "run", "--scheduled", name, cwd="/")
+
+
+def test_a_result_a_failure_and_a_recovery_are_each_told_once(world, machine, weekly):
+    world.configure(notify=[machine.program("tell"), "a $b"])
+    inputs = [
+        "amount\n1\n",
+        "amount\n1\n",
+        "amount\nx\n",
+        "amount\ny\n",
+        "amount\n1\n",
+        "amount\n1\n",
+        "amount\n2\n",
+    ]
+    runs = [world.file("sales.csv", content) and fire(world) for content in inputs]
+    assert [run.returncode for run in runs] == [0, 0, 1, 1, 0, 0, 0]
+    assert [run.stdout + run.stderr for run in runs if run.stdout + run.stderr] == [
+        news for arguments, news in machine.calls("tell") if arguments == ["a $b"]
+    ]
+    assert [news.partition(":")[0].removeprefix("The job weekly ") for _, news in machine.calls("tell")] == [
+        *("has a new result", "failed", "works again", "has a new result")
+    ]
+    assert not machine.calls("notify-send")
+    assert "has a new result:\nTotal: 2" in world.cli(input="").stderr
+    assert "weekly" not in world.cli(input="").stderr
+
+
+def test_without_notify_the_desktop_is_told_in_plain_text(world, machine):
+    world.tool("marked", "", "return '<b>a\\\\n</b>'")
+    world.cli("jobs", "add", "weekly", "marked")
+    fire(world)
+    ((arguments, _),) = machine.calls("notify-send")
+    assert arguments[-3:] == ["--", "The job weekly has a new result:", "&lt;b&gt;a\\\\n&lt;/b&gt;"]
+
+
+def test_news_that_notify_failed_to_take_is_offered_again(world, machine, weekly):
+    world.configure(notify=[machine.program("tell", fails_on="")])
+    fire(world)
+    assert "notify failed" in world.cli("jobs", "log", "weekly").stdout and machine.calls("notify-send")
+    machine.program("tell")
+    fire(world), fire(world)
+    assert [news for _, news in machine.calls("tell")] == ["The job weekly has a new result:\nTotal: 3\n"] * 2
+
+
+@pytest.mark.parametrize("broken", ["folder", "config", "tool"])
+def test_a_run_that_cannot_even_start_is_told(world, machine, weekly, broken):
+    {
+        "folder": lambda: world.workspace.rename(world.workspace.with_name("moved")),
+        "config": lambda: (world.home / "config.json").write_text("{"),
+        "tool": (world.home / "tools/total.py").unlink,
+    }[broken]()
+    assert fire(world).returncode == 1
+    assert machine.calls("notify-send")[0][0][-2] == "The job weekly failed:"
+
+
+def test_each_run_is_logged_and_traced_and_is_no_chat(world, weekly):
+    world.script("Hello.")
+    world.cli("run", "hi")
+    fire(world), world.file("sales.csv", DRIFTED), fire(world)
+    log = world.cli("jobs", "log", "weekly").stdout
+    assert "success  [job:weekly.1]\n    Total: 3" in log and "error  [job:weekly.2]" in log
+    assert "ok in" in world.cli("trace", "job:weekly.1").stdout
+    assert json.loads(world.cli("trace", "--json", "job:weekly").stdout)[-1]["result"]["status"] == "error"
+    assert "The last: hi" in world.cli("--continue", input="").stdout
+
+
+def test_old_runs_make_room(world, weekly, monkeypatch):
+    monkeypatch.setattr(limits, "JOB_RUNS_KEPT", 2)
+    assert [world.agent().run_job("weekly").answer for _ in range(3)] == ["Total: 3"] * 3
+    assert [f"weekly.{n}]" in world.cli("jobs", "log", "weekly").stdout for n in (1, 2, 3)] == [
+        False,
+        True,
+        True,
+    ]
+
+
+def test_runs_of_one_job_never_overlap(world):
+    world.tool(
+        "held", "", "import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)\nreturn 1", timeout=90
+    )
+    world.cli("jobs", "add", "slow", "held")
+    command = [sys.executable, "-m", "outgrow", "jobs", "run", "slow"]
+    with subprocess.Popen(command, env=world.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as first:
+        while not list(world.home.glob("state/jobs/*/runs/*")) and first.poll() is None:
+            time.sleep(0.02)
+        second = world.cli("jobs", "run", "slow")
+        world.file("go", "")
+        assert first.stdout.read() == b"1\n"
+    assert second.returncode == 1 and "running already" in second.stderr
+
+
+@pytest.fixture
+def drifted(world, weekly):
+    """The job has failed. Since then its tool has worked on one file, and raised on another."""
+    world.file("sales.csv", DRIFTED)
+    assert "build --repair total" in fire(world).stdout
+    for content in ("amount\n1\n", "amount\nnonsense\n"):
+        world.cli("tools", "call", "total", world.file("other.csv", content).name)
+    world.script(coder=[MENDED], tester=[DRIFT_TESTS])
+
+
+def test_build_repair_mends_it_from_the_evidence_of_its_run(world, drifted):
+    elsewhere = world.cli("build", "--repair", "total", cwd=world.home.parent)
+    assert elsewhere.returncode == 1 and str(world.workspace) in elsewhere.stderr
+    assert world.cli("build", "--repair", "total").returncode == 0
+    assert "KeyError" in (told := world.asked("coder")[-1].last) and "nonsense" not in told
+    assert fire(world).stdout == "The job weekly works again:\nTotal: 11\n"
+
+
+def test_the_next_chat_knows_and_mends_it_in_one_step(world, drifted):
+    world.run('[TOOL: repair_tool("total", "its job fails")]', echo, request="fix that", user=Person("once"))
+    assert "raised in the job weekly" in world.asked()[0].system
+    assert "KeyError" in world.asked("coder")[-1].last
+    world.run("Nothing to do.")
+    assert "raised in the job" not in world.asked()[-1].system
+    assert world.cli("jobs", "run", "weekly").stdout == "Total: 11\n"
+    assert "needed by the job weekly" in world.cli("tools", "undo", "total").stdout
+
+
+def test_the_repair_is_of_the_tool_that_raised_and_not_of_the_one_that_uses_it(world, total):
+    world.tool("report", "", "from tools import total\nreturn total('sales.csv').upper()")
+    world.cli("jobs", "add", "weekly", "report")
+    world.file("sales.csv", DRIFTED)
+    assert fire(world).stdout.endswith("build --repair total\n")
