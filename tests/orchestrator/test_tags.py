@@ -134,8 +134,8 @@ def test_a_tag_that_is_being_explained_is_text(reply):
         ("[TOOL: f(" + "[" * 100_000, "nested"),
         ("[TOOL: f(" + "9" * 100_000 + ")]", "limit"),
         ("[CREATE_TOOL: ]", "describe"),
-        ("TOOL: f(1)", "not written as a tag"),
-        ("```tool_code\nf(1)\n```", "not written as a tag"),
+        ("call:f{path:a.txt}", "not written as a tag"),
+        ("Let me see.\n```tool_code\nx = f(1)\n```", "not written as a tag"),
     ],
     ids=lambda value: value[:30],
 )
@@ -219,3 +219,38 @@ def test_a_block_may_hold_blocks_that_name_their_language():
 def test_a_block_whose_end_is_unclear_is_sent_back(block):
     decision = parse(f"[TOOL: write()]\n{block}", WRITING)
     assert not decision.calls and "where its block ends" in decision.problem
+
+
+KNOWING = Cues(is_tool=lambda name: name == "f")
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "TOOL: f(a=1)",
+        "call:f{a:1}",
+        "```tool_code\nprint(default_api.f(a=1))\n```",
+        '{"name": "f", "arguments": {"a": 1}}',
+        '```json\n[{"function": {"name": "f", "arguments": "{\\"a\\": 1}"}}]\n```',
+        '<tool_call>\n{"name": "f", "arguments": {"a": 1}}\n</tool_call>',
+    ],
+)
+@pytest.mark.parametrize("before", ["", "Let me see.\n"])
+def test_a_call_in_another_syntax_runs_and_enters_the_history_as_a_tag(slip, before):
+    decision = parse(before + slip, KNOWING)
+    assert (decision.calls, decision.kept) == ((Call("f", (), {"a": 1}),), f"{before}[TOOL: f(a=1)]")
+    quoting = Cues(is_quoted=lambda text: text in slip, is_tool=KNOWING.is_tool)
+    assert parse(before + slip, quoting).problem
+
+
+@pytest.mark.parametrize(
+    "answer", ['{"name": "Ada", "arguments": {}}', '{"name": "f"}', "g(1)", "Call it so:\nf(1)", "f(1) is 2."]
+)
+def test_an_answer_that_only_looks_like_a_call_is_an_answer(answer):
+    assert parse(answer, KNOWING).thought == answer and not parse(answer, KNOWING).calls
+
+
+@given(replies | json_values.map(json.dumps))
+def test_any_reply_is_an_answer_a_call_or_a_problem(reply):
+    decision = parse(reply, KNOWING)
+    assert decision.calls or decision.problem or decision.thought == reply.strip()

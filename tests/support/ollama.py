@@ -1,4 +1,4 @@
-"""A real Ollama serving a real, tiny model: enough to prove the adapters, not to do good work."""
+"""A real Ollama serving a real model: a tiny one that proves the adapters, or a small one that does jobs."""
 
 import fcntl
 import os
@@ -10,26 +10,34 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-MODEL = "smol"
-WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+class Model(NamedTuple):
+    name: str
+    weights: str
+    quantisation: str
+    threads: int
+
+
+TINY = Model("smol", "HuggingFaceTB/SmolLM2-135M-Instruct", "q8_0", 1)  # 270 MB
+SMALL = Model("smol-1.7b", "HuggingFaceTB/SmolLM2-1.7B-Instruct", "q4_K_M", 2)  # 3.4 GB
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "outgrow-tests"
 # top_k makes it repeatable, since /v1 overrides the temperature.
-# One thread: on a busy machine two are several times slower.
-MODELFILE = '''FROM ./weights
+MODELFILE = '''FROM ./%s
 TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
 """
 PARAMETER stop <|im_end|>
 PARAMETER top_k 1
-PARAMETER num_thread 1
+PARAMETER num_thread %d
 '''
 
 
 @contextmanager
-def real_ollama():
-    """Yields the environment that points at it, and the model's name. The first use downloads 350 MB."""
+def real_ollama(model=TINY):
+    """Yields the environment that points at it, and the model's name. The first use downloads it."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # one server at a time on this store of models
@@ -45,8 +53,8 @@ def real_ollama():
             server = subprocess.Popen([program, "serve"], env=env, stdout=log, stderr=log, process_group=0)
         try:
             _await(server, port)
-            _create_model(program, env)
-            yield {"OLLAMA_HOST": url, "OPENAI_BASE_URL": f"{url}/v1"}, MODEL
+            _create_model(program, env, model)
+            yield {"OLLAMA_HOST": url, "OPENAI_BASE_URL": f"{url}/v1"}, model.name
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)  # the group holds the model's runner too
@@ -63,16 +71,16 @@ def _program():
     return cached
 
 
-def _create_model(program, env):
-    made = CACHE / "models" / "made-from"
-    if made.exists() and made.read_text() == MODELFILE:
+def _create_model(program, env, model):
+    modelfile, made = MODELFILE % (model.name, model.threads), CACHE / "models" / f"{model.name}.made-from"
+    if made.exists() and made.read_text() == modelfile:
         return
     hub = (sys.executable, "-m", "uv", "tool", "run", "--from", "huggingface_hub", "hf")
-    wanted = ("--include", "*.json", "--include", "model.safetensors")
-    _run(*hub, "download", WEIGHTS, *wanted, "--local-dir", CACHE / "weights")
-    (CACHE / "Modelfile").write_text(MODELFILE)
-    _run(program, "create", MODEL, "-q", "q8_0", "-f", CACHE / "Modelfile", env=env)
-    made.write_text(MODELFILE)
+    wanted = ("--include", "*.json", "--include", "model.safetensors", "--exclude", "*/*")
+    _run(*hub, "download", model.weights, *wanted, "--local-dir", CACHE / model.name)
+    (CACHE / "Modelfile").write_text(modelfile)
+    _run(program, "create", model.name, "-q", model.quantisation, "-f", CACHE / "Modelfile", env=env)
+    made.write_text(modelfile)
 
 
 def _free_port():

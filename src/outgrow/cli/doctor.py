@@ -1,5 +1,6 @@
 """outgrow doctor: each check with its remedy."""
 
+import textwrap
 from collections.abc import Callable
 from functools import partial
 
@@ -7,12 +8,14 @@ import click
 
 from outgrow.cli.session import Session, agent_options, pass_session
 from outgrow.errors import OutgrowError
+from outgrow.text import counted
 
 
 @click.command()
+@click.option("--jobs", is_flag=True, help="Also try a few small real jobs, and say which role fails.")
 @agent_options
 @pass_session
-def doctor(session: Session) -> int:
+def doctor(session: Session, jobs: bool) -> int:
     """Check the key, the models, the sandbox and virtualisation."""
     from outgrow.tools.builtins.reading import check_ripgrep
     from outgrow.vm import host
@@ -48,4 +51,29 @@ def doctor(session: Session) -> int:
             healthy = False
     if check("virtualisation, for `outgrow vm` only", host.check, "warn") and not host.has_kvm():
         session.out("warn  KVM: a guest would be emulated, and slow. Join the group that owns /dev/kvm.")
+    if jobs and healthy:
+        healthy = _try_jobs(session)
     return 0 if healthy else 1
+
+
+def _try_jobs(session: Session) -> bool:
+    import platform
+    from importlib.metadata import version
+
+    from outgrow import checkup
+
+    session.out(
+        f"      outgrow {version('outgrow')}, Python {platform.python_version()}, {platform.platform()}"
+    )
+    problems = 0
+    for found in checkup.findings(session.agent.home, session.agent.config, session.show):
+        cost = f"{counted(found.calls, 'model call')}, {found.seconds:.0f} s"
+        verdict = f"FAIL  {found.job}: the {found.role}," if found.problem else f"ok    {found.job}:"
+        session.out(
+            f"{verdict} {found.model}, {cost}"
+            + textwrap.indent(found.problem and f"\n{found.problem}", " " * 6)
+        )
+        problems += bool(found.problem)
+    if problems:
+        session.out("These lines hold none of your files or keys, so they can go into a report as they are.")
+    return not problems

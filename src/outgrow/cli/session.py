@@ -42,7 +42,7 @@ class Session:
                 if name.startswith("max_")
             },
             user=self if self.attended else None,
-            on_event=self._show,
+            on_event=self.show,
         )
 
     @cached_property
@@ -90,7 +90,7 @@ class Session:
                 self.screen.line("Finishing a reflection. Ctrl-C skips it.", "dim")
             self.agent.close(0 if self.interrupted else None)
 
-    def _show(self, event: "Event") -> None:
+    def show(self, event: "Event") -> None:
         self.screen.level = self.options.get("verbosity") or self.agent.config.level
         self.screen.handle(event)
 

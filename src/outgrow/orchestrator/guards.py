@@ -1,7 +1,5 @@
 """Notices when a request is going nowhere."""
 
-from collections import deque
-
 from outgrow import limits
 from outgrow.errors import Halt
 from outgrow.events import CREATE
@@ -13,7 +11,8 @@ from outgrow.turns import Turn
 class Guards:
     def __init__(self) -> None:
         self._malformed = 0
-        self._seen: deque[tuple[str, int]] = deque(maxlen=limits.REPEATS * limits.CALLS_PER_REPLY)
+        self._seen: set[int] = set()
+        self._stale: list[int] = []  # the calls since the last that brought anything new
 
     def after_reply(self, problem: str) -> None:
         self._malformed = self._malformed + 1 if problem else 0
@@ -22,16 +21,17 @@ class Guards:
                 "guardrail_tripped", f"The model wrote {limits.REPEATS} malformed calls in a row: {problem}"
             )
 
-    def after_call(self, call: Call, result: str, calls_in_reply: int) -> None:
+    def after_call(self, call: Call, result: str) -> None:
+        """Trips once a round of calls, however long, has come by three times with the same results."""
         if call.name == "wait":
             self._seen.clear()
             return
-        self._seen.append((call.tag, hash(result)))
-        for period in {1, calls_in_reply}:
-            last = list(self._seen)[-period * limits.REPEATS :]
-            if last == last[:period] * limits.REPEATS:
-                reason = f"{one_line(call.tag, 200)} gave the same result {limits.REPEATS} times running."
-                raise Halt("guardrail_tripped", reason)
+        outcome = hash((call.tag, result))
+        self._stale = [*self._stale, outcome] if outcome in self._seen else []
+        self._seen.add(outcome)
+        if self._stale and len(self._stale) >= (limits.REPEATS - 1) * len(set(self._stale)):
+            reason = f"The calls go round: {one_line(call.tag, 200)} keeps giving the same result."
+            raise Halt("guardrail_tripped", reason)
 
 
 def unrecovered(turn: Turn) -> str:

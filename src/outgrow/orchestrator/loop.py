@@ -46,7 +46,7 @@ class Loop:
             guards.after_reply(decision.problem)
             for call in decision.calls:
                 result = self._act(call)
-                guards.after_call(call, result.text + result.printed, len(decision.calls))
+                guards.after_call(call, result.text + result.printed)
                 context.offer(result.tools)
 
     def shortcut(self) -> str | None:
@@ -60,7 +60,7 @@ class Loop:
 
     def _decide(self, context: Context) -> Decision:
         run = self._run
-        cues = tags.Cues(tags.quoted_from(self._turn, run.request), self._toolbox.text_lacking)
+        cues = tags.Cues.of(self._toolbox, tags.quoted_from(self._turn, run.request))
         stream = Stream(run.emit, cues)
         reply = run.ask("orchestrator", context.prompt(self._turn), stream)
         decision = tags.decided(reply, cues)

@@ -11,14 +11,14 @@ from outgrow.events import CREATE
 from outgrow.library.tool import Call
 from outgrow.literals import NotLiteral, Reader
 from outgrow.models.messages import Reply
+from outgrow.orchestrator.slips import slip_in
+from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
 
 GEMMA_OPENER = "<|tool_call>"
 OPENER = re.compile(
     r"\[ ?(?:CREATE[_ ])?TOOL ?:|\[(?i:create_tool):|\[(?:[Tt]ool: ?|TOOL )(?=\w+\()|<\|tool_call>"
 )
-# Other ways in which models try to call. They are told, since otherwise the attempt would pass for an answer.
-_NEAR_MISS = re.compile(r"^(?:TOOL: ?\w+\(|CREATE_TOOL:|```tool_(?:code|call)|<tool_call>)", re.MULTILINE)
 _FENCES = re.compile(r"(?:\s*+(?:[`~]{3,}+\w*+|`++)){0,4}")
 _MADE_UP_RESULT = re.compile(r"\s*+(?:\Z|\[RESULT|Result:|Output:)")
 _CODE_OR_OPENER = re.compile(
@@ -50,8 +50,13 @@ class Decision(Struct, frozen=True):
 class Cues(Struct, frozen=True):
     """What a reply's meaning depends on besides its text."""
 
-    is_quoted: Callable[[str], bool] = lambda tag: False  # a tag copied from a file or a result is text
+    is_quoted: Callable[[str], bool] = lambda tag: False  # a tag copied from a file or a result never runs
     text_lacking: Callable[[Call], str] = lambda call: ""  # the argument that a fenced block would be
+    is_tool: Callable[[str], bool] = lambda name: False
+
+    @classmethod
+    def of(cls, toolbox: Toolbox, is_quoted: Callable[[str], bool]) -> "Cues":
+        return cls(is_quoted, toolbox.text_lacking, lambda name: toolbox.get(name) is not None)
 
 
 def decided(reply: Reply, cues: Cues) -> Decision:
@@ -98,10 +103,16 @@ def parse(reply: str, cues: Cues = Cues()) -> Decision:  # noqa: B008
         if decision := _calls_from(reply, start, cues):
             return decision
     text = reply.strip()
-    if OPENER.match(text) and text.endswith("]"):
-        return Decision("", text, problem=COPIED)
-    near_miss = _NEAR_MISS.match(text) or _NEAR_MISS.search(_CODE_OR_OPENER.sub("", text))
-    return Decision(text, text, problem="it is not written as a tag" if near_miss else "")
+    if not (slip := slip_in(text, cues.is_tool)):
+        return Decision(text, text)
+    if not slip.call:
+        return Decision(text, text, problem="it is not written as a tag")
+    if any(
+        cues.is_quoted(line.strip("` ")) for line in text[slip.start :].splitlines() if slip.call.name in line
+    ):
+        return Decision(text, text, problem=COPIED)
+    thought = text[: slip.start].strip()
+    return Decision(thought, f"{thought}\n{slip.call.tag}".strip(), (slip.call,))
 
 
 def _openers(reply: str) -> Iterator[int]:
@@ -111,7 +122,7 @@ def _openers(reply: str) -> Iterator[int]:
 
 
 def _calls_from(reply: str, start: int, cues: Cues, fenced: bool = False) -> Decision | None:
-    """The tags that stand back to back from here, unless the first is only a quotation."""
+    """The tags that stand back to back from here, unless the first is only a link."""
     reader = Reader(reply, start, wary=True)
     calls: list[Call] = []
     written: list[str] = []
@@ -126,20 +137,16 @@ def _calls_from(reply: str, start: int, cues: Cues, fenced: bool = False) -> Dec
                 call = replace(call, kwargs=call.kwargs | {lacking: block})
                 open_ended = lacking != "code"
         except NotLiteral as error:
-            if (
-                cues.is_quoted(reply[opener.start() : reader.position + 2])
-                and reader.position > opener.end() + 1
-            ):
-                break
             problem = str(error)
             written.append(reply[opener.start() :][: limits.SAMPLE_CHARS])
         else:
             tag = reply[opener.start() : reader.position]
-            if cues.is_quoted(tag) or (
-                opener[0].startswith("[Tool") and reader.take("(")
-            ):  # or a Markdown link
+            if opener[0].startswith("[Tool") and reader.take("("):  # a Markdown link
                 break
-            calls.append(call)
+            if cues.is_quoted(tag):
+                problem = COPIED
+            else:
+                calls.append(call)
             written.append(call.tag if opener[0] == GEMMA_OPENER else tag)
             end = reader.position
             if fenced:

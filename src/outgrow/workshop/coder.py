@@ -1,6 +1,7 @@
 """The coder: writes a module, names a tool that does the job already, or disputes a test."""
 
 import ast
+import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -74,13 +75,13 @@ class Coder:
             ),
         )
         disputed = frozenset(re.findall(r"\w+", " ".join(_DISPUTE.findall(reply.text))))
-        has_code = "def tool_func" in reply.text
+        has_code = "def " in reply.text
         if not has_code and not disputed and self._subject == NEW_TOOL and (use := _USE.search(reply.text)):
             if use[1] not in self._nearest:
                 raise InvalidCode(f"{use[1]} is not among the existing tools. Write the module")
             return self._nearest[use[1]]
         if has_code or not disputed:
-            self._source = code_in(_DISPUTE.sub("", reply.text), "tool_name")
+            self._source = _completed(code_in(_DISPUTE.sub("", reply.text), "def "))
         if reply.cut_short and reply.text.count("```") < 2:
             raise InvalidCode("the reply was cut off. Write a shorter module")
         tool, module = validation.read_tool(self._source), parse_python(self._source)
@@ -110,6 +111,37 @@ class Coder:
             with suppress(ValueError, TypeError, RecursionError):
                 first_call = Call(name, kwargs=dict(ast.literal_eval(node)))
         return Draft(validation.read_tool(source), source, self._subject, first_call=first_call)
+
+
+def _completed(source: str) -> str:
+    """A module with what can be told from its one function: which that is, its name and its description."""
+    try:
+        module = parse_python(source)
+    except InvalidCode:
+        return source
+    assigned = validation.assignments(module)
+    functions = {node.name: node for node in module.body if isinstance(node, validation.Function)}
+    called = {
+        node.id
+        for body in functions.values()
+        for node in ast.walk(body)
+        if isinstance(node, ast.Name) and node.id != body.name
+    }
+    named = getattr(assigned.get("tool_name"), "value", None)
+    outermost = [name for name in functions if name not in called and name[0] != "_"]
+    main = next(
+        (name for name in ("tool_func", named) if name in functions),
+        outermost[0] if len(outermost) == 1 else "",
+    )
+    if not main:
+        return source
+    summary = (ast.get_docstring(functions[main]) or (named or main).replace("_", " ")).partition("\n")[0]
+    known = {"tool_name": "" if main == "tool_func" else main, "tool_description": summary}
+    header = "".join(
+        f"{key} = {json.dumps(value)}\n" for key, value in known.items() if value and key not in assigned
+    )
+    alias = f"\n\ntool_func = {main}\n" * (main != "tool_func" and "tool_func" not in assigned)
+    return f"{source.rstrip()}\n{alias}{header and chr(10)}{header}" if header or alias else source
 
 
 def _introduced(tool: Tool) -> str:

@@ -1,0 +1,27 @@
+import pytest
+
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS
+
+NAMED = FACTORIAL.replace("def tool_func", "def factorial")
+BARE = NAMED[NAMED.index("def ") :]
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        NAMED,
+        BARE,
+        f"Sure:\n```python\n{BARE}```\nUse it so:\n```python\nfactorial(3)\n```",
+        "def times(a, b):\n    return a * b\n"
+        + BARE.replace("product *= factor", "product = times(product, factor)"),
+        FACTORIAL.replace("tool_description", "# tool_description"),
+    ],
+)
+def test_a_slip_of_the_coders_that_has_one_meaning_costs_no_round(world, module):
+    assert world.build(module, FACTORIAL_TESTS).name == "factorial"
+    assert world.agent().call("factorial", 4).value == 24
+
+
+def test_two_functions_of_which_either_could_be_the_tool_go_back(world):
+    world.script(coder=[BARE + "def other(n):\n    return n\n"])
+    assert world.build().name == "factorial" and len(world.asked("coder")) == 2
