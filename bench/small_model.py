@@ -106,7 +106,9 @@ def main():
         if options.what == "tools":
             done = [gets_far(fresh(folder), model, *tool) for tool in TOOLS]
         else:
-            done = [asked(fresh(folder), model, *job, 180) for job in (TUNING if options.tuning else HELD_OUT)]
+            done = [
+                asked(fresh(folder), model, *job, 180) for job in (TUNING if options.tuning else HELD_OUT)
+            ]
     print(f"{sum(map(bool, done))} of {len(done)}")
 
 
