@@ -16,7 +16,8 @@ from outgrow.paths import Home
 Verbosity = Literal["quiet", "normal", "verbose"]
 Preference = Annotated[tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=1)]
 
-_FLASH = ("gemini-2.5-flash", "gemini-3.5-flash-lite", "gemma-4-31b-it")
+_LITE = ("gemini-3.5-flash-lite", "gemini-3.1-flash-lite")  # each has a free quota of its own
+_LITE_FIRST = (*_LITE, "gemma-4-26b-a4b-it", "gemma-4-31b-it")
 _WRITTEN_AT_FIRST = ("system_prompt", "verbosity", "auto_extend", "interaction_count", "rules")
 _HINT = "Correct it, or delete the file to start from the defaults. It has not been changed."
 
@@ -24,10 +25,10 @@ _HINT = "Correct it, or delete the file to start from the defaults. It has not b
 class Roles(Struct, frozen=True):
     """Each role's models, in order of preference."""
 
-    orchestrator: Preference = ("gemma-4-26b-a4b-it", "gemma-4-31b-it")
-    coder: Preference = _FLASH
-    tester: Preference = _FLASH[1:]
-    reflector: Preference = _FLASH
+    orchestrator: Preference = ("gemma-4-26b-a4b-it", *_LITE, "gemma-4-31b-it")
+    coder: Preference = _LITE_FIRST
+    tester: Preference = _LITE_FIRST
+    reflector: Preference = _LITE_FIRST
 
 
 class Rule(Struct, frozen=True):

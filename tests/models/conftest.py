@@ -19,15 +19,15 @@ class Asker:
 
     def __init__(self, home, names, allowance):
         self.keys = Keys(home)
-        self.models = Models(home, self.keys, Roles(orchestrator=names))
+        self.models = Models(home, self.keys, Roles(*[names] * 4) if names else Roles())
         self.budget = Budget(allowance)
         self.events = []
         self.heard = []
 
-    def ask(self, prompt="Hello", **options):
+    def ask(self, prompt="Hello", role="orchestrator", **options):
         if isinstance(prompt, str):
             prompt = Prompt("Be brief.", [Message("user", prompt)])
-        return self.models.ask("orchestrator", prompt, self.budget, self.events.append, self, **options)
+        return self.models.ask(role, prompt, self.budget, self.events.append, self, **options)
 
     def error(self, prompt="Hello"):
         with pytest.raises(OutgrowError) as caught:
@@ -61,7 +61,7 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def asker(home):
-    return lambda *names, **allowance: Asker(home, names or Roles().orchestrator, Allowance(**allowance))
+    return lambda *names, **allowance: Asker(home, names, Allowance(**allowance))
 
 
 @pytest.fixture

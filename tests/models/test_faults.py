@@ -5,7 +5,10 @@ import pytest
 from outgrow import limits
 from outgrow.errors import Halt
 from outgrow.events import ModelAsked, ModelReplied, Notice, Waiting
+from outgrow.library.tool import Call
+from outgrow.orchestrator import tags
 from tests.support import model_server as faults
+from tests.support.model_script import malformed_call, not_found_for_once, wrong_location
 from tests.support.model_server import KEY, Raw, Refusal, Say
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -98,9 +101,78 @@ def test_blocked_content_is_not_asked_for_again(server, asker, name, reply):
     assert (len(server.requests), user.heard) == (1, [])
 
 
-def test_a_malformed_native_call_is_retried(server, asker):
-    server.script(Say(end="MALFORMED_FUNCTION_CALL"), "Whole")
-    assert asker().ask().text == "Whole"
+@pytest.mark.parametrize(
+    "written", ['call:read_file{path:<|"|>a{1}.txt<|"|>}', 'call:default_api:read_file {path: "a{1}.txt"}']
+)
+def test_a_call_that_the_server_could_not_read_is_handed_on(server, asker, written):
+    server.script(malformed_call(written))
+    assert tags.parse(asker().ask().text).calls == (Call("read_file", kwargs={"path": "a{1}.txt"}),)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("role", "reply"),
+    [
+        ("orchestrator", malformed_call()),
+        ("orchestrator", malformed_call("call:read_file{path:")),
+        ("coder", malformed_call("call:read_file{path:1}")),
+        ("coder", Say("Four score and", end="RECITATION")),
+        ("coder", Say(end="OTHER")),
+    ],
+)
+def test_a_reply_that_the_server_withheld_is_asked_for_differently(server, asker, role, reply):
+    server.script(reply, "Whole", "Next")
+    user = asker()
+    assert user.ask(role=role).text == "".join(user.heard) == "Whole"
+    user.ask(role=role)
+    first, second, later = server.requests
+    assert second.last.startswith("Hello\n\n[Your last reply")
+    assert first.body == later.body
+
+
+def test_one_404_from_a_working_model_is_only_retried(server, asker):
+    server.script(not_found_for_once(), "One", "Two")
+    for _ in range(2):
+        asker().ask()
+    assert [request.model for request in server.requests] == ["gemma-4-26b-a4b-it"] * 3
+
+
+def test_a_region_that_google_does_not_serve_is_named_and_no_other_of_its_models_is_tried(server, asker):
+    server.respond = wrong_location()
+    error = asker().error()
+    assert "User location is not supported" in error.message
+    assert "available-regions" in error.hint and "ollama:" in error.hint and "another model" not in error.hint
+    assert len(server.requests) == 1
+
+
+def test_a_reply_that_ends_with_the_reason_error_is_no_answer(server, asker):
+    server.respond = Say("[TOOL: erase()]", end="ERROR")
+    user = asker("openai:gpt")
+    assert "broke off" in user.error().message
+    assert not user.heard
+
+
+@pytest.mark.parametrize("end", ["stop", "length", "endless"])
+def test_a_reply_that_collapses_into_repetition_is_asked_for_differently(server, asker, model, end):
+    server.script(Say("It is. " * (2 if end == "endless" else 200), end=end), "Whole")
+    user = asker(model)
+    assert user.ask().text == "".join(user.heard) == "Whole"
+    assert "repetition" in server.requests[1].last
+
+
+def test_a_model_that_always_collapses_gives_no_answer(server, asker):
+    server.respond = "The sum is " + "0" * 2000
+    assert "repeating itself" in asker("ollama:small").error().message
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["\n".join(f"| row {n} | 0 | 0 |" for n in range(300)), f'[TOOL: write_file("z", "{"0," * 3000}")]'],
+    ids=["a table", "a file of zeros"],
+)
+def test_text_that_is_regular_or_comes_to_an_end_is_no_collapse(server, asker, text):
+    server.script(text)
+    assert asker().ask().text == text
 
 
 def test_a_bad_request_is_not_retried_and_its_echo_of_the_key_is_masked(server, asker, model):

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from outgrow.config import Roles
 from outgrow.errors import Halt
 from outgrow.events import Allowance, Notice, Waiting
 from tests.support.model_server import daily_429, no_quota_429, per_minute_429
@@ -38,7 +39,7 @@ def test_a_per_minute_refusal_is_waited_out_off_the_time_budget(server, asker, c
     assert server.requests[0].body == server.requests[1].body
 
 
-@pytest.mark.parametrize(("delay", "answering"), [(3, GEMMA), (40, OTHER_GEMMA)])
+@pytest.mark.parametrize(("delay", "answering"), [(3, GEMMA), (40, FLASH)])
 def test_only_a_long_wait_moves_on_to_the_next_model(server, asker, delay, answering):
     server.script(per_minute_429(delay), "Hi")
     asker().ask()
@@ -67,8 +68,17 @@ def test_with_no_model_left_the_error_says_when_the_quota_resets(server, asker, 
     monkeypatch.setattr(clock, "time", lambda: 1798945200 - 30)  # just before 19:00 Pacific
     server.respond = daily_429()
     error = asker().error()
-    assert asked(server) == [GEMMA, OTHER_GEMMA]
+    assert asked(server) == list(Roles().orchestrator)
     assert error.hint.count("midnight Pacific time, in 5 h 0 min") == 1
+
+
+def test_a_second_flash_lite_doubles_the_coders_free_day(server, asker):
+    server.quotas, server.daily, server.respond = FREE_QUOTAS, dict.fromkeys(FREE_QUOTAS, 2), "Code"
+    user = asker()
+    for _ in range(4):
+        user.ask(role="coder")
+    answered = [request.model for request in server.requests if request.status == 200]
+    assert answered == [FLASH] * 2 + ["gemini-3.1-flash-lite"] * 2
 
 
 def test_another_key_starts_afresh(server, asker, monkeypatch):
@@ -77,7 +87,7 @@ def test_another_key_starts_afresh(server, asker, monkeypatch):
     asker().ask()
     monkeypatch.setenv("GEMINI_API_KEY", "a-second-key")
     asker().ask()
-    assert asked(server) == [GEMMA, OTHER_GEMMA, GEMMA]
+    assert asked(server) == [GEMMA, FLASH, GEMMA]
 
 
 def test_an_account_without_credit_is_not_retried(server, asker):
@@ -88,7 +98,7 @@ def test_an_account_without_credit_is_not_retried(server, asker):
 
 def test_twenty_growing_steps_on_gemma_are_never_refused(server, asker):
     server.quotas, server.respond = FREE_QUOTAS, "Next"
-    user = asker()
+    user = asker(GEMMA, OTHER_GEMMA)
 
     for step in range(20):
         user.ask(tokens(1000 + 400 * step))
@@ -101,7 +111,7 @@ def test_twenty_growing_steps_on_gemma_are_never_refused(server, asker):
 
 def test_a_request_too_large_for_gemma_is_never_sent_to_it(server, asker):
     server.script("Hi")
-    assert "more than" in asker().error(tokens(20_000)).message
+    assert "more than" in asker(GEMMA, OTHER_GEMMA).error(tokens(20_000)).message
     asker(GEMMA, FLASH).ask(tokens(20_000))
     assert asked(server) == [FLASH]
 

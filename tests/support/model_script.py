@@ -23,6 +23,7 @@ class Request:
     images: list = field(default_factory=list)  # the bytes of each, in order
     tools: list = field(default_factory=list)  # the names declared for native calls
     status: int = 200  # how it was answered
+    delay: float = 0  # and after how many simulated seconds
 
     @property
     def last(self):
@@ -47,13 +48,15 @@ class Call:
 
 @dataclass
 class Say:
-    """A streamed reply. `end` is stop, length, filtered, blocked, drop, vanish, stall, error or endless."""
+    """A streamed reply. `end` is stop, length, filtered, blocked, drop, vanish, stall, error or endless,
+    or a finish reason in the API's own words."""
 
     text: str = ""
     calls: tuple = ()
     thought: str = ""
     end: str = "stop"
     pause: float = 0  # before each piece
+    message: str = ""  # Gemini's finishMessage
 
 
 @dataclass
@@ -73,6 +76,14 @@ class Raw:
     content: bytes
     status: int = 200
     repeat: bool = False
+
+
+@dataclass
+class Late:
+    """A reply or a fault that is this long in coming, on the clock of `model_clock.skip_waits`."""
+
+    seconds: float
+    reply: object
 
 
 def picture(red=255):
@@ -108,6 +119,18 @@ def retired():
 
 def not_found():
     return Refusal(404, kind="unknown")
+
+
+def not_found_for_once():
+    return Refusal(404, kind="mislaid")
+
+
+def wrong_location():
+    return Refusal(400, kind="location")
+
+
+def malformed_call(text=""):
+    return Say(end="MALFORMED_FUNCTION_CALL", message=f"Malformed function call: {text}")
 
 
 def server_error(status=500):

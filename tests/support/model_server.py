@@ -2,7 +2,7 @@
 
     with ModelServer() as server:
         server.script("[TOOL: f(1)]", server_error(), lambda request: request.last.upper())
-        server.script(retired(), model="gemini-2.5-flash")
+        server.script(retired(), model="gemini-3.5-flash-lite")
         ...  # run something with server.env in its environment
         assert "f(1)" in server.requests[-1].text
 
@@ -14,17 +14,19 @@ outgrow does not know, or set `server.count_tokens = lambda text: 1`.
 """
 
 import json
+import math
 import re
 import select
 import socket
 import threading
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.model_script import (
     Call,
+    Late,
     Raw,
     Refusal,
     Request,
@@ -46,10 +48,10 @@ from tests.support.model_script import (
     stall,
     unfinished,
 )
-from tests.support.model_wire import FREE_QUOTAS, Gemini, Invalid, Ollama, OpenAI
+from tests.support.model_wire import FREE_DAY, FREE_QUOTAS, Gemini, Invalid, Ollama, OpenAI
 
 __all__ = [
-    "KEY", "Call", "ModelServer", "Raw", "Refusal", "Request", "Say", "blocked", "call", "cut_short",
+    "KEY", "Call", "Late", "ModelServer", "Raw", "Refusal", "Request", "Say", "blocked", "call", "cut_short",
     "daily_429", "dropped", "empty", "endless", "error_in_stream", "no_quota_429", "not_found",
     "only_thoughts", "per_minute_429", "retired", "server_error", "stall", "unfinished",
 ]  # fmt: skip
@@ -62,6 +64,7 @@ class ModelServer:
     def __init__(self, *, quotas=False, pieces=3):
         self.key = KEY  # None accepts any
         self.quotas = dict(FREE_QUOTAS) if quotas else {}  # model: (requests, input tokens) a minute
+        self.daily = dict(FREE_DAY) if quotas else {}  # model: requests, failed ones included
         self.pieces = pieces  # how many events a reply's text is cut into
         self.respond = None
         self.requests = []
@@ -72,6 +75,7 @@ class ModelServer:
         self.hung_up = threading.Event()  # a client left in the middle of an endless or stalled reply
         self._scripts = defaultdict(deque)
         self._uses = defaultdict(list)
+        self._today = Counter()
         self._lock = threading.Lock()
         self._sockets = set()
 
@@ -126,6 +130,8 @@ class ModelServer:
             reply = reply(request)
         if reply is None:
             return Refusal(400, f"The stand-in has no scripted reply left for {request.model}.")
+        if isinstance(reply, Late):
+            request.delay, reply = reply.seconds, reply.reply
         if isinstance(reply, str | Call):
             reply = [reply]
         if isinstance(reply, list | tuple):
@@ -144,11 +150,14 @@ class ModelServer:
         uses = self._uses[request.model] = [use for use in self._uses[request.model] if now - use[0] < 60]
         tokens = self._prompt_tokens(request)
         delay = int(uses[0][0] + 60 - now) if uses else 59
+        if self._today[request.model] >= self.daily.get(request.model, math.inf):
+            return daily_429()
         if len(uses) >= most_requests:
             return Refusal(429, kind="minute", delay=delay)
         if tokens + sum(used for _, used in uses) > most_tokens:
             return Refusal(429, kind="tokens", delay=delay)
         uses.append((now, tokens))
+        self._today[request.model] += 1
         return None
 
 
@@ -193,6 +202,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.owner.requests.append(request)
         missing = not_found() if api.name == "ollama" and not self._installed(model) else None
         reply = self._bad_key(api) or missing or self.owner._answer(api, request)
+        self.delay = request.delay
         if isinstance(reply, Say):
             return self._stream(api, request, reply)
         request.status = reply.status
@@ -275,6 +285,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {
             "Content-Type": content_type,
             "Transfer-Encoding": "chunked",
+            "Simulated-Delay": vars(self).pop("delay", 0),
             **(headers or {}),
         }.items():
             self.send_header(name, str(value))

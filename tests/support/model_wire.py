@@ -13,8 +13,11 @@ THINKING_LEVELS = dict.fromkeys(GEMMA, ("minimal", "high")) | {"gemini-3.8-flash
 FREE_QUOTAS = dict.fromkeys(GEMMA, (30, 16_000)) | {
     "gemini-2.5-flash": (15, 250_000),
     "gemini-3.5-flash-lite": (15, 250_000),
+    "gemini-3.1-flash-lite": (15, 250_000),
     "gemini-3.8-flash": (5, 250_000),
 }
+# Its requests a day.
+FREE_DAY = dict.fromkeys(FREE_QUOTAS, 500) | dict.fromkeys(GEMMA, 14_400) | {"gemini-3.8-flash": 20}
 SKIP_VALIDATOR = "skip_thought_signature_validator"
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
 RPC = "type.googleapis.com/google.rpc."
@@ -131,7 +134,8 @@ class Gemini:
         if request.model not in GEMMA:
             parts[0]["thoughtSignature"] = signature(request.model)
         reason = {"stop": "STOP", "length": "MAX_TOKENS", "filtered": "SAFETY"}.get(say.end, say.end)
-        return self._event(request, usage, parts, finishReason=reason)
+        why = {"finishMessage": say.message} if say.message else {}
+        return self._event(request, usage, parts, finishReason=reason, **why)
 
     def stream_error(self):
         return self._frame(self.error("", Refusal(500, "An internal error has occurred.")))
@@ -162,10 +166,14 @@ class Gemini:
             message = f"This model models/{model} is no longer available to new users."
         elif refusal.kind == "unknown":
             message = f"models/{model} is not found for API version v1beta."
+        elif refusal.kind == "mislaid":
+            message = f"Model not found: models/{model}"
+        elif refusal.kind == "location":
+            message = "User location is not supported for the API use."
         elif refusal.kind:
             message, details = self._quota(model, refusal)
         statuses = {
-            400: "INVALID_ARGUMENT",
+            400: "FAILED_PRECONDITION" if refusal.kind == "location" else "INVALID_ARGUMENT",
             401: "UNAUTHENTICATED",
             403: "PERMISSION_DENIED",
             404: "NOT_FOUND",
@@ -183,7 +191,7 @@ class Gemini:
         metric, quota, limit = {
             "minute": ("requests", "GenerateRequestsPerMinutePerProjectPerModel", requests),
             "tokens": ("input_token_count", "GenerateContentInputTokensPerModelPerMinute", tokens),
-            "day": ("requests", "GenerateRequestsPerDayPerProjectPerModel", 20),
+            "day": ("requests", "GenerateRequestsPerDayPerProjectPerModel", FREE_DAY.get(model, 20)),
             "zero": ("requests", "GenerateRequestsPerMinutePerProjectPerModel", 0),
         }[refusal.kind]
         metric = f"generativelanguage.googleapis.com/generate_content_free_tier_{metric}"
@@ -269,8 +277,9 @@ class OpenAI:
                 {"function": {"arguments": call.source[half:]}},
             ):
                 events.append(self._delta(request, {"tool_calls": [{"index": index, **fragment}]}))
-        reasons = {"stop": "tool_calls" if say.calls else "stop", "length": "length"}
-        events.append(self._delta(request, {}, reasons.get(say.end, "content_filter")))
+        reasons = {"stop": "tool_calls" if say.calls else "stop", "filtered": "content_filter"}
+        reasons["blocked"] = "content_filter"
+        events.append(self._delta(request, {}, reasons.get(say.end, say.end.lower())))
         if request.body.get("stream_options", {}).get("include_usage"):
             counts = {
                 "prompt_tokens": usage[0],

@@ -1,6 +1,7 @@
 """What each provider's adapter is given, what it yields, and how it fails."""
 
 import base64
+import math
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -9,12 +10,14 @@ from msgspec import Struct
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.events import NativeCall
+from outgrow.events import NativeCall, Role
 from outgrow.images import Image
 from outgrow.models.messages import Declaration, Prompt
 
 Kind = Literal[
-    "passing",  # asking again may help
+    "passing",  # the service faltered: ask again, and rest the model if that goes on
+    "spoiled",  # the reply was of no use: ask again, with `advice`
+    "missing",  # not found, which a working model sometimes is once
     "cramped",  # thinking took up the whole output limit: ask again with more room
     "busy",  # a short-term quota: ask again after `delay`
     "gone",  # retired, or spent for the day: not worth asking for `delay`
@@ -30,11 +33,14 @@ OTHER_MODEL = "Choose another model with --model, or under models in config.json
 class ProviderError(OutgrowError):
     """An attempt that brought no reply. Its text may quote a server, so it is masked before it is shown."""
 
-    def __init__(self, kind: Kind, message: str, hint: str = "", delay: float = 0, status: int = 0) -> None:
+    def __init__(
+        self, kind: Kind, message: str, hint: str = "", delay: float = 0, status: int = 0, advice: str = ""
+    ) -> None:
         super().__init__(message, hint)
         self.kind: Kind = kind
         self.delay = delay
         self.status = status  # HTTP's, where the kind was read from it alone
+        self.advice = advice  # to the model, since the same prompt would bring the same reply
 
 
 class Endpoint(Struct, frozen=True):
@@ -76,6 +82,8 @@ class Query(Struct, frozen=True):
     prompt_tokens: int = 0  # an estimate
     reply_tokens: int = limits.REPLY_TOKENS
     seconds: float = limits.MODEL_STALL_TIME  # for the whole reply
+    silence: float = math.inf  # how long a hosted model may send nothing, if less than usual
+    role: Role = "orchestrator"
 
 
 class Piece(Struct, frozen=True):
@@ -105,6 +113,10 @@ def broke_off(model: str, cause: object) -> ProviderError:
 
 def stalled(model: str) -> ProviderError:
     return broke_off(model, "the server fell silent")
+
+
+def spoiled(model: str, problem: str, advice: str = "") -> ProviderError:
+    return ProviderError("spoiled", f"{model} {problem}.", "Try again, or reword the request.", advice=advice)
 
 
 def blocked(model: str, reason: str) -> ProviderError:

@@ -26,8 +26,7 @@ from outgrow.models.messages import (
     estimate_tokens,
 )
 from outgrow.models.pacing import Pacer
-from outgrow.models.retry import RetryPolicy, explained
-from outgrow.models.vision import Vision
+from outgrow.models.retry import Experience, RetryPolicy, explained
 from outgrow.paths import Home
 from outgrow.text import encodable
 
@@ -44,8 +43,7 @@ class Models:
         self._keys = keys
         self._loaders: dict[Endpoint, providers.AdapterLoader] = {}
         self._loading = threading.Lock()
-        self._stand_ins: dict[Role, str] = {}
-        self._visions: dict[str, Vision] = {}
+        self._experience = Experience()
 
     def ask(
         self,
@@ -75,8 +73,7 @@ class Models:
             keys=self._keys,
             pacer=self._pacer(),
             connect=self._adapter,
-            stand_ins=self._stand_ins,
-            visions=self._visions,
+            experience=self._experience,
         )
         return policy.run(getattr(self.roles, role))
 
@@ -90,10 +87,10 @@ class Models:
         return endpoint.provider == "gemini" and not providers.is_key(endpoint.key)
 
     def check(self, model: str) -> None:
-        """Raise unless this model answers. One that does is no longer remembered as gone."""
+        """Raise unless this model answers. One that does is no longer remembered as gone or down."""
         with self._explaining():
             self._adapter(model).check(providers.split(model)[1])
-        self._pacer().note_gone(model, 0)
+        self._pacer().note_answer(model)
 
     def check_key(self, key: str) -> None:
         """Raise unless the Gemini API accepts this key. Spends no quota."""

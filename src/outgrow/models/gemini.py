@@ -24,6 +24,12 @@ from outgrow.models.messages import Message, Prompt
 
 _FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 _FILTERED = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII")
+_CALL = re.compile(r"\bcall:(?:default_api[:.])?([\w.-]+) ?\{")
+_ADVICE = {
+    "MALFORMED_FUNCTION_CALL": "Your last reply held an unreadable call. Use the form that you were given.",
+    "RECITATION": "Your last reply was withheld for reciting published text. Write it in your own way.",
+    "OTHER": "Your last reply was withheld. Write it differently.",
+}
 _NO_AUTOMATIC_CALLS = types.AutomaticFunctionCallingConfig(disable=True)
 
 
@@ -49,7 +55,8 @@ class Adapter:
     def stream(self, query: Query) -> Generator[Piece, None, None]:
         # extra_body replaces the dummy contents. It spares the SDK validating the whole history on
         # every call, which takes ten times as long as all the rest.
-        options = types.HttpOptions(timeout=_timeout(query.seconds), extra_body=_body(query))
+        timeout = round(1000 * transport.allow(query.seconds, query.silence))
+        options = types.HttpOptions(timeout=timeout, extra_body=_body(query))
         config = types.GenerateContentConfig(
             http_options=options, automatic_function_calling=_NO_AUTOMATIC_CALLS, automatic_continuation=False
         )
@@ -57,7 +64,7 @@ class Adapter:
             for event in self._client.models.generate_content_stream(
                 model=query.model, contents="-", config=config
             ):
-                yield _piece(query.model, event)
+                yield _piece(query, event)
 
     def check(self, model: str) -> None:
         # A model can be listed and yet closed to this key: only asking it tells.
@@ -67,7 +74,7 @@ class Adapter:
         return catalog.facts(model).sees
 
     def check_key(self) -> None:
-        options = types.HttpOptions(timeout=_timeout(limits.MODEL_STALL_TIME))
+        options = types.HttpOptions(timeout=round(1000 * transport.allow(limits.MODEL_STALL_TIME)))
         with self._explaining("The Gemini API"):
             self._client.models.list(config=types.ListModelsConfig(page_size=1, http_options=options))
 
@@ -87,15 +94,16 @@ class Adapter:
             raise adapter.broke_off(model, "it is not in the Gemini API's format") from None
 
 
-def _timeout(seconds: float) -> int:
-    return round(1000 * transport.allow(seconds))
-
-
 def _body(query: Query) -> dict[str, Any]:
     prompt = query.prompt
     generation: dict[str, Any] = {"maxOutputTokens": query.reply_tokens}
-    if level := catalog.facts(query.model).thinking:
+    if level := catalog.facts(query.model).thinking(query.role):
         generation["thinkingConfig"] = {"thinkingLevel": level.upper()}
+    if level not in ("", "minimal"):
+        # Thoughts are dropped here, but without them long thinking looks like a stall.
+        generation["thinkingConfig"]["includeThoughts"] = True
+    if level == "medium":
+        generation["maxOutputTokens"] += limits.REPLY_TOKENS  # which thoughts count against
     body = {"contents": list(_contents(query)), "generationConfig": generation}
     if prompt.system:
         body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
@@ -136,21 +144,24 @@ def _named(call: NativeCall) -> dict[str, Any]:
     return {"name": call.name, "id": call.id} if call.id else {"name": call.name}
 
 
-def _piece(model: str, event: types.GenerateContentResponse) -> Piece:
+def _piece(query: Query, event: types.GenerateContentResponse) -> Piece:
+    model = query.model
     if event.prompt_feedback and event.prompt_feedback.block_reason:
         raise adapter.blocked(model, event.prompt_feedback.block_reason.value)
     candidate = event.candidates[0] if event.candidates else None
     reason = candidate.finish_reason.value if candidate and candidate.finish_reason else ""
     if reason in _FILTERED:
         raise adapter.blocked(model, reason)
-    if reason not in ("", "STOP", "MAX_TOKENS", "CONTINUATION"):
-        raise ProviderError(
-            "passing", f"{model} gave up its reply ({reason}).", "Try again, or reword the request."
-        )
+    rescued = ""
+    if candidate and reason == "MALFORMED_FUNCTION_CALL" and query.role == "orchestrator":
+        rescued = _as_gemma_writes(candidate.finish_message or "")
+    if not rescued and reason not in ("", "STOP", "MAX_TOKENS", "CONTINUATION"):
+        advice = _ADVICE.get(reason, _ADVICE["OTHER"])
+        raise adapter.spoiled(model, f"gave up its reply ({reason})", advice)
     parts = (candidate and candidate.content and candidate.content.parts) or []
     usage = event.usage_metadata or types.GenerateContentResponseUsageMetadata()
     return Piece(
-        text="".join(part.text for part in parts if part.text and not part.thought),
+        text="".join(part.text for part in parts if part.text and not part.thought) + rescued,
         calls=tuple(
             NativeCall(
                 name=call.name or "",
@@ -164,8 +175,15 @@ def _piece(model: str, event: types.GenerateContentResponse) -> Piece:
         ),
         input_tokens=usage.prompt_token_count or 0,
         output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),
-        end="" if not reason else "stop" if reason == "STOP" else "length",
+        end="" if not reason else "stop" if reason == "STOP" or rescued else "length",
     )
+
+
+def _as_gemma_writes(message: str) -> str:
+    """The call that the server took out of the text and could not read. The orchestrator may be able to."""
+    if not (opening := _CALL.search(message)) or (end := message.rfind("}") + 1) < opening.end():
+        return ""
+    return f"\n<|tool_call>call:{opening[1]}{{{message[opening.end() : end]}<tool_call|>"
 
 
 class _Violation(Struct, rename="camel"):
@@ -182,6 +200,7 @@ class _Detail(Struct, rename="camel"):
 
 class _Error(Struct):
     message: str
+    status: str = ""
     details: tuple[_Detail, ...] = ()
 
 
@@ -192,13 +211,22 @@ def _explain(endpoint: Endpoint, model: str, status: int | None, body: Any) -> P
         error = _Error(str(body))
     if any(detail.reason == "API_KEY_INVALID" for detail in error.details):
         return endpoint.refused()
+    if error.status == "FAILED_PRECONDITION":  # the region, or billing: alike for every model
+        hint = (
+            "See https://ai.google.dev/gemini-api/docs/available-regions. A VPN or proxy changes "
+            f"where you seem to be, and some regions need billing. Or use --model {catalog.LOCAL_MODEL}."
+        )
+        return ProviderError("denied", f"The Gemini API does not serve you here: {error.message}", hint)
     if status == 403:
         message = f"{endpoint.key_name} gives no access to {model}: {error.message}"
         return ProviderError("unfit", message, endpoint.key_hint)
     # A 404 that does not speak of a model comes from a wrong base URL, and says nothing about this one.
     if status == 404 and "models/" in error.message:
-        state = "is retired" if "no longer available" in error.message else "is not a Gemini API model"
-        return ProviderError("gone", f"{model} {state}.", OTHER_MODEL, limits.RETIRED_MODEL_MEMORY)
+        if "no longer available" in error.message:
+            return ProviderError("gone", f"{model} is retired.", OTHER_MODEL, limits.RETIRED_MODEL_MEMORY)
+        return ProviderError(
+            "missing", f"{model} is not a Gemini API model.", OTHER_MODEL, limits.MODEL_REST_TIME
+        )
     if status == 429 and (over := _over_quota(model, error)):
         return over
     return adapter.http_error(endpoint, model, status or 500, error.message)

@@ -53,7 +53,7 @@ class Listener(Protocol):
         """Take the next piece. False means that the rest is not wanted."""
 
     def restart(self) -> None:
-        """Forget what was fed: the reply broke off and will be asked for again."""
+        """Forget what was fed: it proved to be thought, or the reply broke off."""
 
 
 def estimate_tokens(text: str) -> int:

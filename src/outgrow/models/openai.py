@@ -1,9 +1,10 @@
 """Any server that speaks OpenAI's chat completions, through openai."""
 
+import base64
 import json
 import ssl
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import httpx2
@@ -11,11 +12,14 @@ import msgspec
 import openai
 import truststore
 from msgspec import Struct
+from msgspec.structs import replace
 
 from outgrow.events import NativeCall
 from outgrow.models import adapter, transport
 from outgrow.models.adapter import Endpoint, Piece, ProviderError, Query
 from outgrow.models.messages import Message, Prompt
+
+_FAILED = ("error", "abort", "insufficient_system_resource")  # OpenRouter's, vLLM's and DeepSeek's
 
 
 class _Function(Struct, frozen=True):
@@ -27,12 +31,55 @@ class _Fragment(Struct):
     index: int | None = None
     id: str | None = None
     function: _Function = _Function()
+    extra_content: Any = None  # where Google's server puts its signature
 
 
 class _Delta(Struct):
     content: str | None = None
     refusal: str | None = None
     tool_calls: list[_Fragment] | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    reasoning_details: list[dict[str, Any]] | None = None
+
+
+class _Echo(Struct):
+    """What some servers send with a call and demand back with it. It travels as the call's signature."""
+
+    message: dict[str, Any] = {}
+    call: dict[str, Any] = {}
+
+    def hear(self, delta: _Delta) -> None:
+        for name in ("reasoning_content", "reasoning"):
+            if isinstance(text := getattr(delta, name), str):
+                self.message[name] = self.message.get(name, "") + text
+        for detail in delta.reasoning_details or ():
+            details = self.message.setdefault("reasoning_details", [])
+            if (
+                details
+                and "data" not in detail
+                and all(details[-1].get(k) == detail.get(k) for k in ("type", "index"))
+            ):
+                for name, value in detail.items():  # the next fragment of the same block
+                    if name in ("text", "summary"):
+                        value = (details[-1].get(name) or "") + (value or "")
+                    details[-1][name] = value or details[-1].get(name, value)
+            else:
+                details.append(detail)
+
+    def signed(self, call: NativeCall, model: str) -> NativeCall:
+        if not (self.message or self.call):
+            return call
+        return replace(
+            call, signature=base64.b64encode(msgspec.json.encode(self)).decode(), model=f"openai:{model}"
+        )
+
+    @classmethod
+    def of(cls, call: NativeCall, model: str) -> "_Echo":
+        if call.model == f"openai:{model}":
+            with suppress(ValueError):
+                return msgspec.json.decode(base64.b64decode(call.signature), type=cls)
+        return cls()
 
 
 class _Choice(Struct):
@@ -62,6 +109,7 @@ class Adapter:
 
     def stream(self, query: Query) -> Generator[Piece, None, None]:
         calls: dict[object, list[_Fragment]] = {}
+        echo = _Echo()
         with self._explaining(query.model), self._post(query) as events:
             for event in events:
                 chunk = msgspec.convert(event, _Chunk)
@@ -69,13 +117,17 @@ class Adapter:
                 delta, usage, reason = choice.delta or _Delta(), chunk.usage or _Usage(), choice.finish_reason
                 if reason == "content_filter":
                     raise adapter.blocked(query.model, reason)
+                if reason in _FAILED:
+                    raise adapter.broke_off(query.model, f"the server ended it with {reason}")
+                if query.prompt.tools:
+                    echo.hear(delta)
                 for fragment in delta.tool_calls or ():
                     # Some servers send each call whole, with no index.
                     key = fragment.id if fragment.index is None else fragment.index
                     calls.setdefault(key, []).append(fragment)
                 yield Piece(
                     text=delta.content or delta.refusal or "",
-                    calls=tuple(_call(calls.pop(key)) for key in list(calls)) if reason else (),
+                    calls=tuple(_finished(calls, echo, query.model)) if reason else (),
                     input_tokens=usage.prompt_tokens or 0,
                     output_tokens=usage.completion_tokens or 0,
                     end="" if not reason else "length" if reason == "length" else "stop",
@@ -92,7 +144,7 @@ class Adapter:
         official = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
         body = {
             "model": query.model,
-            "messages": list(_messages(query.prompt)),
+            "messages": list(_messages(query.prompt, query.model)),
             "max_completion_tokens" if official else "max_tokens": query.reply_tokens,
             "stream": True,
             "stream_options": {"include_usage": True},
@@ -103,7 +155,7 @@ class Adapter:
         return self._client.post(
             "/chat/completions",
             body=body,
-            options={"timeout": transport.allow(query.seconds)},
+            options={"timeout": transport.allow(query.seconds, query.silence)},
             cast_to=object,
             stream=True,
             stream_cls=openai.Stream[object],
@@ -137,7 +189,7 @@ class Adapter:
         return adapter.http_error(self._endpoint, model, error.status_code, said)
 
 
-def _messages(prompt: Prompt) -> Iterator[dict[str, Any]]:
+def _messages(prompt: Prompt, model: str) -> Iterator[dict[str, Any]]:
     if prompt.system:
         yield {"role": "system", "content": prompt.system}
     ids: list[str] = []
@@ -146,15 +198,22 @@ def _messages(prompt: Prompt) -> Iterator[dict[str, Any]]:
             yield {"role": "tool", "tool_call_id": call_id, "content": result}
         ids = [call.id or f"call_{place}_{number}" for number, call in enumerate(message.calls)]
         if message.calls:
+            echoes = [_Echo.of(call, model) for call in message.calls]
             calls = [
                 {
                     "id": call_id,
                     "type": "function",
                     "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+                    **echo.call,
                 }
-                for call_id, call in zip(ids, message.calls, strict=True)
+                for call_id, call, echo in zip(ids, message.calls, echoes, strict=True)
             ]
-            yield {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+            yield {
+                "role": "assistant",
+                "content": message.text or None,
+                "tool_calls": calls,
+                **echoes[0].message,
+            }
         elif message.images:  # a tool's message cannot hold them, so they follow it
             urls = (f"data:{image.mime_type};base64,{adapter.encoded(image)}" for image in message.images)
             images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
@@ -162,6 +221,16 @@ def _messages(prompt: Prompt) -> Iterator[dict[str, Any]]:
             yield {"role": "user", "content": [*images, *text]}
         elif message.text or not message.results:
             yield {"role": "user" if message.role == "user" else "assistant", "content": message.text}
+
+
+def _finished(calls: dict[object, list[_Fragment]], echo: _Echo, model: str) -> Iterator[NativeCall]:
+    """Takes the calls out. The first carries the reasoning of them all."""
+    for key in list(calls):
+        fragments = calls.pop(key)
+        if extra := next((each.extra_content for each in fragments if each.extra_content), None):
+            echo.call = {"extra_content": extra}
+        yield echo.signed(_call(fragments), model)
+        echo = _Echo()
 
 
 def _call(fragments: list[_Fragment]) -> NativeCall:

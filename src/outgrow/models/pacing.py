@@ -28,10 +28,24 @@ class Reservation(Struct, frozen=True):
     use: Use
 
 
+class Outage(Struct, frozen=True):
+    """A model's failures since it last answered."""
+
+    since: float
+    failures: int = 0
+    slow: bool = False  # the last one was long in coming
+    rests_until: float = 0
+
+    @property
+    def resting(self) -> bool:
+        return self.rests_until > time.time()
+
+
 class _Quota(Struct, omit_defaults=True):
     uses: list[Use] = []
     busy_until: float = 0
     gone_until: float = 0
+    outage: Outage | None = None
 
 
 class Pacer:
@@ -42,6 +56,22 @@ class Pacer:
         """Those not known to be retired or spent for the day."""
         with self._quotas() as (quotas, now):
             return [model for model in models if quotas[model].gone_until <= now]
+
+    def outages(self) -> dict[str, Outage]:
+        with self._quotas() as (quotas, _):
+            return {model: quota.outage for model, quota in quotas.items() if quota.outage}
+
+    def note_failure(self, model: str, slow: bool, final: bool = False) -> None:
+        """A model is rested after a few failures in a row, or one that was slow or final."""
+        with self._quotas() as (quotas, now):
+            outage = quotas[model].outage or Outage(now)
+            rests = slow or final or outage.rests_until or outage.failures + 1 >= limits.MODEL_ATTEMPTS
+            until = now + limits.MODEL_REST_TIME if rests else 0
+            quotas[model].outage = Outage(outage.since, outage.failures + 1, slow, until)
+
+    def note_answer(self, model: str) -> None:
+        with self._quotas() as (quotas, _):
+            quotas[model].gone_until, quotas[model].outage = 0, None
 
     def reserve(self, models: Sequence[str], tokens: int, background: bool) -> Reservation:
         """The first model that is free soon enough, else the soonest. A free one's quota is reserved."""
@@ -92,11 +122,13 @@ class Pacer:
                 quota.uses = [use for use in quota.uses if 0 <= now - use.at < MINUTE]
                 if quota.busy_until > now + limits.QUOTA_WAIT_TIME:
                     quota.busy_until = 0
+                if quota.outage and not 0 <= now - quota.outage.since < limits.OUTAGE_MEMORY:
+                    quota.outage = None
             yield quotas, now
             current = {
                 model: quota
                 for model, quota in quotas.items()
-                if quota.uses or max(quota.busy_until, quota.gone_until) > now
+                if quota.uses or quota.outage or max(quota.busy_until, quota.gone_until) > now
             }
             if (changed := msgspec.json.encode(current)) != stored:
                 file.seek(0)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import os
 import re
 import sys
 import threading
@@ -60,6 +61,13 @@ def validate(endpoint: Endpoint) -> None:
     raise ProviderError("denied", f"{endpoint.key_name} {problem}.", endpoint.key_hint)
 
 
+def spell_out_socks() -> None:
+    """GNOME exports its proxy as socks://, for which every SDK refuses to make a client at all."""
+    for name, value in list(os.environ.items()):
+        if name.lower() in ("all_proxy", "http_proxy", "https_proxy") and value.startswith("socks://"):
+            os.environ[name] = value.replace("socks", "socks5", 1)
+
+
 class AdapterLoader(threading.Thread):
     """Imports an SDK and makes its client.
 
@@ -68,6 +76,7 @@ class AdapterLoader(threading.Thread):
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(name=f"connect-{endpoint.provider}", daemon=True)
+        spell_out_socks()
         self._endpoint = endpoint
         self._ready = threading.Event()
         self._outcome: Adapter | Exception

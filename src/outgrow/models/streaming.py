@@ -7,18 +7,25 @@ from contextlib import closing
 from outgrow import limits
 from outgrow.budget import Budget
 from outgrow.events import NativeCall
-from outgrow.models.adapter import OTHER_MODEL, Piece, ProviderError, broke_off
+from outgrow.models.adapter import OTHER_MODEL, Piece, ProviderError, broke_off, spoiled
 from outgrow.models.messages import Listener, Reply, estimate_tokens
+from outgrow.models.thoughts import ThoughtFilter
 from outgrow.text import encodable
 
-_MARKS = {"<think>": "</think>", "<thought>": "</thought>", "<|channel>thought": "<channel|>"}
+# A reply has collapsed when this much of its end is one stretch of text, over and over.
+_COLLAPSE_CHARS = 1_000
+_LONGEST_REFRAIN = 200
+_COLLAPSE_ADVICE = "Your last reply fell into repetition. Leave text that must repeat to code."
+_PIECES_BETWEEN_LOOKS = 128
 
 
 class ReplyCollector:
     """Outlives a failure, since what had come by then was still counted by the server."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, thoughts: ThoughtFilter) -> None:
         self._model = model
+        self._thoughts = thoughts
+        self._tail = ""  # of all that came, thoughts included
         self._text: list[str] = []
         self._calls: list[NativeCall] = []
         self._end = ""
@@ -45,14 +52,22 @@ class ReplyCollector:
     def _gather(
         self, pieces: Generator[Piece, None, None], budget: Budget, listener: Listener | None
     ) -> None:
-        room, thoughts = limits.REPLY_CHARS, ThoughtFilter()
-        for piece in pieces:
+        room = limits.REPLY_CHARS
+        for count, piece in enumerate(pieces, 1):
             self.began = self.began or time.time()
             self.input_tokens = piece.input_tokens or self.input_tokens
             self.output_tokens = piece.output_tokens or self.output_tokens
             self._calls += piece.calls
             self._end = piece.end or self._end
-            if text := encodable(thoughts.feed(piece.text, bool(piece.end)))[:room]:
+            self._tail = (self._tail + piece.text)[-_COLLAPSE_CHARS:]
+            if piece.end or not count % _PIECES_BETWEEN_LOOKS:
+                self._refuse_collapse()
+            text, afresh = self._thoughts.feed(piece.text, bool(piece.end))
+            if afresh:
+                self._text, room = [], limits.REPLY_CHARS
+                if listener:
+                    listener.restart()
+            if text := encodable(text)[:room]:
                 self._text.append(text)
                 room -= len(text)
                 if listener and not listener.feed(text):
@@ -75,34 +90,11 @@ class ReplyCollector:
             raise ProviderError(
                 "cramped", f"{self._model} spent its whole output limit on thinking.", OTHER_MODEL
             )
-        raise ProviderError(
-            "passing", f"{self._model} gave an empty reply.", "Try again, or reword the request."
-        )
+        raise spoiled(self._model, "gave an empty reply")
 
-
-class ThoughtFilter:
-    """Drops a block of thought that opens a reply, however the reply is cut into pieces.
-
-    Some servers leave thoughts in the text, where a tag in them would be run.
-    """
-
-    def __init__(self) -> None:
-        self._held = ""
-        self._closing = ""  # the mark that is awaited
-        self._answering = False
-
-    def feed(self, text: str, last: bool) -> str:
-        """What can be shown so far."""
-        if self._answering:
-            return text
-        self._held += text
-        if not self._closing:
-            head = self._held.lstrip()
-            self._closing = next((end for start, end in _MARKS.items() if head.startswith(start)), "")
-            if not self._closing:
-                self._answering = last or not any(start.startswith(head) for start in _MARKS)
-                return self._held if self._answering else ""
-        _, closed, answer = self._held.partition(self._closing)
-        self._answering = bool(closed)
-        self._held = self._held[-len(self._closing) :]
-        return answer
+    def _refuse_collapse(self) -> None:
+        tail = self._tail
+        if len(tail) == _COLLAPSE_CHARS and any(
+            tail[n:] == tail[:-n] for n in range(1, _LONGEST_REFRAIN + 1)
+        ):
+            raise spoiled(self._model, "fell into repeating itself", _COLLAPSE_ADVICE)

@@ -1,5 +1,6 @@
 """The HTTP client under the Gemini and OpenAI SDKs."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,10 +24,10 @@ def http_client(tls: truststore.SSLContext) -> httpx2.Client:
     )
 
 
-def allow(seconds: float) -> float:
+def allow(seconds: float, silence: float = math.inf) -> float:
     """Give this thread's next response that long in all. Returns how long any one silence may last."""
     _deadline.set(time.monotonic() + seconds)
-    return max(0.01, min(seconds, limits.MODEL_STALL_TIME))
+    return max(0.01, min(seconds, silence, limits.MODEL_STALL_TIME))
 
 
 def _bound(response: httpx2.Response) -> None:

@@ -19,6 +19,9 @@ def cache() -> Path:
 def fetch(urls: Sequence[str], sha256: str, target: Path, progress: Progress) -> None:
     import httpx2
 
+    from outgrow.models.providers import spell_out_socks
+
+    spell_out_socks()
     if _matches(target, sha256):
         return
     partial = target.with_name(target.name + ".part")

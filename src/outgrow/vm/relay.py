@@ -18,6 +18,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from outgrow import limits
+from outgrow.models.providers import spell_out_socks
 
 GEMINI = "https://generativelanguage.googleapis.com"
 # Sent with status 400: on a 401 the guest's outgrow would ask for a key of its own.
@@ -33,6 +34,7 @@ _TARGETS = {
 
 @contextmanager
 def serving(address: Path, key: str, upstream: str) -> Iterator[None]:
+    spell_out_socks()
     with (
         httpx2.Client(timeout=limits.RELAY_STALL_TIME) as client,
         _Relay(address, key, upstream.rstrip("/") or GEMINI, client) as server,
