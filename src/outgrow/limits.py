@@ -102,6 +102,14 @@ BRIEFED_TURNS = 2  # before the request, for the coder and the tester
 BRIEFED_RESULTS = 3
 USER_EXAMPLES = 20
 
+# Skills
+SKILLS = 1_000  # in one folder
+SKILL_NAME_CHARS = 50
+SKILL_HEADER_CHARS = 16_000
+SKILL_CHARS = 12_000  # of SKILL.md, in one result
+SKILL_FILES = 5_000  # of one that is imported
+SKILL_SIZE = 100 * MIB
+
 # Jobs
 JOB_NAME_CHARS = 64
 JOB_WHEN_CHARS = 200

@@ -26,6 +26,7 @@ class Home:
         self.env = self.root / ".env"
         self.orchestration = self.root / "orchestration.py"
         self.tools = self.root / "tools"
+        self.skills = self.root / "skills"
         self.chats = self.root / "chats"
         self.state = self.root / "state"  # all that is not meant to be read or edited by hand
 

@@ -12,6 +12,7 @@ from outgrow.text import counted, diff, one_line
 
 if TYPE_CHECKING:
     from outgrow.library.tool import Call, Tool
+    from outgrow.tools.skills import Skill
 
 
 def tool_names(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
@@ -41,7 +42,8 @@ def list_(session: Session) -> None:
     agent.registry.refresh()
     usage = agent.registry.index.usage()
     listed = [*agent.registry.index.all(), *agent.toolbox.built_in.values()]
-    session.out("\n".join(_entry(session, tool, usage) for tool in listed))
+    entries = [_entry(session, tool, usage) for tool in listed]
+    session.out("\n".join([*entries, *map(_skill_entry, agent.toolbox.skills.all().values())]))
 
 
 @tools.command()
@@ -50,6 +52,9 @@ def list_(session: Session) -> None:
 def show(session: Session, name: str) -> None:
     """Show a tool, with its code and its tests."""
     registry = session.agent.registry
+    if skill := session.agent.toolbox.skills.get(name):
+        session.out(f"{_skill_entry(skill)}\n\n{session.agent.call(name).text}")
+        return
     session.out(_entry(session, _known(session, name), registry.index.usage()))
     if registry.is_learned(name):
         current = registry.current(name)
@@ -62,7 +67,7 @@ def show(session: Session, name: str) -> None:
 @click.argument("words", nargs=-1, required=True)
 @pass_session
 def search(session: Session, words: tuple[str, ...]) -> None:
-    """Find learned and MCP tools by what they do."""
+    """Find learned tools, MCP tools and skills by what they do."""
     session.agent.registry.refresh()
     session.out(session.agent.call("search_tools", " ".join(words)).text)
 
@@ -139,6 +144,10 @@ def undo(session: Session, name: str) -> None:
 @pass_session
 def remove(session: Session, name: str) -> None:
     """Remove a tool and its grants."""
+    if skill := session.agent.toolbox.skills.get(name):
+        raise OutgrowError(
+            f"{name} is a skill, of which no history is kept.", f"Delete {skill.folder} yourself."
+        )
     session.agent.registry.remove(name)
     session.out(f"Removed {name}. `outgrow tools undo {name}` brings it back.")
 
@@ -195,7 +204,7 @@ def export(session: Session, name: str, folder: Path | None) -> None:
 @allow_option
 @pass_session
 def import_(session: Session, path: Path) -> int:
-    """Take in a skill folder, a tool file or another library. Tests are rerun; no grant comes along."""
+    """Take in a skill, a tool file, or a folder of them. Tests are rerun; no grant comes along."""
     from outgrow.workshop.importing import import_from
 
     failed = False
@@ -254,4 +263,13 @@ def _entry(session: Session, tool: "Tool", usage: dict[str, Any]) -> str:
         counted(calls, "call"),
         counted(failures, "failure"),
     ]
-    return f"{tool.signature}\n    {one_line(tool.description, 200)}\n    {', '.join(facts)}"
+    return _laid_out(tool, ", ".join(facts))
+
+
+def _skill_entry(skill: "Skill") -> str:
+    whose = "this project's skill" if skill.of_project else "your skill"
+    return _laid_out(skill.tool, f"{whose}, in {skill.folder}")
+
+
+def _laid_out(tool: "Tool", facts: str) -> str:
+    return f"{tool.signature}\n    {one_line(tool.description, 200)}\n    {facts}"

@@ -145,7 +145,7 @@ class Scheduler:
     def _fit_tool(self, name: str) -> Tool:
         if not (tool := self._toolbox.get(name)):
             raise OutgrowError(self._toolbox.not_found(name))
-        if self._toolbox.is_built_in(name) and name not in _PLAIN_BUILT_INS:
+        if not self._toolbox.registry.get(name) and name not in _PLAIN_BUILT_INS:
             hint = "Have a tool built that does the whole job and returns the finished text."
             raise OutgrowError(f"{name} cannot be a job.", hint)
         return tool

@@ -1,9 +1,10 @@
 """A SQLite index of the tools, so that start-up and search cost the same with ten tools or ten thousand."""
 
+import os
 import re
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import msgspec
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
+from outgrow.library.skills import Header
 from outgrow.library.tool import Call, Tool
 from outgrow.sandbox.tasks import Evidence
 
@@ -25,6 +27,7 @@ CREATE TABLE IF NOT EXISTS usage (
     name TEXT PRIMARY KEY, calls INTEGER DEFAULT 0, failures INTEGER DEFAULT 0,
     served TEXT DEFAULT '', fault TEXT DEFAULT ''
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS skills (id INTEGER PRIMARY KEY, folder TEXT UNIQUE, stamp TEXT, header BLOB);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(name, description, details, served, tokenize = 'porter');
 """
 _FORMAT = 2  # of a tool's record: under another, every tool is read again
@@ -89,12 +92,30 @@ class Index:
                 added = self._db.execute(insert, (tool.name, origin, msgspec.json.encode(tool)))
                 if added.rowcount:
                     details = " ".join([*(parameter.name for parameter in tool.parameters), tool.doc[:500]])
-                    texts = (tool.name, tool.description, details, self._served(tool.name))
-                    self._rows(
-                        "INSERT INTO words (rowid, name, description, details, served) VALUES (?,?,?,?,?)",
-                        added.lastrowid,
-                        *(" ".join(words(text)) for text in texts),
+                    self._add_words(
+                        added.lastrowid, tool.name, tool.description, details, self._served(tool.name)
                     )
+
+    def skill(self, folder: Path, stamp: str, read: Callable[[Path], Header]) -> tuple[int, Header]:
+        """Its number and its header, read again only under another stamp.
+
+        Skills of every project are here. Their words are ranked with the tools', in rows below zero.
+        """
+        key = os.fsencode(folder)
+        for number, header in self._rows(
+            "SELECT id, header FROM skills WHERE folder = ? AND stamp = ?", key, stamp
+        ):
+            return number, msgspec.json.decode(header, type=Header)
+        header = read(folder)
+        with self.transaction():
+            upsert = (
+                "INSERT INTO skills VALUES (NULL, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET stamp = excluded.stamp, header = excluded.header RETURNING id"
+            )
+            ((number,),) = self._rows(upsert, key, stamp, msgspec.json.encode(header))
+            self._rows("DELETE FROM words WHERE rowid = ?", -number)
+            self._add_words(-number, header.name, header.description, "", "")
+        return number, header
 
     def drop(self, origin: str) -> None:
         with self.transaction():
@@ -125,17 +146,21 @@ class Index:
             _decode(row[0]) for row in self._rows("SELECT record FROM tools ORDER BY id DESC LIMIT ?", count)
         ]
 
-    def search(self, text: str, count: int) -> list[Tool]:
+    def search(self, text: str, count: int, skills: Mapping[int, Tool] | None = None) -> list[Tool]:
+        """Among the tools, and those skills that are given by their numbers."""
+        rows = {-number: tool for number, tool in (skills or {}).items()}
         terms = list(dict.fromkeys(words(text[: limits.INLINE_CHARS])))[:_QUERY_WORDS]
         if not terms:
             return []
         # Stemming misses "temp" in "temperature", and words that other languages share with English.
         openings = dict.fromkeys(f'"{word[:_OPENING]}"*' for word in terms if len(word) >= _OPENING)
         wanted = " OR ".join([*(f'"{word}"' for word in terms), *openings])
-        query = f"""SELECT record FROM tools JOIN (
-            SELECT rowid AS id, {_RANK} AS score FROM words WHERE words MATCH ? ORDER BY score LIMIT ?
-        ) USING (id) ORDER BY score"""
-        return [_decode(row[0]) for row in self._rows(query, wanted, count)]
+        query = f"""SELECT id, record FROM (
+            SELECT rowid AS id, {_RANK} AS score FROM words
+            WHERE words MATCH ? AND (+rowid > 0 OR +rowid IN ({",".join(map(str, rows))}))
+            ORDER BY score LIMIT ?
+        ) LEFT JOIN tools USING (id) ORDER BY score"""
+        return [rows.get(row) or _decode(record) for row, record in self._rows(query, wanted, count)]
 
     def usage(self) -> dict[str, tuple[int, int]]:
         """Calls and failures, by name."""
@@ -176,6 +201,10 @@ class Index:
                 self._rows(upsert, name, served, served)
                 update = "UPDATE words SET served = ? WHERE rowid = (SELECT id FROM tools WHERE name = ?)"
                 self._rows(update, served, name)
+
+    def _add_words(self, row: int | None, *texts: str) -> None:
+        insert = "INSERT INTO words (rowid, name, description, details, served) VALUES (?,?,?,?,?)"
+        self._rows(insert, row, *(" ".join(words(text)) for text in texts))
 
     def _served(self, name: str) -> str:
         return next((row[0] for row in self._rows("SELECT served FROM usage WHERE name = ?", name)), "")

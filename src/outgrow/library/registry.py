@@ -42,7 +42,7 @@ class ToolRegistry:
         self.manifest = Manifest(home.tools / "manifest.json")
         self.history = History(home.tools / "history")
         self._home = home
-        self._warn = warn
+        self.warn = warn
         self._lock = home.lock("tools")
 
     @cached_property
@@ -51,7 +51,7 @@ class ToolRegistry:
 
     @cached_property
     def _scanner(self) -> Scanner:
-        return Scanner(self.index, self.manifest, self.history, self._warn)
+        return Scanner(self.index, self.manifest, self.history, self.warn)
 
     def close(self) -> None:
         if "index" in vars(self):
@@ -238,7 +238,7 @@ class ToolRegistry:
         if path.is_file() and (content := path.read_bytes()) != unless.encode():
             copy = path.with_suffix(f".{time.time_ns()}.kept")
             files.write_atomically(copy, content)
-            self._warn(f"What was in {path} is kept as {copy.name}.")
+            self.warn(f"What was in {path} is kept as {copy.name}.")
 
     def _install(self, version: Version, entry: Entry, old: Version | None = None) -> Tool:
         # History first and the manifest last: after a crash in between, the scanner puts the rest together.

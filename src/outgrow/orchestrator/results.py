@@ -36,7 +36,7 @@ def observed(result: ToolResult, attachments: Attachments) -> ToolResult:
 
     parts = [
         result.heading,
-        fitted(result.text, result.value),
+        result.text if result.whole else fitted(result.text, result.value),
         result.evidence.traceback,
         result.printed and f"[It printed:]\n{fitted(result.printed)}",
     ]

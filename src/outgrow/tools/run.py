@@ -2,7 +2,9 @@
 
 import itertools
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -61,6 +63,8 @@ class Run(Struct, frozen=True, kw_only=True):
     draft: Draft | None = None
     building: bool = False  # answers then hold from draft to draft, and are stored only with the tool
     only_reading: bool = False  # nothing may be sent but GET and HEAD
+    shown: tuple[Path, ...] = ()  # the folders of the skills in use
+    unstored: bool = False  # the code may be a stranger's, so stored grants do not count
 
     call_ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     answers: dict[tuple[str, Question], bool] = field(default_factory=dict)
@@ -77,7 +81,10 @@ class Run(Struct, frozen=True, kw_only=True):
 
     def held(self, subject: str) -> tuple[str, ...]:
         lent = (need for need, answer in self.lent.get(subject, {}).items() if answer != "no")
-        return (*self.grants.held(subject), *lent)
+        own = Counter(self.grants.held(subject)) - Counter(
+            self.grants.stored(subject) if self.unstored else ()
+        )
+        return (*own, *lent, *(f"read:{folder}" for folder in self.shown))
 
     def holds(self, subject: str, need: str) -> bool:
         return any(needs.covers(grant, need) for grant in self.held(subject))

@@ -34,6 +34,7 @@ from outgrow.tools.confinement import Confinement
 from outgrow.tools.mcp_client import McpServers
 from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
+from outgrow.tools.skills import Skills
 
 Review = Callable[[Run, Call, ToolResult], ToolResult]
 _READ_ONLY = ("datetime_now", "list_files", "read_file", "search_files")
@@ -51,6 +52,7 @@ class Toolbox:
         self.access = FileAccess(sandbox.policy)
         self._reading = ReadingTools(self.access, self.confinement)
         self.servers = McpServers(home, keys, registry.index)
+        self.skills = Skills(sandbox.policy, registry)
         self._keys = keys
         self._methods: dict[str, Callable[..., str | ToolResult]] = {}
         self.add(
@@ -58,7 +60,7 @@ class Toolbox:
             WritingTools(self.access, keys),
             RunningTools(self.confinement),
             WebTools(self.confinement),
-            General(registry.index),
+            General(self.search),
         )
 
     def add(self, *owners: object) -> None:
@@ -141,10 +143,12 @@ class Toolbox:
     def _dispatch(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         if tool.server:
             return self.servers.call(run, tool, tool.named(call.args, call.kwargs))
+        if not run.draft and (skill := self.skills.get(tool.name)):
+            return self.skills.open(run, skill)
         if run.draft or not self.is_built_in(tool.name):
             return self.confinement.run_learned(run, tool, call)
         try:
-            result = self._methods[tool.name](run, *call.args, **call.kwargs)
+            result = self._methods[tool.name](self.skills.for_call(run, call), *call.args, **call.kwargs)
         except OSError as error:
             raise ToolFailure(f"{error.filename}: {error.strerror}.", "missing") from None
         return ToolResult(result) if isinstance(result, str) else result
@@ -168,7 +172,12 @@ class Toolbox:
         return name in self._methods and (name in validation.RESERVED or not self.registry.get(name))
 
     def get(self, name: str) -> Tool | None:
+        if skill := self.skills.get(name):
+            return skill.tool
         return self._described[name] if self.is_built_in(name) else self.registry.get(name)
+
+    def search(self, text: str, count: int) -> list[Tool]:
+        return self.registry.index.search(text, count, self.skills.offered())
 
     def names(self) -> list[str]:
         """The newest first, and the built-in ones last."""
@@ -183,7 +192,9 @@ class Toolbox:
         self.registry.refresh()
         index, count = self.registry.index, limits.TOOLS_IN_PROMPT
         used = filter(None, map(self.registry.get, in_use))
-        ranked = {tool.name: tool for tool in (*used, *index.search(request, count), *index.newest(count))}
+        skills = self.skills.offered()
+        found = (*used, *index.search(request, count, skills), *index.newest(count), *skills.values())
+        ranked = {tool.name: tool for tool in found}
         chosen, room = [], limits.TOOL_LIST_SIZE
         for rank, tool in enumerate(list(ranked.values())[:count]):
             line = (
@@ -199,7 +210,7 @@ class Toolbox:
     def may_route(self, run: Run, call: Call) -> bool:
         """Whether this is a well-formed call of a tool that neither has nor wants a grant."""
         tool = self.get(call.name)
-        if not tool or run.grants.stored(call.name):
+        if not tool or run.grants.stored(call.name) or self.skills.get(call.name):
             return False
         try:
             tool.bind(call.args, call.kwargs)
@@ -212,7 +223,7 @@ class Toolbox:
         """What to say of a name that no tool has."""
         import difflib
 
-        similar = [tool.name for tool in self.registry.index.search(name, 3)]
+        similar = [tool.name for tool in self.search(name, 3)]
         spelled = difflib.get_close_matches(name[:100], self.names())
         lines = [tool.line for tool in map(self.get, dict.fromkeys(spelled + similar)) if tool]
         nearest = " The nearest are:\n" + "\n".join(lines) if lines else ""

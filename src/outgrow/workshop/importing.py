@@ -11,6 +11,7 @@ from outgrow.library import dependencies, validation
 from outgrow.library.exporting import SAMPLES, SOURCE, TESTS, USES
 from outgrow.library.history import History, Version
 from outgrow.library.registry import ToolRegistry
+from outgrow.library.skills import CARD
 from outgrow.library.source import InvalidCode, read_source
 from outgrow.library.tool import Tool
 from outgrow.sandbox.tasks import leads_out
@@ -19,18 +20,25 @@ from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop.prover import Prover, described, failures_in
+from outgrow.workshop.skill_import import import_skill
 
 
 def import_from(run: Run, path: Path, toolbox: Toolbox, prover: Prover) -> Iterator[ToolResult]:
-    """From a skill folder, a tool file, a library or a home. One tool's failure does not stop the rest."""
-    path = path.parent if path.name == "SKILL.md" else path
+    """From a skill, a tool file, a folder of either, or a home. One failure does not stop the rest."""
+    path = path.parent if path.name == CARD else path
     library = path / "tools" if (path / "tools").is_dir() else path
-    single = path.is_file() or (path / "SKILL.md").is_file()
-    found = [path] if single else sorted(library.glob("[!._]*.py"))
+    single = path.is_file() or (path / CARD).is_file()
+    cards = (card for within in ("", "skills/") for card in sorted(path.glob(f"{within}[!.]*/{CARD}")))
+    found = [path] if single else [*sorted(library.glob("[!._]*.py")), *(card.parent for card in cards)]
     if not found:
-        raise OutgrowError(f"{path} holds no tool.", "Name a tool file, a skill folder or a library.")
+        raise OutgrowError(
+            f"{path} holds no tool or skill.", "Name a tool file, a skill folder or a library."
+        )
     for each in found:
         try:
+            if each.is_dir() and not _is_export(each):
+                yield import_skill(each, toolbox)
+                continue
             version, beside = (_skill(each), each / USES) if each.is_dir() else (_file(each), each.parent)
             for used in _used(version, beside, toolbox.registry):
                 yield _admitted(run, used, toolbox, prover)
@@ -80,9 +88,16 @@ def _admitted(run: Run, version: Version, toolbox: Toolbox, prover: Prover) -> T
     )
 
 
+def _is_export(folder: Path) -> bool:
+    """Any skill may have a script of that name."""
+    return (
+        (folder / SOURCE).is_file()
+        and b"tool_name" in (folder / SOURCE).read_bytes()
+        and (folder / "scripts/run.py").is_file()
+    )
+
+
 def _skill(folder: Path) -> Version:
-    if not (folder / SOURCE).is_file():
-        raise InvalidCode(f"it has no {SOURCE}, so it is not a skill that outgrow exported")
     samples = [path for path in (folder / SAMPLES).rglob("*") if path.is_file() and _within(path, folder)]
     if sum(path.stat().st_size for path in samples) > limits.TOOL_SOURCE_SIZE:
         raise InvalidCode(f"its samples are larger than the limit of {limits.TOOL_SOURCE_SIZE:,} bytes")

@@ -1,19 +1,20 @@
 """The built-in tools that touch no file."""
 
 import time
+from collections.abc import Callable
 from datetime import datetime
 
 from outgrow import limits
 from outgrow.errors import Halt
 from outgrow.events import Waiting
-from outgrow.library.index import Index
+from outgrow.library.tool import Tool
 from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
 
 
 class General:
-    def __init__(self, index: Index) -> None:
-        self._index = index
+    def __init__(self, search: Callable[[str, int], list[Tool]]) -> None:
+        self._search = search
 
     def datetime_now(self, run: Run) -> str:
         """local date and time"""
@@ -30,7 +31,7 @@ class General:
 
     def search_tools(self, run: Run, query: str) -> ToolResult:
         """find tools not listed here"""
-        found = tuple(self._index.search(query, limits.TOOLS_FOUND))
+        found = tuple(self._search(query, limits.TOOLS_FOUND))
         return ToolResult("\n".join(tool.line for tool in found) or "[no tool matches]", tools=found)
 
     def give_up(self, run: Run, reason: str) -> str:

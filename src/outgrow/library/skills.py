@@ -1,0 +1,51 @@
+"""Reads an Agent Skill: a folder with a SKILL.md, whose YAML header says what it is for."""
+
+import re
+from pathlib import Path
+
+from msgspec import Struct
+
+from outgrow import files, limits
+from outgrow.errors import OutgrowError
+from outgrow.text import encodable, one_line, visible
+
+CARD = "SKILL.md"
+_HEADER = re.compile(r"\s*---[ \t\r]*\n(.*?)^---[ \t\r]*$", re.DOTALL | re.MULTILINE)
+_PLAIN_FIELD = re.compile(r"^([\w-]+):[ \t]*(.*)", re.MULTILINE)
+
+
+class Header(Struct, frozen=True):
+    name: str  # in lower case, with hyphens
+    description: str
+    only_by_name: bool = False  # its author does not want a model to pick it
+
+
+def read_card(folder: Path) -> str:
+    try:
+        if not (folder / CARD).is_file():  # a pipe would never end
+            raise OutgrowError(f"{folder / CARD} is not a file.")
+        return files.read_text(folder / CARD, limits.TOOL_SOURCE_SIZE)
+    except OSError as error:
+        raise OutgrowError(f"Cannot read {folder / CARD}: {error.strerror}.") from None
+
+
+def read_header(folder: Path) -> Header:
+    found = _HEADER.match(read_card(folder)[: limits.SKILL_HEADER_CHARS])
+    fields = _fields(found[1]) if found else {}
+    spellings = (re.findall("[a-z0-9]+", name.lower()) for name in (fields.get("name", ""), folder.name))
+    name = "-".join(next(filter(None, spellings), ["unnamed"]))[: limits.SKILL_NAME_CHARS].rstrip("-")
+    if not (description := visible(encodable(one_line(fields.get("description", ""), limits.KIB)))):
+        hint = "Begin it with three lines: ---, then `description: what it is for`, then ---."
+        raise OutgrowError(f"{folder / CARD} has no description.", hint)
+    return Header(name, description, fields.get("disable-model-invocation", "").strip().lower() == "true")
+
+
+def _fields(header: str) -> dict[str, str]:
+    import yaml
+
+    try:
+        fields = yaml.load(header, yaml.BaseLoader)  # which makes nothing but strings, lists and dicts
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        # Many are written with a bare colon in the description, which other agents let pass.
+        fields = dict(_PLAIN_FIELD.findall(header))
+    return {k: v for k, v in fields.items() if isinstance(v, str)} if isinstance(fields, dict) else {}
