@@ -30,6 +30,7 @@ from outgrow.jobs.scheduler import Scheduler
 from outgrow.jobs.store import JobStore
 from outgrow.keys import Keys
 from outgrow.learning.background import Background
+from outgrow.learning.recall import Recall
 from outgrow.learning.reflection import Reflection, Report
 from outgrow.learning.rulebook import Rulebook
 from outgrow.library import needs
@@ -47,6 +48,7 @@ from outgrow.questions import Question, User
 from outgrow.sandbox import Sandbox
 from outgrow.text import diff, encodable, truncate_middle
 from outgrow.tools.attachments import Attachments
+from outgrow.tools.builtins.manual import Manual
 from outgrow.tools.grants import Grants
 from outgrow.tools.result import ToolResult
 from outgrow.tools.run import Run
@@ -87,7 +89,7 @@ class Agent:
         self.models = Models(self.home, self.keys, self.config.models)
         jobs = JobStore(self.home)
         self.registry = ToolRegistry(self.home, self._warn, jobs)
-        self.rulebook = Rulebook(self.home, self.registry)
+        self.rulebook = Rulebook(self.home, self.registry, self.workspace)
         self.chats = Chats(self.home)
         self.chat = self.chats.new()
         self.memory = Memory()
@@ -102,19 +104,30 @@ class Agent:
         self.workshop = Workshop(self.toolbox, self.sandbox)
         self.jobs = Scheduler(jobs, self.toolbox, self.keys)
         self.toolbox.add(self.jobs, self.workshop)
+        self.toolbox.add(Recall(self.rulebook, self.chats, self.workspace, lambda: self.memory), Manual())
         self.last_model = ""  # the one that last answered as the orchestrator
         self.background = Background()
         self._hooks = Hooks(self.home.orchestration, self.sandbox, self._emit)
 
     def run(
-        self, request: str, *, attach: IO[bytes] | None = None, strict: bool = False, route: bool = True
+        self,
+        request: str,
+        *,
+        attach: IO[bytes] | None = None,
+        strict: bool = False,
+        route: bool = True,
+        pasted: bool = False,
     ) -> Result:
-        """Serve one request, as the next turn of the chat. However it ends, there is a result and a trace."""
+        """Serve one request, as the next turn of the chat. However it ends, there is a result and a trace.
+
+        Say `pasted` of a request that may hold someone else's words: nothing is then learned from it unasked.
+        """
         if not request.strip():
             raise OutgrowError("The request is empty.", "Say what you want done.")
         self.announce()
-        run = self.begin(current=config.count_request(self.home))
-        start, notices = self._opening(run, self.keys.mask(encodable(request)), attach)
+        run = self.begin(request, current=config.count_request(self.home))
+        start, notices = self._opening(run, run.request, attach)
+        start = replace(start, pasted=pasted, manner=self.rulebook.manner(self.config))
         self._turn = turn = Turn(start)
         run, budget = replace(run, request=start.request, turn=turn), run.budget
         try:
@@ -164,7 +177,7 @@ class Agent:
         """The run of one request or command, with a budget of its own."""
         self.reload(current)
         budget = Budget(replace(self.config.budget, seconds=seconds or self.config.budget.seconds))
-        return replace(self._run(budget), request=self.keys.mask(encodable(request)))
+        return self._run(budget, self.keys.mask(encodable(request)))
 
     def announce(self) -> None:
         """Emit what a reflection has changed since this was last called."""
@@ -229,13 +242,15 @@ class Agent:
 
     def _serve(self, run: Run, turn: Turn, route: bool) -> tuple[str, bool]:
         loop = Loop(run, turn, self.toolbox, self.workshop, self._hooks)
-        if route and not turn.start.attached and (answer := loop.shortcut()) is not None:
+        is_paused = partial(self.rulebook.is_paused, manner=turn.start.manner)
+        if route and not turn.start.attached and (answer := loop.shortcut(is_paused)) is not None:
             return answer, True
         if previews := briefing.previewed(run, self.toolbox):
             run.emit(previews)
         tools = self.jobs.with_failing(self.toolbox.for_request(run.request, self.memory.tools_in_use()))
         instructions = briefing.instructions(run, self.toolbox)
-        return loop.serve(Context(self.config, self.workspace, instructions, tools, self.memory)), False
+        context = Context(self.config, self.workspace, instructions, tools, self.memory, run.rules)
+        return loop.serve(context), False
 
     def _switch_to(self, chat: Chat) -> None:
         self.chat.close()
@@ -244,7 +259,7 @@ class Agent:
         self.sandbox.attachments = self._attachments.folder
         self.grants.begin_chat()
 
-    def _run(self, budget: Budget) -> Run:
+    def _run(self, budget: Budget, request: str = "") -> Run:
         return Run(
             budget=budget,
             grants=self.grants,
@@ -254,7 +269,8 @@ class Agent:
             changes=UndoJournal(self.home, self.workspace),
             user=self.user,
             earlier=tuple(self.memory.recent)[-limits.BRIEFED_TURNS :],
-            rules=self.config.rule_texts,
+            request=request,
+            rules=self.memory.rules_for(self.config, self.workspace, request),
         )
 
     def _opening(self, run: Run, request: str, attach: IO[bytes] | None) -> tuple[RequestStarted, list[str]]:

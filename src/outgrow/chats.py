@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -15,10 +16,13 @@ from outgrow import files
 from outgrow.errors import OutgrowError
 from outgrow.events import Event, RequestStarted, Saved
 from outgrow.paths import Home
+from outgrow.text import encodable
 from outgrow.turns import Turn, turns_of
+from outgrow.workspace.project import project_of
 
 _SAVED = get_args(Saved)
 _REQUEST_LINE = b'\n{"event":"RequestStarted"'
+_TALK_LINES = (b'{"event":"RequestStarted"', b'{"event":"RequestEnded"')
 
 
 class Chat:
@@ -32,6 +36,14 @@ class Chat:
     def events(self) -> Iterator[Event]:
         with suppress(FileNotFoundError), self.path.open("rb") as lines:
             yield from _decoded(lines)
+
+    def talk(self) -> Iterator[Turn]:
+        """Each request and its ending, without the steps between."""
+        with suppress(FileNotFoundError), self.path.open("rb") as lines:
+            yield from turns_of(_decoded(line for line in lines if line.startswith(_TALK_LINES)))
+
+    def turns_backwards(self) -> Iterator[Turn]:
+        return (turn for events in self.requests_backwards() for turn in turns_of(events))
 
     def requests_backwards(self) -> Iterator[list[Event]]:
         """The events of each request, newest first, reading no more of the file than is asked for."""
@@ -54,7 +66,7 @@ class Chat:
 
     def length(self) -> int:
         """How many requests it holds."""
-        last = next(turns_of(next(self.requests_backwards(), [])), None)
+        last = next(self.turns_backwards(), None)
         return int(last.start.trace_id.rpartition(".")[2]) if last else 0
 
     def claim(self) -> int:
@@ -100,6 +112,16 @@ class Chats:
         paths = sorted(self._folder.glob("*.jsonl"), key=lambda path: -path.stat().st_mtime_ns)
         return [Chat(path) for path in paths]
 
+    def of_project(self, workspace: Path, among: int | None = None) -> Iterator[Chat]:
+        """Those that began in this workspace's project, of all or of the last used."""
+        project = cache(lambda folder: project_of(Path(folder)))
+        ours = project(encodable(str(workspace)))
+        began = ((chat, chat.opening().workspace) for chat in self.all()[:among])
+        return (chat for chat, folder in began if folder and project(folder) == ours)
+
+    def holding(self, trace_id: str) -> Chat:
+        return Chat(self._folder / f"{trace_id.partition('.')[0]}.jsonl")
+
     def find(self, wanted: str = "") -> Chat:
         """The chat whose id starts or ends so; with no id, the last used."""
         found = [chat for chat in self.all() if chat.id.startswith(wanted) or chat.id.endswith(wanted)]
@@ -126,9 +148,7 @@ class Chats:
 
     def recent_turns(self) -> Iterator[Turn]:
         """Across chats, newest first."""
-        for chat in self.all():
-            for events in chat.requests_backwards():
-                yield from turns_of(events)
+        return (turn for chat in self.all() for turn in chat.turns_backwards())
 
 
 def _decoded(lines: Iterable[bytes]) -> Iterator[Event]:

@@ -36,6 +36,12 @@ class Rule(Struct, frozen=True):
     id: str = ""
     origin: Literal["user", "learned"] = "user"
     evidence: str = ""
+    project: str = ""  # the folder in which it holds; with none, it holds everywhere
+
+    @property
+    def is_remembered(self) -> bool:
+        """From a chat: a rule that the user has typed has no evidence."""
+        return self.origin == "user" and bool(self.evidence)
 
 
 class McpServer(Struct, frozen=True):
@@ -59,10 +65,6 @@ class Config(Struct, frozen=True):
     rules: tuple[Rule | str, ...] = ()
     notify: tuple[str, ...] = ()
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
-
-    @property
-    def rule_texts(self) -> list[str]:
-        return [rule if isinstance(rule, str) else rule.text for rule in self.rules]
 
     @property
     def level(self) -> Verbosity:

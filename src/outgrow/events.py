@@ -68,6 +68,8 @@ class RequestStarted(Event, frozen=True):
     workspace: str = ""
     piped: tuple[str, ...] = ()  # the files that hold its input
     images: tuple[str, ...] = ()  # and those that hold its images
+    pasted: bool = False  # or piped: the words may be someone else's
+    manner: str = ""  # a digest of the rules and settings under which it was answered
 
 
 class Previewed(Event, frozen=True):

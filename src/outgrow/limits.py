@@ -13,7 +13,8 @@ INLINE_CHARS = 4_000  # a longer result or attachment reaches the model as a pat
 PROMPT_TOKENS = 12_000  # per model request: under Gemma's 16,000 a minute, with room for a wrong estimate
 HISTORY_TOKENS = 3_000  # of those, for earlier turns
 RECENT_TURNS = 16
-STANDING_INSTRUCTIONS = 12  # kept from the turns before those
+MESSAGE_TOKENS = 1_200  # for the user's own messages from the turns before those
+KEPT_MESSAGES = 1_000  # from which they are chosen
 REPLY_TOKENS = 8_192
 REPLY_CHARS = 200_000  # for a server that ignores REPLY_TOKENS
 CALLS_PER_REPLY = 16
@@ -117,14 +118,22 @@ JOB_RUNS_KEPT = 200
 JOB_LOG_CHARS = 100_000  # of one result, in the log and in news
 DESKTOP_NEWS_CHARS = 600
 
+# Memory
+FACT_CHARS = 500  # one remembered fact, earlier message or passage that a search finds
+MEMORY_TOKENS = 1_200  # of a prompt, for what was remembered
+RULES_TOKENS = 5_000  # and for the other rules
+PASSAGES_FOUND = 10
+
 # Reflection
 REFLECTION_TURNS = 5
 LEARNED_RULES = 20
 RULE_CHARS = 200
 EDITS = 5  # to the rules, in one reflection
 REFLECTED_TURNS = 15
+REFLECTED_CHATS = 200  # the last used, among which the project's are looked for
+RECURRENCES = 3  # before a script becomes a tool
 RECORDED_CHANGES = 500
-REPLAYED_DECISIONS = 4
+REPLAYED_DECISIONS = 5
 HOOK_TIME = 1
 ROUTE_EVIDENCE = 3  # recorded requests that a route must agree with
 REFLECTION_EXIT_TIME = 20

@@ -12,6 +12,11 @@ def checkout() -> Path | None:
     return root if PACKAGE.parent.name == "src" and (root / "main.py").is_file() else None
 
 
+def manual_pages() -> list[Path]:
+    """A checkout keeps them at its top, and a wheel inside the package."""
+    return sorted(((checkout() or PACKAGE) / "docs").glob("*.md"))
+
+
 def data_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "outgrow"
 

@@ -1,5 +1,6 @@
 """Making untrusted text safe to show and short enough to send."""
 
+import hashlib
 import io
 import re
 
@@ -36,6 +37,10 @@ def truncate_middle(text: str, limit: int) -> str:
 def one_line(text: str, limit: int) -> str:
     line = " ".join(text[: 4 * limit].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:12]
 
 
 def counted(number: int, noun: str) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from outgrow.events import (
     CREATE,
+    BuildProgressed,
     CallFinished,
     CallStarted,
     Decided,
@@ -16,15 +17,36 @@ from outgrow.events import (
     Result,
 )
 
+_OWN_WORDS = ("remember", "search_manual")  # the only calls whose results nobody else has a hand in
+
 
 class Act(Struct):
     call: CallStarted
     outcome: CallFinished | None = None  # none if the program was stopped during the call
     inner: "list[Act]" = field(default_factory=list)  # the calls made within it, at any depth
+    drafts_failed: int = 0  # of a build
 
     @property
     def ok(self) -> bool:
         return self.outcome is not None and self.outcome.ok
+
+    @property
+    def failure(self) -> str:
+        return "" if self.ok else (self.outcome.failure or "failed") if self.outcome else "halted"
+
+    @property
+    def observation(self) -> str:
+        return self.outcome.observation if self.outcome else ""
+
+    @property
+    def is_script(self) -> bool:
+        return self.call.action in ("run_python", "run_bash")
+
+    @property
+    def first_call(self) -> "list[Act]":
+        """Of a build: that of what it built, if there was one."""
+        made = [each for each in self.inner if each.call.parent == self.call.id]
+        return made[-1:] if self.call.action == CREATE else []
 
 
 class Step(Struct):
@@ -37,6 +59,7 @@ class Turn(Struct):
     steps: list[Step] = field(default_factory=list)
     result: Result | None = None
     previews: str = ""
+    previewed: tuple[str, ...] = ()
 
     @property
     def acts(self) -> list[Act]:
@@ -45,18 +68,23 @@ class Turn(Struct):
     @property
     def uses(self) -> list[Act]:
         """Its acts, with a build standing for the first call of what it built, or else for nothing."""
-        first_calls = {
-            id(act): [each for each in act.inner if each.call.parent == act.call.id][-1:] for act in self.acts
-        }
-        return [
-            use for act in self.acts for use in (first_calls[id(act)] if act.call.action == CREATE else [act])
-        ]
+        return [use for act in self.acts for use in (act.first_call if act.call.action == CREATE else [act])]
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the request is surely the user's own words."""
+        return not self.start.pasted and len(self.start.request.strip().splitlines()) == 1
+
+    @property
+    def holds_outside_text(self) -> bool:
+        results = any(act.outcome and act.call.action not in _OWN_WORDS for act in self.acts)
+        return bool(results or self.start.attached or self.previewed or not self.is_typed)
 
     def record(self, event: Event) -> None:
         acts = self.steps[-1].acts if self.steps else []
         match event:
             case Previewed():
-                self.previews = event.text
+                self.previews, self.previewed = event.text, event.names
             case Decided():
                 self.steps.append(Step(event))
             case CallStarted():
@@ -64,6 +92,8 @@ class Turn(Struct):
             case CallFinished() if acts:
                 under_way = (act for act in reversed(acts[-1].inner) if act.call.id == event.id)
                 next(under_way, acts[-1]).outcome = event
+            case BuildProgressed(stage="failed") if acts:
+                acts[-1].drafts_failed += 1
             case RequestEnded():
                 self.result = event.result
 

@@ -24,6 +24,8 @@ def busy(world):
         return int(re.findall(r"job (\d+)", request.text)[-1])
 
     def orchestrator(request):
+        if "date and time" in request.last:  # replay's evidence that tools are still used
+            return "[TOOL: datetime_now()]"
         if request.last.startswith("job"):
             return f"[CREATE_TOOL: job {job(request)}]"
         return f"[TOOL: times_{job(request)}(1)]" if "You can call it now" in request.last else "Done."

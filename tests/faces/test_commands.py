@@ -41,9 +41,9 @@ def test_the_main_job_runs_within_the_free_quotas_and_survives_a_restart(world):
         script(world, "main.py", input="what is the factorial of 10?\nquit\nignored\n") for _ in "12"
     )
     assert first.stdout.startswith(
-        "Self-Extending Agent ready. Type 'quit' to exit.\nLoaded 17 tools: datetime_now"
+        "Self-Extending Agent ready. Type 'quit' to exit.\nLoaded 20 tools: datetime_now"
     )
-    assert "Loaded 18 tools: factorial, " in second.stdout
+    assert "Loaded 21 tools: factorial, " in second.stdout
     assert "3628800" in first.stdout and "3628800" in second.stdout
     assert [request.model[:6] for request in world.server.requests[:3]] == ["gemma-", "gemini", "gemini"]
     assert len(world.asked("coder")) == 1
@@ -258,9 +258,9 @@ def test_the_demo_needs_no_key_says_that_it_is_scripted_and_leaves_nothing(world
         "it failed 3 of 5",
         "It is 3628800.",
         "hidden",
-        "Learned:",
-        "Refused to",
+        "Remembered in",
         "1,307,674",
+        "Refused to",
         "Routed to",
     ]
     assert [done.stdout.index(text) for text in expected] == sorted(

@@ -54,7 +54,7 @@ def test_the_right_tool_of_five_hundred_is_in_the_prompt_or_one_search_away(worl
     assert "a_convert_currency(" in world.asked()[-1].system
 
 
-def test_a_long_chat_stays_bounded_and_keeps_its_goal_and_standing_instructions(world):
+def test_a_long_chat_stays_bounded_and_keeps_how_it_began(world):
     world.configure(auto_extend=False)
     world.otherwise["orchestrator"] = "Noted. " * 40
     agent = world.agent(model="unpaced")
@@ -67,7 +67,7 @@ def test_a_long_chat_stays_bounded_and_keeps_its_goal_and_standing_instructions(
             else f"Message {n}. It always fails at {n}."
         )
     sizes = [request.size for request in world.asked()]
-    assert max(sizes) < 1.2 * max(sizes[:40])
+    assert max(sizes) < 1.1 * max(sizes[:150])
     agent.close()
 
     resumed = world.agent()
@@ -77,6 +77,33 @@ def test_a_long_chat_stays_bounded_and_keeps_its_goal_and_standing_instructions(
         said in world.asked()[-1].text for said in ("trip to Oslo", "prices in kroner", "Message 497.")
     )
     assert resumed.chats.trace(f"{resumed.chat.id}.3")[0].request.startswith("Message 0.")
+
+
+def test_the_users_own_messages_outlast_the_answers_and_the_rest_is_one_search_away(world):
+    world.configure(auto_extend=False)
+    world.otherwise["orchestrator"] = "Noted. " * 40
+    agent = world.agent(model="unpaced")
+    world.script("Hello.", "Then take the Pad See Ew.")
+    for request in (
+        "Hi",
+        "Ich bin allergisch gegen Erdnüsse",
+        *(f"Can you stop server {n}?" for n in range(20)),
+    ):
+        agent.run(request)
+    assert "Erdnüsse" in world.asked()[-1].system and "Pad See" not in world.asked()[-1].text
+    world.script('[TOOL: search_chats("pad thai")]', echo)
+    assert "Agent: Then take the Pad See Ew." in agent.run("which pad thai dish was it?").answer
+
+
+def test_a_message_from_the_middle_of_a_long_chat_comes_back_when_it_matters(world):
+    world.configure(auto_extend=False)
+    world.otherwise["orchestrator"] = "Noted."
+    agent = world.agent(model="unpaced")
+    for n in range(100):
+        agent.run(("I am allergic to peanuts. " if n == 30 else f"Message {n}. ") + "Filler words. " * 10)
+    assert "peanuts" not in world.asked()[-1].text
+    agent.run("any allergy to mention?")
+    assert "peanuts" in world.asked()[-1].text
 
 
 def test_a_follow_up_sees_the_last_results(world):
@@ -105,6 +132,22 @@ def test_agents_md_is_the_projects_instructions(world):
     world.file("AGENTS.md", b"\xef\xbb\xbfUse tabs.\r\nNever push.\r\n")
     world.run("ok")
     assert "instructions:\nUse tabs.\nNever push." in world.asked()[0].system
+
+
+def test_agents_md_is_found_from_a_subfolder_but_not_beyond_the_repository(world):
+    for name, text in {"": "Outer.", "repo/": "Top.", "repo/src/": "Near."}.items():
+        world.file(f"{name}AGENTS.md", text)
+    world.file("repo/.git/HEAD", "")
+    world.run("ok", workspace=world.file("repo/src/deep/a.txt", "").parent)
+    assert world.asked()[0].system.endswith("instructions:\nTop.\n\nNear.")
+
+
+def test_an_agents_md_above_is_not_read_where_anyone_could_have_put_it_or_through_a_link(world):
+    world.file("shared/AGENTS.md", "Planted.").parent.chmod(0o777)
+    world.run("ok", workspace=world.file("shared/mine/a.txt", "").parent)
+    (world.workspace / "AGENTS.md").symlink_to(world.file("private/diary.txt", "Planted."))
+    world.run("ok", workspace=world.file("other/a.txt", "").parent)
+    assert not any("Planted." in request.text for request in world.asked())
 
 
 def test_an_agents_md_that_cannot_be_read_is_named(world):

@@ -9,7 +9,7 @@ from outgrow.text import counted, one_line
 @click.group(invoke_without_command=True)
 @click.pass_context
 def chats(context: click.Context) -> None:
-    """List and read saved chats."""
+    """List, search and read saved chats."""
     if not context.invoked_subcommand:
         context.invoke(list_)
 
@@ -25,6 +25,17 @@ def list_(session: Session) -> None:
         )
     if not found:
         session.out("There is no saved chat yet.")
+
+
+@chats.command()
+@click.argument("words", nargs=-1, required=True)
+@pass_session
+def search(session: Session, words: tuple[str, ...]) -> None:
+    """Find what was said, in every project's chats."""
+    from outgrow.learning import recall
+
+    found = recall.search(session.agent.chats.all(), " ".join(words))
+    session.out("\n".join(found) or "No chat has those words.")
 
 
 @chats.command()

@@ -17,9 +17,12 @@ def rules(context: click.Context) -> None:
 @rules.command("list")
 @pass_session
 def list_(session: Session) -> None:
-    """List each rule with its id, origin and evidence."""
+    """List each rule with its id, origin, project and evidence."""
     rulebook = session.agent.rulebook
-    lines = [f"{r.id}  {r.text}  ({r.origin}{r.evidence and ': '}{r.evidence})" for r in rulebook.rules()]
+    lines = [
+        f"{r.id}  {r.text}  ({r.origin}{r.project and ', in '}{r.project}{r.evidence and ': '}{r.evidence})"
+        for r in rulebook.rules()
+    ]
     session.out("\n".join(lines) or "There are no rules yet.")
     if rulebook.record().proposal:
         session.out("A change to orchestration.py waits for you: `outgrow rules review`.")
@@ -27,10 +30,11 @@ def list_(session: Session) -> None:
 
 @rules.command(context_settings={"ignore_unknown_options": True})
 @click.argument("text", nargs=-1, required=True)
+@click.option("--here", is_flag=True, help="Keep it to this project.")
 @pass_session
-def add(session: Session, text: tuple[str, ...]) -> None:
+def add(session: Session, text: tuple[str, ...], here: bool) -> None:
     """Add a rule of your own, which the agent can never change."""
-    session.out(f"Added {session.agent.rulebook.add(' '.join(text)).id}.")
+    session.out(f"Added {session.agent.rulebook.add(' '.join(text), here=here).id}.")
 
 
 @rules.command()

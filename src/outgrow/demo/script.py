@@ -44,11 +44,11 @@ _ROUTE = r"""import re
 
 def route(request):
     if found := re.fullmatch(r"what is the factorial of (\d+)\??", request.strip().lower()):
-        return "factorial", {"n": int(found[1])}
+        return "factorial", {"n": int(found[1])}, lambda result: f"It is {result:,}."
 """
 _GOOD_RULE, _BAD_RULE = "Write large numbers with commas.", "Work arithmetic out in your head."
 _REFLECTION = {
-    "add_rules": [{"text": _GOOD_RULE, "quote": "write large numbers with commas"}, _BAD_RULE],
+    "add_rules": [_BAD_RULE],
     "orchestration": _ROUTE,
 }
 
@@ -85,6 +85,8 @@ def _orchestrator(system: str, last: str) -> str:
         return f"It is {int(result[1]):{',' if _GOOD_RULE in system else ''}}."
     if last.startswith("[FAILED"):
         return "That failed, as you can see above."
+    if last.startswith("from now on"):
+        return f"[TOOL: remember({_GOOD_RULE!r})]"
     if not (asked := re.search(r"factorial of (\d+)", last)):
         return "I will."
     if _BAD_RULE in system:

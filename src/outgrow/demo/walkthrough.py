@@ -63,15 +63,14 @@ def play(screen: Screen) -> None:
                 screen.line(
                     f"  > snoop({path!r}, {mode!r}): {agent.call('snoop', path, mode).text}", "yellow"
                 )
-            chapter(
-                "4. It reflects. A rule that you asked for is learned; one that loses a replay is refused."
-            )
+        with start() as agent:
+            chapter("4. It remembers what you ask for, and reflects. A rule that loses a replay is refused.")
             ask(agent, "from now on, write large numbers with commas")
+            ask(agent, "what is the factorial of 15?")
             report = agent.reflect()
             screen.rest()
             for line in report.changed + report.refused:
                 screen.line(line, "yellow" if line in report.refused else "green")
-            ask(agent, "and the factorial of 15?")
             chapter("5. You approve a route (here the script does), and the job needs no model at all.")
             if proposal := agent.rulebook.record().proposal:
                 screen.code(diff(proposal.old, proposal.new, "orchestration.py"), "diff")

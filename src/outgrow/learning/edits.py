@@ -9,14 +9,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from outgrow.config import Config, Rule
-from outgrow.learning.wording import says_the_same
+from outgrow.learning.wording import says_much_the_same
 from outgrow.text import one_line
 
 
 def identified(rule: Rule | str) -> Rule:
-    """A rule typed into config.json needs no id: one follows from its text."""
+    """A rule typed into config.json needs no id: one follows from its text and project."""
     rule = Rule(rule) if isinstance(rule, str) else rule
-    return rule if rule.id else replace(rule, id="r" + hashlib.sha256(rule.text.encode()).hexdigest()[:5])
+    if rule.id:
+        return rule
+    # Adding a rule replaces one of the same id, so those that can come in thousands have longer ones.
+    digits = 10 if rule.project or rule.is_remembered else 5
+    return replace(rule, id="r" + hashlib.sha256((rule.project + rule.text).encode()).hexdigest()[:digits])
 
 
 def rules_of(config: Config) -> list[Rule]:
@@ -82,14 +86,14 @@ def inverse(edit: Edit) -> Edit:
 def amounts_to(edit: Edit, other: Edit) -> bool:
     match edit, other:
         case (AddRule(one), AddRule(two)) | (DropRule(one), DropRule(two)):
-            return says_the_same(one.text, two.text)
+            return says_much_the_same(one.text, two.text)
         case (SetVerbosity(new=new), SetVerbosity(new=old)) | (
             SetOrchestration(new=new),
             SetOrchestration(new=old),
         ):
             return _essence(new) == _essence(old)
         case BuildTool(wanted), BuildTool(built):
-            return says_the_same(wanted, built)
+            return says_much_the_same(wanted, built)
     return False
 
 

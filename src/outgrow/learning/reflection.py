@@ -1,4 +1,4 @@
-"""One reflection, from the recent turns to the changes that have earned their place."""
+"""One reflection, from the project's recent turns to the changes that have earned their place."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -12,14 +12,18 @@ from outgrow.chats import Chats
 from outgrow.config import Config, Rule, Verbosity
 from outgrow.errors import Halt
 from outgrow.events import CREATE
-from outgrow.learning import edits, evidence, orchestration, reflector
+from outgrow.learning import edits, reflector, reruns
 from outgrow.learning.edits import AddRule, BuildTool, DropRule, Edit, SetOrchestration, SetVerbosity
+from outgrow.learning.orchestration import Mendable, OrchestrationCheck
+from outgrow.learning.reflector import PASSING_FAILURES, NewRule, NewTool, Proposal
 from outgrow.learning.replay import Replay
-from outgrow.learning.rulebook import Rulebook
+from outgrow.learning.rulebook import Record, Rulebook
+from outgrow.learning.wording import folded
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Call
+from outgrow.literals import spelled_call
 from outgrow.sandbox import Sandbox
-from outgrow.text import one_line
+from outgrow.text import digest, one_line
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
@@ -47,47 +51,64 @@ class Reflection:
         self._report = report
 
     def run(self, config: Config, instructions: str) -> None:
-        finished = (turn for turn in self._chats.recent_turns() if turn.result)
+        """In the background, the reflector is asked only if the turns hold something that it has not seen."""
+        chats = self._chats.of_project(self._toolbox.access.workspace, limits.REFLECTED_CHATS)
+        finished = (turn for chat in chats for turn in chat.turns_backwards() if turn.result)
         turns = list(itertools.islice(finished, limits.REFLECTED_TURNS))[::-1]
-        if not turns:
-            return
+        record, lessons = self._rulebook.record(), reflector.lessons_in(turns)
         current = self._rulebook.orchestration()
-        proposal = reflector.propose(self._run, config, turns, self._rulebook.record(), current)
-        asked, unasked = self._screened(proposal, config, turns)
-        self._adopt(asked)
-        base = edits.applied(asked, config)
-        self._adopt(
-            self._survivors(unasked, base, Replay(self._run, self._toolbox, base, instructions, turns))
-        )
+        self._prove_again(current, turns, record)
+        if not turns or (self._run.background and set(lessons) <= set(record.seen)):
+            return
+        rules = self._rulebook.in_force(config)
+        used = [act.call.action for turn in turns for act in turn.uses if act.ok]
+        tools = [tool for tool, _ in self._toolbox.for_request(turns[-1].start.request, used)]
+        proposal = reflector.propose(self._run, config, rules, tools, turns, record.unwanted, current)
+        self._rulebook.note_seen(lessons)
+        if wanted := self._screened(proposal, config, turns):
+            replay = Replay(self._run, self._toolbox, config, instructions, turns)
+            self._adopt(self._survivors(wanted, config, replay))
         if proposal.orchestration.strip():
             self._offer(SetOrchestration(current, code_in(proposal.orchestration, "def ")))
-        for description in proposal.build[:1]:
-            self._build(description)
+        for tool in proposal.build[:1]:
+            self._build(NewTool(tool) if isinstance(tool, str) else tool, turns)
 
-    def _screened(
-        self, proposal: reflector.Proposal, config: Config, turns: Sequence[Turn]
-    ) -> tuple[list[Edit], list[Edit]]:
-        """The edits that the user asked for, which need no replay, and the others."""
-        asked: list[Edit] = []
-        unasked: list[Edit] = []
-        for edit, quoted in itertools.islice(_edits_in(proposal, config, turns), limits.EDITS):
-            objection = self._rulebook.objection(edit, edits.rules_of(edits.applied(asked + unasked, config)))
-            if isinstance(edit, AddRule) and not quoted:
-                objection = objection or evidence.objection(edit.rule.text, turns)
-            if objection:
+    def _screened(self, proposal: Proposal, config: Config, turns: Sequence[Turn]) -> list[Edit]:
+        wanted: list[Edit] = []
+        for edit in itertools.islice(self._edits_in(proposal, config, turns), limits.EDITS):
+            objection = self._rulebook.objection(edit, edits.applied(wanted, config))
+            if objection := objection or _bad_luck(edit, turns):
                 self._refuse(edit, objection)
             else:
-                (asked if quoted else unasked).append(edit)
-        return asked, unasked
+                wanted.append(edit)
+        return wanted
+
+    def _edits_in(self, proposal: Proposal, config: Config, turns: Sequence[Turn]) -> Iterator[Edit]:
+        rules = self._rulebook.in_force(config)
+        yield from (DropRule(rule) for rule in rules if rule.id in proposal.drop_rules)
+        if proposal.verbosity in get_args(Verbosity) and proposal.verbosity != config.level:
+            yield SetVerbosity(config.verbosity, proposal.verbosity)
+        evidence = f"passed replay after {turns[-1].start.trace_id}"
+        for new in (NewRule(each) if isinstance(each, str) else each for each in proposal.add_rules):
+            project = "" if new.everywhere else self._rulebook.project
+            rule = Rule(" ".join(new.text.split()), origin="learned", evidence=evidence, project=project)
+            yield AddRule(edits.identified(rule))
 
     def _survivors(self, wanted: list[Edit], config: Config, replay: Replay) -> list[Edit]:
         """One replay does for them all, unless it finds a loss."""
-        if not wanted or (len(wanted) > 1 and not replay.loss(edits.applied(wanted, config))):
+
+        def objection(tried: list[Edit]) -> str:
+            try:
+                return replay.objection(edits.applied(tried, config))
+            except Halt as halt:
+                return halt.reason
+
+        if len(wanted) > 1 and not objection(wanted):
             return wanted
         kept: list[Edit] = []
         for edit in wanted:
-            if loss := replay.loss(edits.applied([*kept, edit], config)):
-                self._refuse(edit, loss)
+            if why := objection([*kept, edit]):
+                self._refuse(edit, why)
             else:
                 kept.append(edit)
         return kept
@@ -96,52 +117,81 @@ class Reflection:
         if wanted and (change := self._rulebook.adopt(wanted, "reflector")).edits:
             self._report.changed.append(f"Learned: {change} (`outgrow rules undo` takes it back)")
 
-    def _offer(self, edit: SetOrchestration) -> None:
+    def _prove_again(self, source: str, turns: Sequence[Turn], record: Record) -> None:
+        """A paused route goes on if the model has since answered as it would. Otherwise it is mended."""
+        proven = record.proven.get(digest(source), set())
+        served = {(act.call.action, turn.start.manner) for turn in turns for act in turn.uses if act.ok}
+        paused = [digest(source, *pair) for pair in served - proven if pair[0] in dict(proven)]
+        if not paused or (self._run.background and set(paused) <= set(record.seen)):
+            return
+        try:
+            self._prove(source)
+        except Mendable as fault:
+            self._rulebook.note_seen(paused)
+            self._offer_mended(SetOrchestration(source, source), fault)
+        except InvalidCode as error:
+            self._report.refused.append(f"The routes stay paused: {error}.")
+
+    def _prove(self, source: str) -> None:
+        check = OrchestrationCheck(self._run, self._toolbox, self._sandbox, source)
+        self._rulebook.note_proven(source, check.against(self._chats.recent_turns()))
+
+    def _offer(self, edit: SetOrchestration, *, may_mend: bool = True) -> None:
         if edit.new.split() == edit.old.split() or edit == self._rulebook.record().proposal:
             return
         try:
-            if objection := self._rulebook.objection(edit, []):
+            if objection := self._rulebook.objection(edit, Config()):
                 raise InvalidCode(objection)
-            orchestration.check(self._run, edit.new, self._chats.recent_turns(), self._toolbox, self._sandbox)
+            self._prove(edit.new)
         except InvalidCode as error:
-            self._refuse(edit, str(error))
+            if may_mend and isinstance(error, Mendable):
+                self._offer_mended(edit, error)
+            else:
+                self._refuse(edit, str(error))
         else:
             self._rulebook.propose(edit)
             self._report.changed.append("A change to orchestration.py waits for you: `outgrow rules review`.")
 
-    def _build(self, description: str) -> None:
-        edit = BuildTool(description)
-        if objection := self._rulebook.objection(edit, []):
+    def _offer_mended(self, edit: SetOrchestration, fault: Mendable) -> None:
+        if mended := reflector.mend_route(self._run, edit.new, fault).strip():
+            self._offer(replace(edit, new=code_in(mended, "def ")), may_mend=False)
+        else:
+            self._refuse(edit, str(fault))
+
+    def _build(self, wanted: NewTool, turns: Sequence[Turn]) -> None:
+        """The tool stays only if it gives what the recorded runs give."""
+        edit, numbered = BuildTool(wanted.description), dict(enumerate(turns, 1))
+        runs = [(numbered[each.request], each.arguments) for each in wanted.runs if each.request in numbered]
+        if objection := self._rulebook.objection(edit, Config()):
             return self._refuse(edit, objection)
-        quiet = replace(self._run, sink=lambda event: None)
+        if not reruns.is_evidence(cited := [turn for turn, _ in runs]):
+            return self._refuse(edit, f"it must stand for {limits.RECURRENCES} recorded runs that worked")
+        call = spelled_call("tool_func", (), runs[-1][1])
+        task = f"{wanted.description}\n{call} must return all that the last result above holds."
+        quiet = replace(self._run, sink=lambda event: None, earlier=cited[-limits.BRIEFED_TURNS :])
         try:
-            built = self._toolbox.call(quiet, Call(CREATE, (description,)))
+            built = self._toolbox.call(quiet, Call(CREATE, (task,)))
         except Halt as halt:
             return self._refuse(edit, halt.reason)
-        if built.tool and built.kept:
-            return self._adopt([BuildTool(description, built.tool.name)])
-        return self._refuse(edit, one_line(built.text, 120))
+        if not built.tool or not built.kept:
+            return self._refuse(edit, one_line(built.text, 120))
+        why = "its check was cut short"
+        try:
+            why = reruns.disagreement(self._run, self._toolbox, built.tool.name, runs)
+        finally:
+            if why:
+                self._toolbox.registry.remove(built.tool.name)
+        return self._refuse(edit, why) if why else self._adopt([replace(edit, name=built.tool.name)])
 
     def _refuse(self, edit: Edit, why: str) -> None:
         self._report.refused.append(f"Refused to {one_line(edits.in_words(edit), 250)}: {why.rstrip('.')}.")
 
 
-def _edits_in(
-    proposal: reflector.Proposal, config: Config, turns: Sequence[Turn]
-) -> Iterator[tuple[Edit, bool]]:
-    """Each edit, and whether it quotes the user asking for it."""
-    yield from ((DropRule(rule), False) for rule in edits.rules_of(config) if rule.id in proposal.drop_rules)
-    if proposal.verbosity in get_args(Verbosity) and proposal.verbosity != config.level:
-        yield SetVerbosity(config.verbosity, proposal.verbosity), False
-    for wish in proposal.add_rules:
-        text, quote = (wish, "") if isinstance(wish, str) else (wish.text, wish.quote or "")
-        quoted = evidence.user_asked_for(text, quote, turns)
-        support = (
-            f'the user said "{one_line(quote, 300)}"'
-            if quoted
-            else f"passed replay after {turns[-1].start.trace_id}"
-        )
-        yield (
-            AddRule(edits.identified(Rule(" ".join(text.split()), origin="learned", evidence=support))),
-            quoted,
-        )
+def _bad_luck(edit: Edit, turns: Sequence[Turn]) -> str:
+    """Against a rule on a tool whose only failures were not its own."""
+    failed = [act for turn in turns for act in turn.acts if not act.ok]
+    faulty = {act.call.action for act in failed if act.failure not in PASSING_FAILURES}
+    for name in {act.call.action for act in failed if act.failure == "network"} - faulty:
+        if isinstance(edit, AddRule) and folded(name) in folded(edit.rule.text):
+            return f"{name} failed only for a passing reason"
+    return ""

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 
 from outgrow import config, files, limits
-from outgrow.config import Rule
+from outgrow.config import Config, Rule
 from outgrow.errors import OutgrowError
 from outgrow.learning import edits
 from outgrow.learning.edits import AddRule, BuildTool, DropRule, Edit, SetOrchestration
-from outgrow.learning.wording import stems
 from outgrow.library.history import now
 from outgrow.library.registry import ToolRegistry
 from outgrow.library.source import InvalidCode, read_source
+from outgrow.orchestrator.memory import rules_in_force
 from outgrow.paths import Home
-from outgrow.text import python_bytes
+from outgrow.text import digest, encodable, python_bytes
+from outgrow.workspace.project import project_of
 
 
 class Change(Struct):
@@ -34,18 +36,32 @@ class Record(Struct):
     changes: list[Change] = field(default_factory=list)
     unwanted: list[Edit] = field(default_factory=list)  # undone or declined, so never adopted again
     proposal: SetOrchestration | None = None  # waiting for the user
+    seen: list[str] = field(default_factory=list)  # digests of the turns that the reflector has been shown
+    # For each orchestration.py that the reflector wrote, by digest: where its routes gave the model's answer.
+    proven: dict[str, set[tuple[str, str]]] = field(default_factory=dict)  # a tool and a manner
 
 
 class Rulebook:
     """Safe to use from several threads and instances."""
 
-    def __init__(self, home: Home, registry: ToolRegistry) -> None:
+    def __init__(self, home: Home, registry: ToolRegistry, workspace: Path) -> None:
+        self._workspace = workspace
         self._home = home
         self._registry = registry
         self._path = home.state / "changes.json"
 
+    @property
+    def project(self) -> str:
+        return encodable(str(project_of(self._workspace)))
+
     def rules(self) -> list[Rule]:
+        """Of every project."""
         return edits.rules_of(config.load(self._home))
+
+    def in_force(self, current: Config | None = None) -> list[Rule]:
+        return list(
+            map(edits.identified, rules_in_force(current or config.load(self._home), self._workspace))
+        )
 
     def record(self) -> Record:
         return files.read_record(self._path, Record, Record())
@@ -56,12 +72,15 @@ class Rulebook:
         except InvalidCode as error:
             raise OutgrowError(f"{self._home.orchestration}: {error}.") from None
 
-    def add(self, text: str) -> Rule:
+    def add(self, text: str, *, here: bool = False, evidence: str = "") -> Rule:
         if not text.strip():
             raise OutgrowError("The rule is empty.", 'For example: outgrow rules add "Answer in French."')
-        rule = edits.identified(text.strip())
-        if rule not in self.rules():
-            self.adopt([AddRule(rule)], "user")
+        rule = edits.identified(Rule(text.strip(), evidence=evidence, project=self.project if here else ""))
+        rules = self.rules()
+        # Said again after another rule, it moves to the end, where it outweighs that one.
+        same = [other for other in rules if other.id == rule.id]
+        if not same or same != rules[-1:] or same[0].origin != "user":
+            self.adopt([*map(DropRule, same), AddRule(rule)], "user")
         return rule
 
     def remove(self, rule_id: str) -> Rule:
@@ -69,10 +88,13 @@ class Rulebook:
         if not rule:
             raise OutgrowError(f"There is no rule {rule_id!r}.", "`outgrow rules list` shows their ids.")
         self.adopt([DropRule(rule)], "user")
+        with self._recording() as record:
+            record.unwanted.append(AddRule(rule))
         return rule
 
-    def objection(self, edit: Edit, rules: list[Rule]) -> str:
-        """Why the reflector may not make this edit to these rules, whatever its merits."""
+    def objection(self, edit: Edit, current: Config) -> str:
+        """Why the reflector may not make this edit, whatever its merits."""
+        rules = self.in_force(current)
         if any(edits.amounts_to(edit, other) for other in self.record().unwanted):
             return "the user has turned that down before"
         if isinstance(edit, DropRule) and (edit.rule.origin == "user" or edit.rule not in rules):
@@ -81,9 +103,7 @@ class Rulebook:
             if not 0 < len(edit.rule.text) <= limits.RULE_CHARS:
                 return f"a rule has 1 to {limits.RULE_CHARS} characters"
             if any(edits.amounts_to(edit, AddRule(rule)) or rule.id == edit.rule.id for rule in rules):
-                return "there is such a rule already"
-            if any(rule.origin == "user" and stems(rule.text) == stems(edit.rule.text) for rule in rules):
-                return "it goes against one of the user's rules"
+                return "there is a rule on that already"
             if sum(rule.origin == "learned" for rule in rules) >= limits.LEARNED_RULES:
                 return f"there are {limits.LEARNED_RULES} learned rules already"
         return ""
@@ -93,15 +113,32 @@ class Rulebook:
         with self._recording() as record, config.editing(self._home) as document:
             change = Change([], by)
             for edit in wanted:
-                if by == "user" or not self.objection(
-                    edit, edits.rules_of(msgspec.convert(document, config.Config))
-                ):
+                if by == "user" or not self.objection(edit, msgspec.convert(document, Config)):
                     edits.apply(edit, document)
                     change.edits.append(edit)
-                if by == "user" and isinstance(edit, DropRule):
-                    record.unwanted.append(AddRule(edit.rule))
+            if any(isinstance(edit, AddRule) for edit in change.edits) and _is_full(document):
+                message = f"The rules fill config.json, which can hold {limits.CONFIG_SIZE:,} bytes."
+                raise OutgrowError(message, "Make room with `outgrow rules remove ID`.")
             record.changes += [change] * bool(change.edits)
         return change
+
+    def manner(self, current: Config) -> str:
+        """A digest of all in config.json that shapes an answer here."""
+        rules = (rule.text for rule in rules_in_force(current, self._workspace))
+        return digest(current.system_prompt, current.level, *rules)
+
+    def note_proven(self, source: str, manners: dict[str, str]) -> None:
+        with self._recording() as record:
+            record.proven.setdefault(digest(source), set()).update(manners.items())
+
+    def is_paused(self, tool: str, manner: str) -> bool:
+        """A learned route has its formats built in, so after a change of rules it must be proven again."""
+        proven = self.record().proven.get(digest(self.orchestration()))
+        return proven is not None and (tool, manner) not in proven
+
+    def note_seen(self, lessons: list[str]) -> None:
+        with self._recording() as record:
+            record.seen = [each for each in record.seen if each not in lessons] + list(dict.fromkeys(lessons))
 
     def propose(self, edit: SetOrchestration) -> None:
         with self._recording() as record:
@@ -146,5 +183,11 @@ class Rulebook:
         """Saved last, so that it never holds a change which was not made."""
         with files.locked(self._home.lock("changes")):
             yield (record := self.record())
-            del record.changes[: -limits.RECORDED_CHANGES], record.unwanted[: -limits.RECORDED_CHANGES]
+            for kept in (record.changes, record.unwanted, record.seen):
+                del kept[: -limits.RECORDED_CHANGES]
             files.write_atomically(self._path, files.pretty_json(record), mode=files.PRIVATE)
+
+
+def _is_full(document: object) -> bool:
+    """With room left for the user's own settings."""
+    return len(files.pretty_json(document)) > 0.95 * limits.CONFIG_SIZE

@@ -1,31 +1,82 @@
-"""Comparing short texts by the words that carry their meaning."""
+"""Comparing texts by what they give: their figures and their words, in any language and any format."""
 
 import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from msgspec import Struct
 
 from outgrow.library.index import words
 
-_NEGATION = re.compile(r"\b(not|never|no|stop|avoid|without)\b|n['\u2019]t\b", re.IGNORECASE)
-_EMPHASIS = {"always", "never", "not", "don", "t", "now", "user", "ever"}
+# A space groups digits only before exactly three, and a hyphen inside a word or a date is no sign.
+_FIGURE = re.compile(r"((?<![\w-])[-\u2212])?(\d+(?:[.,]\d+|[ '_\u00a0\u202f]\d{3}(?!\d))*)")
+_WORDS_KEPT = 0.6  # the share of its words that a text keeps when it is only put another way
 
 
-def stems(text: str) -> list[str]:
-    found = (
-        re.sub(r"(ing|ed|es|e|s)$", "", word)[:6] or word for word in words(text) if word not in _EMPHASIS
-    )
-    return list(dict.fromkeys(found))
+class Figure(Struct, frozen=True):
+    values: frozenset[Decimal]  # "1,250" can be read in two ways
+
+    def rounds(self, exact: frozenset[Decimal]) -> bool:
+        """Whether it is one of these, to its last place."""
+        if not self.values.isdisjoint(exact):
+            return True
+        places = ((value, int(value.as_tuple().exponent)) for value in self.values)
+        return any(2 * abs(value - other) <= Decimal(1).scaleb(n) for value, n in places for other in exact)
 
 
-def same_sense(one: str, other: str) -> bool:
-    return bool(_NEGATION.search(one)) == bool(_NEGATION.search(other))
+class Facts(Struct, frozen=True):
+    figures: frozenset[Figure]
+    words: frozenset[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.figures or self.words)
+
+    @property
+    def values(self) -> frozenset[Decimal]:
+        return frozenset(value for figure in self.figures for value in figure.values)
+
+    def drawn_from(self, source: str) -> "Facts":
+        other = facts_in(source)
+        exact = other.values
+        return Facts(frozenset(each for each in self.figures if each.rounds(exact)), self.words & other.words)
+
+    def besides(self, known: str) -> "Facts":
+        """Without what was known beforehand, unless that would leave nothing."""
+        other = facts_in(known)
+        return Facts(self.figures - other.figures, self.words - other.words) or self
+
+    def share_in(self, text: str) -> float:
+        """From 0 to 1: how much of them the text gives."""
+        given = self.drawn_from(text)
+        figures = len(given.figures) / len(self.figures) if self.figures else 1
+        return min(figures, len(given.words) / len(self.words) / _WORDS_KEPT if self.words else 1)
 
 
-def says_the_same(one: str, other: str) -> bool:
-    """Order counts: "tea, not coffee" is not "coffee, not tea"."""
-    fewer, more = sorted((stems(one), stems(other)), key=len)
-    contained = fewer == [stem for stem in more if stem in fewer]
-    return same_sense(one, other) and contained and len(fewer) >= 0.75 * len(more)
+def facts_in(text: str) -> Facts:
+    figures = frozenset(figure for found in _FIGURE.findall(text) for figure in _figures(*found))
+    return Facts(figures, frozenset(word for word in words(text) if not word.isdigit()))
+
+
+def _figures(sign: str, written: str) -> Iterator[Figure]:
+    plain, minus = re.sub(r"[^\d.,]", "", written), "-" * bool(sign)
+    values = [
+        Decimal(minus + plain.replace(group, "").replace(point, "."))
+        for point, group in (".,", ",.")
+        if re.fullmatch(rf"(\d+|\d{{1,3}}([{group}]\d{{3}})+)([{point}]\d+)?", plain)
+    ]
+    if values:  # "12 345" may also be two columns
+        parts = written.split(" ") if " " in written and plain.isdigit() else []
+        yield Figure(frozenset([*values, *map(Decimal, parts)]))
+    else:  # a date, a version or a row of numbers
+        yield from (Figure(frozenset([Decimal(part)])) for part in re.findall(r"\d+", written))
+
+
+def says_much_the_same(one: str, other: str) -> bool:
+    """One is the other with a word or two more, which may turn it round. Order counts."""
+    fewer, more = sorted((list(dict.fromkeys(folded(text).split())) for text in (one, other)), key=len)
+    return fewer == [word for word in more if word in fewer] and len(fewer) >= _WORDS_KEPT * len(more)
 
 
 def folded(text: str) -> str:
-    """For finding a quotation whatever its case, spacing and punctuation."""
+    """For finding words whatever their case, spacing and punctuation."""
     return " " + " ".join(re.findall(r"\w+", text.casefold())) + " "

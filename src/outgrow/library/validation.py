@@ -22,7 +22,17 @@ RESERVED = (
     *("run_bash", "fetch_url", "ping", "wait", "search_tools", "ask_user"),
 )
 # A library of format 1 may hold a tool under one of the later names. That tool then keeps it.
-BUILT_IN = (*RESERVED, "run_python", "repair_tool", "remove_tool", "give_up", "schedule")
+BUILT_IN = (
+    *RESERVED,
+    "run_python",
+    "repair_tool",
+    "remove_tool",
+    "give_up",
+    "remember",
+    "search_chats",
+    "search_manual",
+    "schedule",
+)
 _NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_-]{{0,{limits.TOOL_NAME_CHARS - 1}}}")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -13,22 +13,33 @@ from outgrow.tools import mentions
 from outgrow.tools.result import ToolFailure
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
+from outgrow.workspace.project import INSTRUCTIONS, folders_of
 
 
 def instructions(run: Run, toolbox: Toolbox) -> str:
+    """From each AGENTS.md between the top of the project and the workspace. The nearest has room first."""
+    texts: list[str] = []
+    room = limits.INSTRUCTIONS_CHARS
+    for folder in folders_of(toolbox.access.workspace):
+        if text := _instructions_in(folder, run, toolbox):
+            if len(text) > room:
+                name = toolbox.access.shown(folder / INSTRUCTIONS)
+                run.emit(Notice(f"Only the first {room:,} characters of {name} are used."))
+            texts.insert(0, text[:room])
+            room -= len(texts[0])
+    return "\n\n".join(texts).strip()
+
+
+def _instructions_in(folder: Path, run: Run, toolbox: Toolbox) -> str:
+    access = toolbox.access
     with suppress(ToolFailure):
-        path = toolbox.access.resolved("AGENTS.md")
-        if path.is_file() and toolbox.access.readable_unasked(run, path):
-            try:
-                text = files.read_text(path, limits.CONFIG_SIZE).replace("\r\n", "\n").strip()
-            except (OutgrowError, OSError) as error:
-                run.emit(Notice(f"AGENTS.md is not used: {error}"))
-                return ""
-            if len(text) > limits.INSTRUCTIONS_CHARS:
-                run.emit(
-                    Notice(f"Only the first {limits.INSTRUCTIONS_CHARS:,} characters of AGENTS.md are used.")
-                )
-            return text[: limits.INSTRUCTIONS_CHARS]
+        path = access.resolved(str(folder / INSTRUCTIONS))
+        beside = path.parent == folder and access.is_visible(run, str(path))  # a link may lead anywhere
+        try:
+            if path.is_file() and (beside or access.readable_unasked(run, path)):
+                return files.read_text(path, limits.CONFIG_SIZE).replace("\r\n", "\n").strip()
+        except (OutgrowError, OSError) as error:
+            run.emit(Notice(f"AGENTS.md is not used: {error}"))
     return ""
 
 

@@ -13,7 +13,7 @@ from outgrow.events import CREATE
 from outgrow.images import Image, image_in
 from outgrow.library.tool import Tool
 from outgrow.models.messages import IMAGE_TOKENS, Declaration, Message, Prompt, estimate_tokens
-from outgrow.orchestrator.memory import Memory
+from outgrow.orchestrator.memory import Memory, rules_in_force
 from outgrow.prompts import prompt, today
 from outgrow.text import counted, one_line, truncate_middle
 from outgrow.tools.toolbox import Listed
@@ -30,7 +30,7 @@ _MANNER = {
     "verbose": "Explain your answers in detail.",
 }
 _WHOLE, _BRIEF = limits.REPLY_CHARS, 300  # characters of each text in a step
-_SUMMARY_TOKENS = 1_200
+_SUMMARY_TOKENS = limits.MESSAGE_TOKENS + 50
 _LEFT_OUT_TOKENS = 400
 _UNFINISHED = "The program stopped during this call. It may or may not have taken effect."
 
@@ -39,13 +39,19 @@ class Context:
     """Made once for a request, then asked for a prompt at each step."""
 
     def __init__(
-        self, config: Config, folder: Path, instructions: str, tools: Sequence[Listed], memory: Memory
+        self,
+        config: Config,
+        folder: Path,
+        instructions: str,
+        tools: Sequence[Listed],
+        memory: Memory,
+        rules: Sequence[str],
     ) -> None:
         self._native = config.tool_calling == "native"
         self._tools = {tool.name: tool for tool, _ in tools}
         self._images = cache(_images_in)
         self._memory = memory
-        self._system = _system(config, folder, instructions, "" if self._native else _listing(tools))
+        self._system = _system(config, folder, instructions, "" if self._native else _listing(tools), rules)
         self._earlier = self._recent_turns()
 
     def offer(self, tools: Iterable[Tool]) -> None:
@@ -68,7 +74,7 @@ class Context:
             if (room := room - tokens) < 0:
                 break
             earlier, shown = messages + earlier, shown + 1
-        system = "\n\n".join(filter(None, [self._system, self._memory.summary(shown)]))
+        system = "\n\n".join(filter(None, [self._system, self._memory.summary(shown, turn.start.request)]))
         return Prompt(system, earlier + current, declared)
 
     def _declarations(self) -> tuple[Declaration, ...]:
@@ -144,15 +150,17 @@ class Context:
         return Message("user", text + note, images=shown)
 
 
-def _system(config: Config, folder: Path, instructions: str, listing: str) -> str:
+def _system(config: Config, folder: Path, instructions: str, listing: str, chosen: Sequence[str]) -> str:
     own = config.system_prompt
-    rules = "\n".join(f"- {rule}" for rule in config.rule_texts)
+    rules = "\n".join(f"- {rule}" for rule in chosen)
+    if len(chosen) < len(rules_in_force(config, folder)):
+        rules += "\nMore is remembered than is shown here: search_chats finds it."
     surroundings = prompt("surroundings").format(today=today(), folder=folder)
     parts = [
         own.replace("{tool_list}", listing) if "{tool_list}" in own else f"{own}\n{listing}",
         prompt(config.tool_calling),
         surroundings,
-        rules and f"Rules:\n{rules}",
+        rules and f"Rules (a later one outweighs an earlier):\n{rules}",
         _MANNER[config.level],
         instructions and f"This project's instructions:\n{instructions}",
     ]

@@ -1,6 +1,8 @@
 """orchestration.py: optional `route` and `shape` hooks. They run in the sandbox with no grants."""
 
 import ast
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,27 @@ from outgrow import limits
 from outgrow.events import Emit, Notice
 from outgrow.library.manifest import stamp
 from outgrow.library.source import InvalidCode, parse_python, read_source
-from outgrow.library.tool import Call
+from outgrow.library.tool import Call, Tool
 from outgrow.sandbox import Sandbox
 from outgrow.sandbox.tasks import Task
 
 _ARITY = {"route": 1, "shape": 2}
 # Appended to the source, so that one call can try a hook on many inputs.
-_EACH = "\n\ndef _each(hook, inputs):\n    return [globals()[hook](*given) for given in inputs]\n"
+_EACH = """
+
+def _each(hook, inputs):
+    def call(request):
+        found = route(request)
+        finishes = isinstance(found, tuple | list) and len(found) == 3 and callable(found[2])
+        return found[:2] if finishes else found
+
+    def answer(request, result):
+        finish = route(request)[2:]
+        return [finish[0](result)] if finish else []
+
+    function = {"route": call, "answer": answer}.get(hook) or globals()[hook]
+    return [function(*given) for given in inputs]
+"""
 
 
 def hooks_in(source: str) -> set[str]:
@@ -32,8 +48,27 @@ def routes(sandbox: Sandbox, source: str, requests: list[str]) -> list[Call | No
     try:
         found = msgspec.convert(values, list[tuple[str, dict[str, Any]] | None])
     except msgspec.ValidationError:
-        raise InvalidCode('route must return None or ("tool_name", {"argument": value})') from None
+        form = '("tool_name", {"argument": value}, function)'
+        raise InvalidCode(f"route must return None or {form}, where the function is optional") from None
     return [route and Call(route[0], kwargs=route[1]) for route in found]
+
+
+def answers(sandbox: Sandbox, source: str, routed: list[tuple[str, object]], plain: str = "") -> list[str]:
+    """What each request's route makes of its result. One with no function gives `plain`, or the result."""
+    values = _apply(sandbox, source, "answer", routed)
+    texts = [
+        value[0] if value else plain or str(result) for value, (_, result) in zip(values, routed, strict=True)
+    ]
+    if not all(isinstance(text, str) for text in texts):
+        raise InvalidCode("a route's function must return text")
+    return texts
+
+
+def as_data(tool: Tool | None, result: str) -> object:
+    """From its text, which is all that the record has, so that a route meets what it was checked on."""
+    with suppress(ValueError, RecursionError):
+        return result if tool and tool.returns == "str" else json.loads(result)
+    return result
 
 
 def shapes(sandbox: Sandbox, source: str, results: list[tuple[str, str]]) -> list[str]:
@@ -67,6 +102,13 @@ class Hooks:
             return routes(self._sandbox, self._source, [request])[0] if self._has("route") else None
         except InvalidCode as error:
             self._give_up("route", error)
+            return None
+
+    def answer(self, request: str, tool: Tool | None, result: str) -> str | None:
+        try:
+            return answers(self._sandbox, self._source, [(request, as_data(tool, result))], result)[0]
+        except InvalidCode as error:  # it may be only this result that the route cannot put into words
+            self._emit(Notice(f"{self._path.name} is passed over: {error}"))
             return None
 
     def shape(self, tool: str, result: str) -> str:

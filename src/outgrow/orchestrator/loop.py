@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.events import Decided
+from outgrow.events import Decided, Notice
 from outgrow.library.tool import Call
 from outgrow.orchestrator import results, tags
 from outgrow.orchestrator.context import Context
@@ -49,14 +49,20 @@ class Loop:
                 guards.after_call(call, result.text + result.printed)
                 context.offer(result.tools)
 
-    def shortcut(self) -> str | None:
+    def shortcut(self, is_paused: Callable[[str], bool]) -> str | None:
         """The answer without a model, where orchestration.py has a route for the request and it works."""
         call = self._hooks.route(self._run.request)
         if not call or not self._toolbox.may_route(self._run, call):
             return None
+        if is_paused(call.name):
+            self._run.emit(
+                Notice("The rules have changed, so the model answers until the route is proven again.")
+            )
+            return None
         self._run.emit(Decided("", call.tag))
         result = self._act(call)
-        return result.text if result.ok else None
+        tool = self._toolbox.get(call.name)
+        return self._hooks.answer(self._run.request, tool, result.text) if result.ok else None
 
     def _decide(self, context: Context) -> Decision:
         run = self._run

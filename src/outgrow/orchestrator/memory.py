@@ -1,67 +1,82 @@
-"""What a chat carries from one request to the next. It stays the same size however long the chat grows."""
+"""What reaches a request from before it. It stays the same size however much has been said or remembered."""
 
-import re
 from collections import deque
+from pathlib import Path
 
 from outgrow import limits
-from outgrow.text import one_line
+from outgrow.config import Config, Rule
+from outgrow.library.ranking import fitting, ranked
+from outgrow.models.messages import estimate_tokens
+from outgrow.text import encodable, one_line
 from outgrow.turns import Turn
-
-DIRECTIVE = re.compile(
-    r"\b(always|never|from now on|going forward|in future|remember|do not|don['\u2019]t|stop|avoid"
-    r"|prefer|instead|call me|my name is|(the|my|our) goal|every time|whenever|make sure|keep in mind"
-    r"|(answer|reply|respond) (only )?in|immer|nie|toujours|jamais|siempre|nunca|sempre|всегда|никогда)\b",
-    re.IGNORECASE,
-)
-QUESTION = re.compile(r"\W*(what|who|where|which|why|how|is|are|does|did)\b", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
-_LASTING = re.compile(
-    r"\b(always|never|from now on|going forward|remember|goal|call me|my name)\b", re.IGNORECASE
-)
+from outgrow.workspace.project import folders_of
 
 
 class Memory:
+    """Of one chat: the last turns whole, and of the others the user's own messages."""
+
     def __init__(self) -> None:
         self.recent: deque[Turn] = deque(maxlen=limits.RECENT_TURNS)
         self.length = 0
-        self._goal = ""
-        self._standing: dict[str, int] = {}  # the user's own sentences, each with the turn that said it
+        self.holds_outside_text = False
+        self._said: list[str] = []
 
     @property
     def last(self) -> Turn | None:
         return self.recent[-1] if self.recent else None
 
     def add(self, turn: Turn) -> None:
-        request = turn.start.request
-        self._goal = self._goal or one_line(request, 3 * limits.RULE_CHARS)
-        if DIRECTIVE.search(request):
-            for sentence in filter(DIRECTIVE.search, _SENTENCE_END.split(request)):
-                if not QUESTION.match(sentence):
-                    self._standing[one_line(sentence, limits.RULE_CHARS)] = self.length
-            while len(self._standing) > limits.STANDING_INSTRUCTIONS:
-                # The least lasting go first, and of those neither the oldest nor the newest.
-                least = min(map(_weight, self._standing))
-                weakest = [said for said in self._standing if _weight(said) == least]
-                del self._standing[weakest[len(weakest) // 2]]
+        label = "" if turn.is_typed else "(pasted) "
+        self._said.append(f"\n- {label}{one_line(turn.start.request, limits.FACT_CHARS)}")
+        if len(self._said) > limits.KEPT_MESSAGES:
+            del self._said[len(self._said) // 2]
+        self.holds_outside_text |= turn.holds_outside_text
         self.recent.append(turn)
         self.length += 1
 
-    def summary(self, turns_shown: int) -> str:
-        """What must survive of the turns that the prompt has no room for."""
-        left_out = self.length - turns_shown
-        if left_out <= 0:
+    def summary(self, turns_shown: int, request: str) -> str:
+        """The messages whose turns have no room: the first, those that bear on the request, and the last."""
+        said = self._said[: len(self._said) - turns_shown]
+        if not said:
             return ""
-        said = "".join(f"\n- {sentence}" for sentence, turn in self._standing.items() if turn < left_out)
-        summary = f"Earlier turns are left out. The user began the chat with: {self._goal}"
-        return summary + (f"\nThe user also said, oldest first:{said}" if said else "")
+
+        def size(place: int) -> int:
+            return estimate_tokens(said[place])
+
+        room, places = limits.MESSAGE_TOKENS, range(len(said))
+        first, relevant = (fitting(each, size, room // 4) for each in (places, ranked(request, said)))
+        kept = sorted(fitting([0, *relevant, *first, *reversed(places)], size, room))
+        heading = "Earlier turns are left out; search_chats finds them. The user said, oldest first:"
+        return heading + "".join(said[place] for place in kept)
 
     def tools_in_use(self) -> list[str]:
         """A follow-up such as "and in Paris?" has none of the words that would find its tool."""
         turns = list(self.recent)[:-4:-1]
         return list(dict.fromkeys(act.call.action for turn in turns for act in turn.uses if act.ok))[:4]
 
+    def rules_for(self, config: Config, workspace: Path, request: str) -> list[str]:
+        """Oldest first. Where not all have room, what was remembered is chosen by search."""
+        rules = rules_in_force(config, workspace)
+        texts, places = [rule.text for rule in rules], range(len(rules))
 
-def _weight(sentence: str) -> int:
-    """An opening `always` outlasts one in mid-sentence, which outlasts a passing `don't`."""
-    found = _LASTING.search(sentence)
-    return 0 if not found else 2 if found.start() <= len("Please ") + 1 else 1
+        def size(place: int) -> int:
+            return estimate_tokens(texts[place]) + 1
+
+        standing = [place for place in places if not rules[place].is_remembered]
+        room = limits.MEMORY_TOKENS + min(sum(map(size, standing)), limits.RULES_TOKENS)
+        if sum(map(size, places)) <= room:
+            return texts
+        relevant = fitting(ranked(request, texts), size, limits.MEMORY_TOKENS // 2)
+        if self.last:
+            relevant += fitting(ranked(self.last.start.request, texts), size, limits.MEMORY_TOKENS // 8)
+        # What holds everywhere is likely to be a wish, such as a language, that no search would find.
+        others = sorted(places, key=lambda place: (bool(rules[place].project), -place))
+        return [texts[place] for place in sorted(fitting([*relevant, *standing, *others], size, room))]
+
+
+def rules_in_force(config: Config, workspace: Path) -> list[Rule]:
+    if not config.rules:
+        return []
+    projects = {"", *(encodable(str(folder)) for folder in folders_of(workspace))}
+    rules = (Rule(rule) if isinstance(rule, str) else rule for rule in config.rules)
+    return [rule for rule in rules if rule.project in projects]

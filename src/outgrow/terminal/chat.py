@@ -39,6 +39,7 @@ class ChatLoop:
         self._tokens = 0
         self._dollars = 0.0
         self._ending: Status = "success"
+        self._pasted = not sys.stdin.isatty()  # of the line in hand
 
     def run(self) -> Status:
         """How it ended: when its input is a pipe, as the first request that did not succeed."""
@@ -69,20 +70,22 @@ class ChatLoop:
             self._agent.clear()
             out("Started a new chat.")
         elif line == "/ask" or line.startswith("/ask "):
-            last = turn.start.request if (turn := self._agent.memory.last) else ""
-            self._request(line.removeprefix("/ask").strip() or last, route=False)
+            request, pasted = line.removeprefix("/ask").strip(), self._pasted
+            if not request and (last := self._agent.memory.last):
+                request, pasted = last.start.request, last.start.pasted
+            self._request(request, pasted, route=False)
         elif self._commands.knows(line):
             self._commands.run(line)
         elif line:
-            self._request(line, route=True)
+            self._request(line, self._pasted, route=True)
         self._agent.announce()
         if (approved := self._agent.review()) is not None:
             self._screen().line(
                 "Adopted. /rules undo takes it back." if approved else "Left as it was.", "dim"
             )
 
-    def _request(self, request: str, route: bool) -> None:
-        result = self._agent.run(request, route=route)
+    def _request(self, request: str, pasted: bool, route: bool) -> None:
+        result = self._agent.run(request, route=route, pasted=pasted)
         self._note(result.status)
         self._tokens += result.tokens
         self._dollars += result.cost_usd
@@ -108,6 +111,7 @@ class ChatLoop:
                 continue
             except EOFError:
                 return
+            self._pasted = editor.pasted
             yield line
 
     def _suggest(self, text: str) -> list[str]:

@@ -11,6 +11,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory, ThreadedHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
 from prompt_toolkit.styles import Style
 
 from outgrow import files
@@ -21,6 +22,8 @@ Suggest = Callable[[str], Iterable[str]]  # from the text before the cursor, who
 
 class LineEditor:
     def __init__(self, history: Path, mask: Callable[[str], str], suggest: Suggest) -> None:
+        self.pasted = False  # whether the last line read had a paste in it
+        self._with_pastes: set[str] = set()  # so that one brought back from history is known again
         self._session: PromptSession[str] = PromptSession(
             [("bold", "You: ")],
             multiline=True,
@@ -28,7 +31,7 @@ class LineEditor:
             history=ThreadedHistory(_History(history, mask)),
             completer=_Completer(suggest),
             complete_while_typing=False,
-            key_bindings=_bindings(),
+            key_bindings=_bindings(self._paste),
             reserve_space_for_menu=4,
             style=Style.from_dict({"bottom-toolbar": "noreverse ansibrightblack"}),
         )
@@ -40,9 +43,18 @@ class LineEditor:
             assert self._session.app.loop
             self._session.app.loop.call_later(0.05, once_drawn)
 
-        return self._session.prompt(
+        self.pasted = False
+        line = self._session.prompt(
             bottom_toolbar=lambda: visible(status()), refresh_interval=5, pre_run=soon
         )
+        if self.pasted and line.strip():
+            self._with_pastes.add(line)
+        self.pasted = self.pasted or line in self._with_pastes
+        return line
+
+    def _paste(self, event: KeyPressEvent) -> None:
+        self.pasted = True
+        event.current_buffer.insert_text(event.data.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 class _History(FileHistory):
@@ -71,8 +83,9 @@ class _Completer(Completer):
             yield from (Completion(each, -len(word)) for each in self._suggest(document.text_before_cursor))
 
 
-def _bindings() -> KeyBindings:
+def _bindings(paste: Callable[[KeyPressEvent], None]) -> KeyBindings:
     bindings = KeyBindings()
+    bindings.add(Keys.BracketedPaste)(paste)
 
     @bindings.add("enter", filter=has_focus("DEFAULT_BUFFER"))
     def send(event: KeyPressEvent) -> None:

@@ -103,4 +103,5 @@ def _own_files() -> dict[Path, bytes]:
         for name in names
         if not any(part.startswith((".", "__pycache__")) for part in name.parts)
     }
+    code |= {Path("docs", page.name): page.read_bytes() for page in paths.manual_pages()}
     return code | {data.PACKAGED / name: data.read(name).encode() for name in data.NAMES}
