@@ -357,3 +357,95 @@ def test_the_first_call_hangs_under_its_build(world):
         ("CREATE_TOOL", 1, 0),
         ("factorial", 2, 1),
     ]
+
+
+@pytest.mark.parametrize(
+    "requests",
+    [
+        ["Compare http://a.test/x (A_TOKEN) with http://b.test/x (B_TOKEN)"],
+        ["Compare http://a.test/x (A_TOKEN) with http://b.test/x"],
+        ["http://a.test/x takes A_TOKEN", "Now count http://b.test/x"],
+    ],
+)
+def test_one_services_secret_is_not_tried_on_another(world, requests):
+    (world.home / ".env").write_text("A_TOKEN=tok-0123456789\nB_TOKEN=tok-9876543210")
+    world.web.required = {"Authorization": "none that is known"}
+    world.script(*["Noted."] * (len(requests) - 1), CREATE, echo, coder=[FACTORIAL], tester=[FACTORIAL_TESTS])
+    agent = world.agent(allow="network:a.test,network:b.test,secret:A_TOKEN,secret:B_TOKEN")
+    for request in requests:
+        agent.run(request)
+    to_b = [seen.headers.get("Authorization") for seen in world.web.requests if "b.test" in seen.target]
+    assert to_b == [None]
+
+
+def test_a_page_about_a_service_does_not_stand_for_its_reply(world):
+    world.script(coder=[shop(world, "Authorization", "Bearer {}")] * 2, tester=[ORDERS_TESTS])
+    world.web.required = {}
+    world.web.page("/manual", "How to list orders")
+    allow = "network:docs.test,network:shop.test,secret:SHOP_TOKEN"
+    world.run(CREATE, echo, request="Count the orders, as http://docs.test/manual says", allow=allow)
+    assert all(part in world.asked("tester")[0].last for part in ("How to list", "refund_of"))
+
+
+def test_a_reply_that_is_not_text_is_not_shown_as_text(world):
+    world.web.page("/a.xlsx", documents.xlsx([[1]]))
+    world.build(request="read http://shop.test/a.xlsx", allow="network:shop.test")
+    assert "Not text" in (told := world.asked("coder")[0].last) and "\0" not in told
+
+
+def test_a_test_that_asserts_only_where_the_users_file_exists_still_meets_it(bank):
+    guarded = (
+        "import os\ndef test_real():\n    if os.path.exists('bank.csv'):\n"
+        "        assert tool_func('bank.csv') == 682\n"
+    )
+    bank.otherwise |= {"coder": tool_source("total", "path: str", "return 5"), "tester": OWN_TEST + guarded}
+    assert "test_real" in bank.agent().build("total bank.csv").text and not bank.manifest
+
+
+def test_a_test_may_make_its_own_file_under_the_users_name(bank):
+    bank.build(
+        SIGNED,
+        "def test_own():\n    print('x;2', file=open('bank.csv', 'w'), flush=True)\n"
+        "    assert tool_func('bank.csv') == 2",
+        "total bank.csv",
+    )
+
+
+def test_tests_of_the_users_file_bind_later_drafts_too(bank):
+    drafts = [tool_source("total", "path: str", f"return open(path) and {n}") for n in (682, 5, 5)]
+    bank.script(coder=drafts, tester=[suite("tool_func('bank.csv') == 682")])
+    bank.otherwise["tester"] = OWN_TEST
+    assert not bank.agent().build("total bank.csv").tool
+
+
+def test_a_repair_keeps_the_earlier_tests_when_the_new_ones_load_the_users_file(world):
+    world.build()
+    world.file("n.txt", "-4")
+    loading = "N = int(open('n.txt').read())\n" + suite("tool_func(N) == -1")
+    mended = FACTORIAL.replace("return product", "return -1 if n < 0 else product")
+    world.script(coder=[mended], tester=[loading, suite("tool_func(-2) == -1")])
+    assert world.agent().repair("factorial", "give -1 for what is in n.txt").tool
+    assert world.cli("tools", "test").stdout == "factorial passes 4 tests.\n"
+
+
+def test_a_repair_cannot_shed_earlier_tests_by_depending_on_the_users_file(world):
+    world.build()
+    world.file("n.txt", "1")
+    world.otherwise |= {
+        "coder": FACTORIAL.replace(
+            "return product", "return -1 if n < 0 else product * int(open('n.txt').read())"
+        ),
+        "tester": suite("tool_func(-2) == -1"),
+    }
+    assert not world.agent().repair("factorial", "give -1 below zero, see n.txt").tool
+
+
+def test_a_later_draft_that_finds_nothing_is_questioned_too(world):
+    world.file("app.log", "ERROR\n" * 9)
+    drafts = [
+        tool_source("errors", "path: str", f"return {body}") + first_call(path="app.log")
+        for body in ("7", "open(path).read().count('error')", "open(path).read().lower().count('error')")
+    ]
+    world.script(coder=drafts, tester=[OWN_TEST.replace("x;2", "error").replace("== 5", "== 1")])
+    world.otherwise["tester"] = OWN_TEST.replace("x;2", "error").replace("== 5", "== 1")
+    assert world.run(CREATE, echo, request="errors in app.log").answer.endswith("\n9")

@@ -55,6 +55,7 @@ class Admission(ABC):
         self._first_call = FirstCall(run, toolbox)
         self._pins: dict[frozenset[str], tuple[str, ...]] = {}  # by what was required
         self._outcome = "No tool was kept"  # should it be refused
+        self._doubted_zeros = False
 
     @abstractmethod
     def _tested(self, attempt: Attempt) -> dict[str, str] | Tool:
@@ -71,7 +72,7 @@ class Admission(ABC):
                     BuildProgressed("coding", "writing the code" + f", attempt {number}" * (number > 1))
                 )
                 try:
-                    return self._round(coder, feedback, is_first=number == 1)
+                    return self._round(coder, feedback, is_last=number == limits.BUILD_ROUNDS)
                 except _SentBack as sent:
                     why, detail, feedback = sent.why, sent.detail, sent.feedback
                 self._run.emit(BuildProgressed("failed", why, detail))
@@ -86,7 +87,7 @@ class Admission(ABC):
             for pins in self._pins.values():
                 self._toolbox.confinement.discard_packages(pins)
 
-    def _round(self, coder: Coder, feedback: str, is_first: bool) -> ToolResult:
+    def _round(self, coder: Coder, feedback: str, is_last: bool) -> ToolResult:
         attempt = self._written(coder, feedback)
         if isinstance(attempt, Attempt) and self._learned_of_its_service(attempt.draft):
             coder.forget_drafts()
@@ -103,7 +104,9 @@ class Admission(ABC):
             raise _SentBack("it breaks the tests of a tool that uses it", described(broken))
         if problem := self._first_call.problem(draft, self._brief.replies):
             raise _SentBack("its first call failed", problem)
-        if is_first and (self._brief.files or self._brief.replies) and self._first_call.found_nothing:
+        may_ask = not (self._doubted_zeros or is_last or coder.insists)
+        if may_ask and (self._brief.files or self._brief.replies) and self._first_call.found_nothing:
+            self._doubted_zeros = True
             raise _SentBack("its first call found nothing", feedback=_FOUND_NOTHING)
         return self._admitted(draft)
 
@@ -141,12 +144,9 @@ class Admission(ABC):
 
     def _learned_of_its_service(self, draft: Draft) -> bool:
         """Where the coder had to supply the address or the way to sign in, its draft fetches the reply."""
-        known = self._trial.basis.tests or any(reply.status < 300 for reply in self._brief.replies)
-        if (
-            known
-            or not needs.values("network", draft.tool.needs)
-            or not (replies := self._first_call.look(draft))
-        ):
+        hosts = needs.values("network", draft.tool.needs)
+        known = self._trial.basis.tests or all(map(self._brief.has_heard_from, hosts))
+        if known or not (replies := self._first_call.look(draft)):
             return False
         self._brief.show_replies(self._run, replies)
         return True

@@ -49,9 +49,13 @@ class Brief(Struct):
         message = Message("user", "\n\n".join(filter(None, parts)), images=self.images)
         return Prompt(prompts.prompt(role), [message])
 
+    def has_heard_from(self, host: str) -> bool:
+        return any(reply.status < 300 and f"//{host}" in reply.url.lower() for reply in self.replies)
+
     def show_replies(self, run: Run, replies: tuple[HttpReply, ...]) -> None:
         """The user is told of all that is sent to the models."""
-        self.replies = (*(reply for reply in self.replies if reply.status < 300), *replies)
+        known = (reply for reply in self.replies if reply.status < 300)
+        self.replies = tuple({reply.url: reply for reply in (*known, *replies)}.values())
         for reply in replies:
             run.emit(BuildProgressed("looking", f"showing the coder and the tester a reply from {reply.url}"))
 
@@ -64,9 +68,12 @@ def gather(run: Run, toolbox: Toolbox, task: str, subject: str, *, fetch: bool =
     _add_files(brief, run, toolbox, texts)
     secrets = toolbox.confinement.secrets_named(run, subject, "\n".join(texts))
     urls = next(filter(None, map(mentions.urls_in, texts)), []) if fetch else []
+    # Among several hosts or secrets, a guess could hand one service the key to another.
+    hosts = {url.split("/")[2] for text in texts for url in mentions.urls_in(text)}
+    its_secret = secrets if len(secrets) == len(hosts) == 1 else []
     for url in [url for url in urls if "{" not in url][: limits.SAMPLED_URLS]:
         with suppress(OutgrowError, ToolFailure):
-            brief.show_replies(run, _fetched(run, toolbox, subject, url, secrets[:1]))
+            brief.show_replies(run, _fetched(run, toolbox, subject, url, its_secret))
     if offered := needs.values("secret", dict.fromkeys([*secrets, *run.held(subject)])):
         brief.context.append(f"Secrets that a tool may declare: {', '.join(offered)}")
     return brief
@@ -155,7 +162,7 @@ def _shown(reply: HttpReply) -> str:
     try:
         body = shapes.shortened(json.loads(reply.body), limits.SAMPLE_CHARS)
     except (ValueError, RecursionError):
-        body = reply.body
+        body = f"Not text. It starts {reply.body[:8]!r}" if "\0" in reply.body else reply.body
     link = reply.link and f", with the header Link: {one_line(reply.link, 400)}"
     shown = fenced(
         truncate_middle(body, 2 * limits.INLINE_CHARS if body != reply.body else limits.SAMPLE_CHARS)

@@ -57,9 +57,11 @@ class Prover:
 
     def check_runnable(self, version: Version, files: Mapping[str, Path] = {}) -> None:
         """Raise InvalidCode for a test that fails before it has so much as called the tool."""
-        for verdict in self._against(_TRIPWIRE, version, files).verdicts:
-            if not verdict.passed and verdict.exception != "Reached":
-                raise InvalidCode(f"{verdict.name} cannot run: {truncate_middle(verdict.message, 300)}")
+        stuck = self._stuck(version, {})  # the file itself must load where the user's files are not
+        if stuck and files:
+            stuck = {name: why for name, why in self._stuck(version, files).items() if name in stuck}
+        for name, why in stuck.items():
+            raise InvalidCode(f"{name} cannot run: {truncate_middle(why, 300)}")
 
     def check_telling(self, version: Version, files: Mapping[str, Path] = {}) -> None:
         """Raise InvalidCode unless some test is failed by every tool that does nothing."""
@@ -69,6 +71,12 @@ class Prover:
         failed = set.intersection(*(self._failed_by(nothing, version, files) for nothing in stand_ins))
         if not set(map(suites.test_of, failed)) - suites.only_raising(version.tests):
             raise InvalidCode("a tool that does nothing passes every test. Assert real results")
+
+    def _stuck(self, version: Version, files: Mapping[str, Path]) -> dict[str, str]:
+        verdicts = self._against(_TRIPWIRE, version, files).verdicts
+        return {
+            each.name: each.message for each in verdicts if not each.passed and each.exception != "Reached"
+        }
 
     def _failed_by(self, result: str, version: Version, files: Mapping[str, Path]) -> set[str]:
         report = self._against(f"def tool_func(*args, **kwargs):\n    return {result}\n", version, files)
@@ -80,7 +88,9 @@ class Prover:
     def _against(self, source: str, version: Version, files: Mapping[str, Path]) -> TestReport:
         report = self._sandbox.test(replace(self._prepared(version, files), source=source))
         if not report.verdicts:
-            raise InvalidCode(f"pytest cannot run it: {truncate_middle(report.error, 600)}")
+            raise InvalidCode(
+                f"pytest cannot run it: {truncate_middle(report.error, 600)}. Open files only inside tests"
+            )
         return report
 
     def _prepared(

@@ -70,17 +70,24 @@ class Trial:
         raise NoUsableTests(f"the tester wrote no usable tests: {problem}")
 
     def failures(self, draft: Draft) -> dict[str, str]:
-        """A test has passed if it does so by itself, or else beside the user's files."""
+        """A new test may need the user's files. One that the tool had before must pass without them."""
         version = replace(self.basis, source=draft.source, pins=draft.pins)
         report = self._prover.run(version)
-        alone = failures = failures_in(report)
-        if alone and self._files:
-            report = self._prover.run(version, self._files)
-            beside = failures_in(report)
-            failures = (
-                beside if WHOLE_RUN in alone else {name: beside[name] for name in alone if name in beside}
-            )
-        self._on_real_files = suites.tests_in(version.tests) if WHOLE_RUN in alone else _tests(alone)
+        failures = failures_in(report)
+        self._on_real_files = _tests(failures) - self.earlier
+        if self._files and WHOLE_RUN not in failures and (failures or self._names_a_file(version.tests)):
+            for verdict in self._prover.run(version, self._files).verdicts:
+                test = suites.test_of(verdict.name)
+                if test in self.earlier:
+                    continue
+                if verdict.passed:
+                    failures.pop(verdict.name, None)
+                # One that asserts only where the file exists has passed without meeting it.
+                elif verdict.name in failures or (
+                    verdict.exception == "AssertionError"
+                    and self._names_a_file(suites.excerpt(version.tests, [test]))
+                ):
+                    failures[verdict.name] = verdict.message
         self.passed = sum(verdict.name not in failures for verdict in report.verdicts)
         return failures
 
@@ -114,8 +121,6 @@ class Trial:
         """See that the tests to store count by themselves. Gives the failures of any that this adds."""
         if self._counts_alone(draft):
             return {}
-        kept = self.to_store(draft).tests
-        self.basis = replace(self.basis, tests=kept if suites.tests_in(kept) else "")
         self.write_tests(draft, OWN_FILES)
         if not (failures := self.judge(draft)) and not self._counts_alone(draft):
             raise NoUsableTests("the tester wrote no test that counts without your files")
@@ -130,6 +135,9 @@ class Trial:
             f"It fails these tests:\n{fenced(self.shown(failures))}\n{described(failures)}\n"
             "If a test's expected value is wrong, add the line `DISPUTE: its_name` before the module."
         )
+
+    def _names_a_file(self, tests: str) -> bool:
+        return any(name in tests for name in self._files)
 
     def _counts_alone(self, draft: Draft) -> bool:
         try:
