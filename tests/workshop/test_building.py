@@ -129,6 +129,15 @@ def test_the_users_example_is_a_test_that_no_model_can_change(world):
         ("unlike abs(3) == 3, it multiplies", []),
         ("multiplying 2 and 3 gives 6", []),
         ("factorial(3) gives 2 but that is wrong", []),
+        (
+            "Examples:\n- 5 -> 120\n- 3 -> 6\n1) 4 -> 24",
+            ["tool_func(5), 120", "tool_func(3), 6", "tool_func(4), 24"],
+        ),
+        *(
+            (f"{whole} -> 7", [])
+            for whole in ("2024-11-15", "12:30", "3/4", "1,250", "2 + 3", "$5", "1 2 3", "A-4")
+        ),
+        ("2 * factorial(3) == 12", []),
     ],
 )
 def test_examples_are_taken_only_where_they_are_plain(request_, calls):

@@ -24,6 +24,11 @@ _SHOULD = r"should be"
 _ARROW = r"==>|->|=>|\u2192|\u279e"
 # What follows must not carry the expression on, as `* 2` or `hours` would.
 _ENDS = re.compile(r"""`?[ \t]*(?:$|[;)#]|[.,!](?!\d)|\w+ +`?(?:\w+\(|["'\[]))""", re.MULTILINE)
+# Nor may it be the end of one, as in `2024-11-15`, `1,250`, `$5` or `2 + f(3)`. A list's bullet is none.
+_CARRIED_ON = re.compile(
+    r"""(?:[\d'")\]](?:[,:]|[ \t]*[-+*/^%\xd7\xf7][ \t]*)|\w[-/]|[$\xa3\xa5\u20ac#])\Z"""
+)
+_AFTER_A_NUMBER = re.compile(r"\d[ \t]\Z")
 _DOCSTRING_QUOTES = re.compile(r"\"\"\"|'''")
 _READS_ELSEWHERE = frozenset(
     {"open", "read_text", "read_bytes", "read_file", "read_csv", "read_excel", "load_workbook", "connect"}
@@ -92,7 +97,9 @@ def _examples(text: str, complaint: bool) -> Iterator[_Example]:
             )
             if reader.match(links[bool(name)]) or (is_doctest and not complaint):
                 expected = reader.value()
-                if _ENDS.match(text, reader.position):
+                before = text[max(0, start.start() - 10) : start.start()]
+                is_part = _CARRIED_ON.search(before) or (start[0] == "" and _AFTER_A_NUMBER.search(before))
+                if _ENDS.match(text, reader.position) and not is_part:
                     yield _Example(name, args, kwargs, expected)
             # A quote that spans lines is an apostrophe, and what it seems to hold may be examples.
             if name or "\n" not in text[start.end() : reader.position].strip():
