@@ -14,6 +14,9 @@ from outgrow.errors import OutgrowError
 from outgrow.images import Image, image_in
 from outgrow.paths import Home
 
+_OFFICE = {b"word/document.xml": ".docx", b"ppt/presentation.xml": ".pptx", b"xl/workbook.xml": ".xlsx"}
+_STARTS = {b"%PDF-": "pdf", b"\x1f\x8b": "gz"}
+
 
 class Attachments:
     """Results last, so that a resumed chat finds them. Input is deleted on closing, or after a crash."""
@@ -27,8 +30,14 @@ class Attachments:
         """None where there is nothing to read."""
         if not (head := stream.read(limits.KIB)):
             return None
-        image = image_in(head)
-        return self._keep("input", image.format if image else "bin" if b"\0" in head else "txt", head, stream)
+        path = self._keep("input", _suffix(head), head, stream)
+        if head.startswith(b"PK\3\4"):  # openpyxl, for one, goes by the name
+            with path.open("rb") as file:
+                file.seek(max(0, path.stat().st_size - limits.MIB))
+                members = file.read()  # a zip file lists them at its end
+            kind = next((suffix for part, suffix in _OFFICE.items() if part in members), ".zip")
+            return path.rename(path.with_suffix(kind))
+        return path
 
     def keep_result(self, text: str, suffix: str) -> Path:
         return self._keep("result", suffix, text.encode(), io.BytesIO())
@@ -70,6 +79,13 @@ class Attachments:
                 _sweep(folder)
         numbers = (path.stem.rpartition("-")[2] for path in self.folder.iterdir())
         self._count = max(map(int, filter(str.isdigit, numbers)), default=0)
+
+
+def _suffix(head: bytes) -> str:
+    if image := image_in(head):
+        return image.format
+    other = "bin" if b"\0" in head else "txt"
+    return next((suffix for start, suffix in _STARTS.items() if head.startswith(start)), other)
 
 
 def _sweep(folder: Path) -> None:

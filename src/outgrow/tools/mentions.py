@@ -3,22 +3,31 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from outgrow.tools.access import FileAccess
 from outgrow.tools.result import ToolFailure
 from outgrow.tools.run import Run
 
-_URL = re.compile(r"""https?://[^\s"'`<>]*[^\s"'`<>.,;:!?)\]]""")
+_UNSPACED = "\u3040-\u9fff\uac00-\ud7af"  # scripts in which a name need not have spaces around it
+_APART = r"""\s"'`<>\xab\xbb\u201c\u201d\u2026\u3001\u3002\u300c\u300d\uff01\uff0c\uff1a\uff1b\uff1f"""
+_URL = re.compile(rf"https?://(?:[^{_APART}()]|\([^{_APART}()]*\))+")
 _WORD = re.compile(
-    r"""(?P<at>(?<!\S)@)?(?:(?<!\w)["'`\u201c\u2018](?P<quoted>[^\n"'`\u201d\u2019]{1,255})["'`\u201d\u2019](?!\w)"""
-    r"""|(?P<bare>[^\s"'`,;=<>\[\]]{1,4096}))"""
+    rf"(?P<at>(?<![^{_APART}(])@)?"
+    r"""(?:(?<!\w)["'`\u201c\u2018](?P<quoted>[^\n]{1,255}?)["'`\u201d\u2019](?!\w)"""
+    rf"|(?P<bare>(?!\(@)[^{_APART},;=\[\]]{{1,4096}}))"
 )
-_LIKE_A_FILE = re.compile(r"[^/]/|/[^/]|\w\.[^\W_]{1,8}\Z")
+_RUN_ON = re.compile(
+    rf"\.[A-Za-z][A-Za-z0-9]{{0,7}}(?=[{_UNSPACED}]|:\d)|[{_UNSPACED}](?=@)"
+)  # as in main.py:12
+_NAME_START = re.compile(rf"\A|(?<=[ {_UNSPACED}])")
+_LIKE_A_FILE = re.compile(r"[^/]/|/[^/]|[\w)\]]\.[^\W_]{1,8}\Z")
 _DATA_FILE = re.compile(r"\w\.(csv|tsv|xlsx?|ods|docx|pptx|pdf|jsonl?|xml|db|sqlite3?|log|txt|gz)\Z", re.I)
-_WORDS_IN_A_NAME = 5
+_WORDS_IN_A_NAME = 12
 _MOST_TRIED = 200
 
 
@@ -29,39 +38,45 @@ class Mention(Struct, frozen=True):
 
 
 def urls_in(text: str) -> list[str]:
-    return list(dict.fromkeys(_URL.findall(text)))
+    return list(dict.fromkeys(url.rstrip(".,;:!?]*") for url in _URL.findall(text)))
 
 
 def files_in(run: Run, access: FileAccess, text: str) -> list[Mention]:
     """Those that exist and may be read unasked, and those that are plainly files and missing."""
     found: dict[Path | str, Mention] = {}
-    for (names, attached), _ in zip(_candidates(_URL.sub("", text)), range(_MOST_TRIED), strict=False):
-        present = (Mention(name, path, attached) for name in names if (path := _readable(run, access, name)))
-        mention = next(present, Mention(names[-1], None, attached))
+    text = _RUN_ON.sub(r"\g<0> ", _URL.sub("", text)).replace(
+        "\\ ", " "
+    )  # as a terminal spells a dropped file
+    for guesses in islice(_candidates(text), _MOST_TRIED):
+        present = (
+            replace(each, path=path) for each in guesses if (path := _readable(run, access, each.name))
+        )
+        mention = next(present, guesses[-1])
         key = mention.path or mention.name
         # Not @someone, nor example.com.
-        if mention.path or (_LIKE_A_FILE if attached else _DATA_FILE).search(mention.name):
-            found[key] = mention if attached else found.get(key, mention)
+        if mention.path or (_LIKE_A_FILE if mention.attached else _DATA_FILE).search(mention.name):
+            found[key] = mention if mention.attached else found.get(key, mention)
     return list(found.values())
 
 
-def _candidates(text: str) -> Iterator[tuple[list[str], bool]]:
+def _candidates(text: str) -> Iterator[list[Mention]]:
     """For each word that could name a file, the names that it may stand for, the longest first."""
     for word in _WORD.finditer(text):
-        names = [word["quoted"]] if word["quoted"] else _ending_with(text, word)
-        if word["at"] or _LIKE_A_FILE.search(names[-1]):
-            yield names, bool(word["at"])
+        name = word["quoted"] or word["bare"].rstrip(".:!?)*")
+        before = "" if word["quoted"] else text[max(0, word.start() - 200) : word.start()].rpartition("\n")[2]
+        if word["at"]:
+            yield [Mention(name, None, True)]
+        elif _LIKE_A_FILE.search(before[-1:].strip() + name):
+            yield [*_ending(before + name), Mention(name.lstrip("(*"), None, False)]
         if word["quoted"] and not word["at"]:  # it may be a quoted sentence
             yield from _candidates(word["quoted"])
 
 
-def _ending_with(text: str, word: re.Match[str]) -> list[str]:
+def _ending(text: str) -> list[Mention]:
     """People do not quote `Sales March 2026.xlsx`."""
-    name = word["bare"].rstrip(".:!?)*")
-    before = (
-        [] if word["at"] else text[max(0, word.start() - 200) : word.start()].split(" ")[-_WORDS_IN_A_NAME:]
-    )
-    return [*(" ".join(before[start:]) + name for start in range(len(before) - 1)), name.lstrip("(*")]
+    names = (text[start.start() :] for start in _NAME_START.finditer(text))
+    like = [name for name in names if _LIKE_A_FILE.search(name)][-_WORDS_IN_A_NAME:]
+    return [Mention(name.removeprefix("@"), None, name.startswith("@")) for name in like]
 
 
 def _readable(run: Run, access: FileAccess, name: str) -> Path | None:

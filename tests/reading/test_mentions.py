@@ -1,0 +1,74 @@
+"""Which files a request names, and the names that piped input gets."""
+
+import gzip
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from outgrow.sandbox.inside import documents
+from outgrow.tools import mentions
+from tests.support.world import echo
+
+
+def named(agent, text):
+    found = mentions.files_in(agent.begin(), agent.toolbox.access, text)
+    return [("@" * each.attached + each.name) for each in found if each.path]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("total report (1).csv, please", "report (1).csv"),
+        ("see plan [final].pdf", "plan [final].pdf"),
+        ("see O'Brien.csv", "O'Brien.csv"),
+        ('see @"O\'Brien.csv"', "@O'Brien.csv"),
+        ("a fault at main.py:12:3", "main.py"),
+        ("the file (@a.txt)", "@a.txt"),
+        ("@Sales March.csv now", "@Sales March.csv"),
+        ("first\nSales March.csv", "Sales March.csv"),
+        (r"sum My\ File.csv", "My File.csv"),
+        ("read year=2024/part.csv", "year=2024/part.csv"),
+        ("lis «bank.csv»", "bank.csv"),
+        ("请看bank.csv里的总数。", "bank.csv"),
+        ("请看@报表.xlsx。", "@报表.xlsx"),
+    ],
+)
+def test_a_file_is_found_however_people_write_its_name(world, agent, text, name):
+    world.file(name.removeprefix("@"), "x")
+    assert named(agent, text) == [name]
+
+
+@pytest.mark.parametrize("text", ["a/b token", "a.txt token", "me@token", '"token"', "请看token", "(token)"])
+def test_a_plain_word_names_no_file(world, agent, text):
+    world.file("token", "x")
+    assert named(agent, text) == []
+
+
+def test_any_text_may_be_searched_for_names(agent):
+    @given(st.text(st.sampled_from("a@/.\\ '\"()[]:1~\n\0看") | st.characters()))
+    def check(text):
+        assert all(name.strip("@") for name in named(agent, text))
+
+    check()
+
+
+def test_an_address_keeps_its_own_brackets_and_no_others():
+    text = "https://a.test/Foo_(bar) (https://a.test/b), **https://a.test/c** https://a.test/d。好"
+    assert [url[15:] for url in mentions.urls_in(text)] == ["Foo_(bar)", "b", "c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("xlsx", documents.xlsx([[1]])),
+        ("docx", documents.docx("a")),
+        ("pdf", documents.pdf("a")),
+        ("gz", gzip.compress(b"a")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_piped_input_has_the_extension_that_libraries_look_for(world, agent, suffix, content):
+    world.script(echo)
+    assert f"input-1.{suffix}," in agent.run("read it", attach=io.BytesIO(content)).answer
