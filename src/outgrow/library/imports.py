@@ -25,21 +25,19 @@ _FOR_PANDAS = {
     **dict.fromkeys(("read_parquet", "to_parquet"), "pyarrow"),
     **dict.fromkeys(("read_html", "read_xml"), "lxml"),
     "to_markdown": "tabulate",
-    "plot": "matplotlib",
+    **dict.fromkeys(("plot", "hist", "boxplot"), "matplotlib"),
 }
 
 
 def tools_used(module: ast.Module) -> tuple[str, ...]:
     found = []
-    is_imported = any(
-        isinstance(node, ast.Import) and any(alias.name == "tools" for alias in node.names)
-        for node in ast.walk(module)
-    )
+    aliases = (alias for node in ast.walk(module) if isinstance(node, ast.Import) for alias in node.names)
+    spellings = {alias.asname or alias.name for alias in aliases if alias.name == "tools"}
     for node in ast.walk(module):
         match node:
             case ast.ImportFrom(module="tools", level=0):
                 found += [alias.name for alias in node.names]
-            case ast.Attribute(value=ast.Name(id="tools")) if is_imported:
+            case ast.Attribute(value=ast.Name(id=name)) if name in spellings:
                 found.append(node.attr)
     return tuple(dict.fromkeys(found))
 
@@ -48,9 +46,14 @@ def well_known(module: ast.Module) -> dict[str, str]:
     """Each one's name on PyPI, by the name that is imported."""
     names = list(_imported(module))
     if "pandas" in names:
-        names += [
-            _FOR_PANDAS.get(node.attr, "") for node in ast.walk(module) if isinstance(node, ast.Attribute)
-        ]
+        for node in ast.walk(module):
+            match node:
+                case ast.Attribute(attr=used) | ast.alias(name=used):
+                    names.append(_FOR_PANDAS.get(used, ""))
+                case ast.keyword(arg="engine", value=ast.Constant(value=str(engine))):
+                    names.append(engine)
+                case ast.Constant(value=str(text)) if text.lower().endswith(".xls"):
+                    names.append("xlrd")
     return {name: WELL_KNOWN[name] for name in names if name in WELL_KNOWN}
 
 
