@@ -189,3 +189,30 @@ def test_folders_and_archives_get_counts_by_kind(world, preview):
     for result in (preview("in"), preview("in.tgz", samples.tarred(*names))):
         assert not lacking(result, ".jpg: 30, named like A_9999 ×30", ".txt: 1")
     assert "31 names" in preview("in").text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Alice,Paris\nBob,Rome\nCarol,Oslo\n",
+        "Alice,alice@a.org,hunter2\nBob,bob@b.org,x9!y\nCarol,c@c.org,letmein\n",
+        "Alice,-5\nBob,7\nCarol,12\nDan,3\n",
+        "Alice,Paris,\nBob,Rome,4\nCarol,Oslo,5\n",
+        "Alice\n",
+    ],
+)
+def test_a_first_row_that_may_be_data_is_not_given_away_as_names(preview, text):
+    assert "Alice" not in preview("t.csv", text).text
+    assert "Alice" in preview("t.csv", rows=True).text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,city\nAlice,Paris\nBob,Rome\n",
+        "Name,Email\nAlice,alice@a.org\nBob,bob@b.org\n",
+        "Name,State\nAlice,Open\nBob,Open\nCarol,Shut\nDan,Shut\n",
+    ],
+)
+def test_a_header_that_stands_out_from_words_is_named(preview, text):
+    assert f"\n{text[:4]}: text" in preview("t.csv", text).text

@@ -111,3 +111,11 @@ def test_without_ripgrep_the_remedy_is_given(world, search, monkeypatch, tmp_pat
     monkeypatch.setenv("PATH", str(folder))
     assert "install ripgrep" in search("x")
     assert "FAIL  ripgrep" in world.cli("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Łódź, ul. Piękna", "cp1250"), ("Привет, как твои дела сегодня?", "cp1251")]
+)
+def test_other_code_pages_are_searched_too(world, agent, text, encoding):
+    world.file("f.txt", f"{text}\n".encode(encoding) * 3)
+    assert f"f.txt:1: {text}" in agent.call("search_files", text[:4]).text

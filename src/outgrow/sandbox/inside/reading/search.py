@@ -19,6 +19,7 @@ _DOCUMENTS = "*.{pdf,doc,docx,xls,xlsx,ppt,pptx,odt,ods,odp,epub,zip,sqlite}"
 _WALKING = ("--no-config", "--hidden", "--no-require-git")
 _LEAVING_OUT = tuple(f"--glob=!{name}" for name in (*NOT_ENTERED, _DOCUMENTS))
 _MATCHING = ("--search-zip", "--crlf", "--engine=auto", "--null", "--with-filename", "--column")
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251")
 _HIT = re.compile(rb"([^\0]+)\0(\d+):(\d+):(.*?)\r?\n?", re.DOTALL)
 _FAILED = re.compile(rb"^(?:rg: )?\./(.+?): (.+)", re.MULTILINE)
 
@@ -37,11 +38,12 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     arguments += ["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))
     arguments += [f"--max-count={most}"] * bool(most)
     # ripgrep knows UTF-16 by its mark. In a Windows code page, only ASCII is the same as in UTF-8.
-    passes = [arguments] if pattern.isascii() else [arguments, [*arguments, "--encoding=windows-1252"]]
+    pages = () if pattern.isascii() else [page for page in _CODE_PAGES if _has_letters(page, pattern)]
+    passes = [arguments, *([*arguments, f"--encoding={page}"] for page in pages)]
     first, *second = (_run(each, folder or ".", most, width, timeout / len(passes)) for each in passes)
     hits = {(name, line): text for name, line, text in first.hits}
-    for found in second:
-        legacy = set(filter(_is_cp1252, {name for name, _, _ in found.hits}))
+    for page, found in zip(pages, second, strict=True):
+        legacy = {name for name in {name for name, _, _ in found.hits} if _encoding(name) == page}
         hits |= {(name, line): text for name, line, text in found.hits if name in legacy}
     ordered = sorted(hits, key=lambda place: (place[0].count("/"), place))
     timed_out = any(found.timed_out for found in (first, *second))
@@ -113,6 +115,10 @@ def _decoded(line: bytes, start: int, width: int) -> str:
     return line[start:].decode(errors="ignore")[: width or None]
 
 
-def _is_cp1252(path: str) -> bool:
+def _has_letters(page: str, pattern: str) -> bool:
+    return not pattern.encode(page, "ignore").isascii()
+
+
+def _encoding(path: str) -> str:
     with opened(path, 1 << 24) as source:
-        return source.encoding == "cp1252"
+        return source.encoding

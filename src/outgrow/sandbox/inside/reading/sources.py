@@ -24,6 +24,8 @@ _SIGNATURES: dict[Kind, bytes] = {
 }
 # Left to itself, charset-normalizer takes "Herr Müller" for Urdu.
 _ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# Nor can it tell cp1250 from cp1252. Of each language: its telling letters, then its others.
+_CP1250 = (("łąż", "ćęńóśź"), ("šžýť", "áäčďéěíĺľňóôŕřúů"), ("šž", "čćđ"), ("őű", "áéíóöúü"), ("şţ", "ăâî"))
 _PIECES = 32  # of a sample
 _PIECE = 32 * 1024
 
@@ -34,6 +36,15 @@ class Unreadable(Exception):
 
 def signature(start: bytes) -> Kind | None:
     return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
+
+
+def _is_central_european(text: str) -> bool:
+    """Whether it has three letters of one such language or more, one of them within a word, and no other."""
+    letters = {letter for letter in set(text) if letter.isalpha() and not letter.isascii()}
+    return len(letters) > 2 and any(
+        letters <= {*telling, *others} and re.search(rf"[^\W\d][{telling}]|ł[^\W\d]", text)
+        for telling, others in _CP1250
+    )
 
 
 class Source:
@@ -80,11 +91,13 @@ class Source:
         try:
             codecs.utf_8_decode(self.head, "strict", self.is_whole)
         except UnicodeDecodeError as error:
+            start = self.head.rfind(b"\n", 0, error.start) + 1
+            evidence = self.head[max(start, error.start - 1024) :][:_PIECE]
+            if _is_central_european(evidence.decode("cp1250", "replace").lower()):
+                return "cp1250"
             with libraries.borrowed():
                 from charset_normalizer import from_bytes
 
-                start = self.head.rfind(b"\n", 0, error.start) + 1
-                evidence = self.head[max(start, error.start - 1024) :][:_PIECE]
                 found = from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=1)
             if best := max(found, key=lambda match: "cp1252" in match.could_be_from_charset, default=None):
                 return min(best.could_be_from_charset, key=_ENCODINGS.index).replace("_", "-")

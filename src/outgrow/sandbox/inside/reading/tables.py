@@ -102,6 +102,9 @@ class Table:
         for place in footer:
             shapes = as_csv([shape(cut(str(cell), 30)) if cell else "" for cell in self._rows[place]])
             facts.append(f"not counted, a footer by its looks: {self._at(place)} ({cut(shapes, 60)})")
+        if header and not _is_surely_header(header, body[:: len(body) // _TOP + 1]):
+            facts.append(f"{self._unit} {self._number(self._filled[self._top])} may be the header or a row")
+            header = header if contents else [""] * len(header)
         fields = [
             f"{named(name) if _has(name) else f'(column {nth})'}: "
             + (column.described(contents) if column else "empty")
@@ -176,8 +179,41 @@ def _header(rows: list[Row]) -> tuple[int, bool]:
     # Years and dates name columns too. Then it looks like no row below, or counts up.
     pairs = zip(rows[full], below, strict=False)
     alike = all(form(str(cell)) in {form(str(each)) for each in column} for cell, column in pairs)
-    years = [int(cell) for cell in map(str, rows[full]) if re.fullmatch(r"(19|20)\d\d", cell)]
-    return full, not alike or (len(years) > 1 and abs(years[1] - years[0]) == 1)
+    return full, not alike or _has_years(rows[full])
+
+
+def _has_years(row: Row) -> bool:
+    years = [int(cell) for cell in map(str, row) if re.fullmatch(r"(19|20)\d\d", cell)]
+    return len(years) > 1 and abs(years[1] - years[0]) == 1
+
+
+def _is_surely_header(header: Row, body: list[Row]) -> bool:
+    """Whether a name stands out from its column. Otherwise it may be contents, as in a table of words."""
+
+    def stands_out(name: Any, column: Row, trait: Callable[[str], str]) -> bool:
+        traits = Counter(trait(str(cell)) for cell in column if _has(cell))
+        once = sum(times == 1 for times in traits.values())  # among many that differ, one more proves nothing
+        return bool(traits) and trait(str(name)) not in traits and once <= traits.total() / 10
+
+    pairs = [pair for pair in zip(header, zip_longest(*body), strict=False) if _has(pair[0])]
+    worded = [(name, column) for name, column in pairs if _sort(name) == "words"]
+    figures = sum(stands_out(name, column, form) for name, column in pairs if _sort(name) == "figures")
+    return (
+        any(_are_figures(column) for _, column in worded)
+        or any(stands_out(name, column, trait) for name, column in worded for trait in (str, _outline))
+        or figures > 1
+        or _has_years(header)
+    )
+
+
+def _are_figures(column: Row) -> bool:
+    sorts = Counter(map(_sort, column))
+    return sorts["figures"] > sorts["words"]
+
+
+def _outline(text: str) -> str:
+    """Its form, and whether it starts with a capital."""
+    return form(text) + "^" * text[:1].isupper()
 
 
 def _footer(body: list[Row]) -> int:
