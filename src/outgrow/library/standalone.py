@@ -5,6 +5,7 @@ import decimal
 import inspect
 import json
 import os
+import re
 import runpy
 import sys
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from outgrow.sandbox.inside.results import finished, plain
 HERE = Path(__file__).resolve().parent
 FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "str": str,
+    "bool": lambda text: json.loads(text.lower()),
     "Path": Path,
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
@@ -27,9 +29,10 @@ FROM_TEXT: dict[str, Callable[[str], Any]] = {
 
 def value_of(text: str, parameter: inspect.Parameter | None) -> Any:
     annotation = parameter.annotation if parameter else ""
-    kind = str(annotation.__name__ if isinstance(annotation, type) else annotation).removesuffix(" | None")
-    if kind in FROM_TEXT:
-        return FROM_TEXT[kind](text)
+    spelled = annotation.__name__ if isinstance(annotation, type) else str(annotation)
+    kinds = set(re.findall(r"\w+\b(?!\.)", spelled)) - {"Optional", "Union", "None", "NoneType"}
+    if len(kinds) == 1 and (convert := FROM_TEXT.get(kinds.pop())):
+        return convert(text)
     try:
         return json.loads(text)
     except ValueError:
