@@ -1,11 +1,11 @@
 """The jobs, by kind. To add one, write a function marked `@job()` in the file for its kind."""
 
 from bench.jobs.job import Job
-from bench.jobs.kinds import changes, conversations, documents, functions, records, services, tables
+from bench.jobs.kinds import changes, conversations, documents, functions, records, routines, services, tables
 
 JOBS = [
     value
-    for kind in (tables, documents, records, services, changes, functions, conversations)
+    for kind in (tables, documents, records, services, changes, functions, conversations, routines)
     for value in vars(kind).values()
     if isinstance(value, Job)
 ]
