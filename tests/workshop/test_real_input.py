@@ -449,3 +449,11 @@ def test_a_later_draft_that_finds_nothing_is_questioned_too(world):
     world.script(coder=drafts, tester=[OWN_TEST.replace("x;2", "error").replace("== 5", "== 1")])
     world.otherwise["tester"] = OWN_TEST.replace("x;2", "error").replace("== 5", "== 1")
     assert world.run(CREATE, echo, request="errors in app.log").answer.endswith("\n9")
+
+
+def test_a_first_call_with_wrong_arguments_does_not_count_as_sent(world):
+    world.web.page("/send", "sent")
+    misnamed = poster(n=2).replace("{'n': 2}", "{'m': 2}")
+    world.script(coder=[misnamed, poster(n=2)], tester=[POSTING_TESTS])
+    assert world.run(CREATE, echo, allow="network:mail.test").answer.endswith("\n3")
+    assert [request.method for request in world.web.requests] == ["POST"]

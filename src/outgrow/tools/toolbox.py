@@ -128,7 +128,9 @@ class Toolbox:
             advice = (
                 f". Put {text} in a fenced block after the tag" if (text := tool.text_lacking(call)) else ""
             )
-            return ToolResult(f"{error}. The signature is {tool.signature}{advice}", "arguments")
+            return ToolResult(
+                f"{error}. The signature is {tool.signature}{advice}", "arguments", repeatable=True
+            )
         except ToolFailure as failure:
             result = ToolResult(str(failure), failure.kind)
         result = self.masked(result)
