@@ -25,6 +25,7 @@ from outgrow.events import (
     RequestEnded,
     RequestStarted,
     Result,
+    Saved,
 )
 from outgrow.jobs.scheduler import Scheduler
 from outgrow.jobs.store import JobStore
@@ -149,7 +150,9 @@ class Agent:
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> ToolResult:
         """Call a tool, with no model. Raises Halt where it lacks a permission and nobody can be asked."""
-        return self.toolbox.call(self.begin(seconds=limits.TOOL_TIME_MAX), Call(name, args, kwargs))
+        return self.toolbox.call(
+            self.begin(seconds=limits.TOOL_TIME_MAX), Call(name, args, kwargs), whole=True
+        )
 
     def build(self, description: str) -> ToolResult:
         if not description.strip():
@@ -216,6 +219,7 @@ class Agent:
         """Take in changes to config.json. Every request and call starts with this."""
         self.config = self._overridden(current or config.load(self.home))
         self.models.roles = self.config.models
+        self.sandbox.policy.hide(self.config.hidden)
         self.toolbox.servers.configure(self.config.mcp_servers, self._emit)
 
     def warm(self) -> None:
@@ -313,7 +317,8 @@ class Agent:
     def _emit(self, event: Event) -> None:
         if self._turn:
             self._turn.record(event)
-            self.chat.save(event)
+            if isinstance(event, Saved):
+                self.chat.save(self.keys.masked(event))
         elif isinstance(event, CallStarted | CallFinished) and not event.parent:
             return  # a command's own call: its caller has the result
         if isinstance(event, ModelReplied) and event.role == "orchestrator":

@@ -63,6 +63,7 @@ class Config(Struct, frozen=True):
     budget: Allowance = Allowance()
     tool_calling: Literal["tags", "native"] = "tags"
     rules: tuple[Rule | str, ...] = ()
+    hidden: tuple[str, ...] = ()  # globs that tools cannot see
     notify: tuple[str, ...] = ()
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
 

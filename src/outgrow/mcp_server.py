@@ -56,7 +56,7 @@ class _Library:
                 )
             if not self._agent.registry.is_learned(name):
                 return f"There is no tool {name}.", False
-            seen = self._agent.call(name, **arguments)
+            seen = self._agent.toolbox.masked(self._agent.call(name, **arguments))  # it goes to a model
         except (Halt, OutgrowError) as error:
             return str(error), False
         return seen.text, seen.ok

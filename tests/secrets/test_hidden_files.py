@@ -66,3 +66,16 @@ def test_globs_read_as_in_a_gitignore(tmp_path, monkeypatch, glob, hidden, shown
     assert policy.hidden((workspace / hidden).resolve())
     assert not policy.hidden(workspace / shown)
     assert not policy.hidden(workspace)
+
+
+def test_what_config_hides_is_hidden_from_the_next_call_on(world):
+    for name in ("notes.txt", "clients/ada.txt", "deep/pay.csv"):
+        world.file(name, "value")
+    with world.agent(allow="shell") as agent:
+        assert len(visible(agent)) == 3
+        world.configure(hidden=["clients/", "*.csv"])
+        assert visible(agent) == {"notes.txt"}
+        assert not agent.call("read_file", "clients/ada.txt").ok
+        assert "pay" not in agent.call("search_files", "value").text
+        world.configure()
+        assert len(visible(agent)) == 3

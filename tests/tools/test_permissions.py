@@ -180,8 +180,8 @@ def test_a_secret_is_masked_in_json_a_repr_and_a_url_too(world, monkeypatch):
     monkeypatch.setenv("PEM", 'first/line\nsecond"line')
     body = "import os, urllib.parse\npem = os.environ['PEM']\nreturn [pem, urllib.parse.quote_plus(pem)]"
     world.tool("leaky", "", body, permissions={"secrets": ["PEM"]})
-    seen = world.agent(allow="secret:PEM").call("leaky")
-    assert "line" not in seen.text and seen.value is None
+    answer = world.run("[TOOL: leaky()]", echo, allow="secret:PEM").answer
+    assert "line" not in answer and answer.count("[PEM]") == 2
 
 
 def test_a_setting_in_env_that_is_no_secret_is_not_masked(world):

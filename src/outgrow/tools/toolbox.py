@@ -69,27 +69,35 @@ class Toolbox:
             if method := getattr(owner, name.lower(), None):
                 self._methods[name] = method
 
-    def call(self, run: Run, call: Call, review: Review | None = None) -> ToolResult:
-        """Re-entrant: a tool may call others. `review` has the last word on the result, within the call."""
+    def call(self, run: Run, call: Call, review: Review | None = None, *, whole: bool = False) -> ToolResult:
+        """Re-entrant: a tool may call others. `review` has the last word on the result, within the call.
+
+        Secrets are masked in the result, unless it goes to another tool or is wanted `whole`.
+        """
         tool, began = run.draft.tool if run.draft else self.get(call.name), time.monotonic()
         inner = replace(run, call_id=next(run.call_ids))
         arguments = tool.named(call.args, call.kwargs) if tool else call.kwargs
-        run.emit(CallStarted(call.name, as_json(arguments), inner.call_id))
+        run.emit(CallStarted(call.name, self._keys.masked(as_json(arguments)), inner.call_id))
 
         def finish(text: str, failure: str, stored: Sequence[Path] = ()) -> None:
             latency, files = time.monotonic() - began, tuple(map(str, stored))
             run.emit(CallFinished(call.name, not failure, text, latency, failure, inner.call_id, files))
 
         try:
-            result = (
+            raw = (
                 self._perform(inner, tool, call) if tool else ToolResult(self.not_found(call.name), "unknown")
             )
+            result = self.masked(raw)
+            if tool and not run.draft and result.failure != "arguments":
+                self._note(tool, call, result)
             result = review(inner, call, result) if review else result
         except (Halt, OutgrowError) as stop:
             finish(str(stop), "halted")
             raise
         recorded = result.text if review else truncate_middle(result.text, limits.INLINE_CHARS)
         finish(recorded, result.failure, result.stored)
+        if whole or run.caller:
+            return replace(raw, text=encodable(raw.text), printed=encodable(raw.printed))
         return result
 
     def preview(self, run: Run, path: Path, rows: bool) -> ToolResult:
@@ -123,7 +131,7 @@ class Toolbox:
     def _perform(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         try:
             args, kwargs = tool.bind(call.args, call.kwargs)
-            result = self._dispatch(run, tool, Call(tool.name, args, kwargs))
+            return self._dispatch(run, tool, Call(tool.name, args, kwargs))
         except BadArguments as error:
             advice = (
                 f". Put {text} in a fenced block after the tag" if (text := tool.text_lacking(call)) else ""
@@ -132,15 +140,15 @@ class Toolbox:
                 f"{error}. The signature is {tool.signature}{advice}", "arguments", repeatable=True
             )
         except ToolFailure as failure:
-            result = ToolResult(str(failure), failure.kind)
-        result = self.masked(result)
-        if not run.draft:
-            self.registry.index.count_call(tool.name, result.ok)
-            if result.is_fault and not self.is_built_in(tool.name):
-                made = Call(tool.name, tuple(as_json(call.args)), as_json(call.kwargs))
-                said = truncate_middle(result.text, limits.SAMPLE_CHARS)
-                self.registry.index.note_fault(tool.name, Fault(made, said, result.evidence))
-        return result
+            return ToolResult(str(failure), failure.kind)
+
+    def _note(self, tool: Tool, call: Call, result: ToolResult) -> None:
+        self.registry.index.count_call(tool.name, result.ok)
+        if result.is_fault and not self.is_built_in(tool.name):
+            made = Call(tool.name, tuple(as_json(call.args)), as_json(call.kwargs))
+            kept = made if self._keys.masked(made) == made else None  # a repair makes the call again
+            said = truncate_middle(result.text, limits.SAMPLE_CHARS)
+            self.registry.index.note_fault(tool.name, Fault(kept, said, result.evidence))
 
     def _dispatch(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         if tool.server:

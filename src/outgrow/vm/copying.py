@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from pathlib import Path, PurePosixPath
 
-from outgrow import files, limits
+from outgrow import config, files, limits
 from outgrow.errors import OutgrowError
 from outgrow.keys import MODEL_KEYS, Keys
 from outgrow.paths import Home
@@ -21,7 +21,8 @@ _SHORTEST_KEY = 8  # anything shorter is a stand-in, and would be found in every
 def put(ssh: Ssh, source: Path, home: Home) -> tuple[str, list[str]]:
     """Where it now is in the guest, and what was left out as secret."""
     source = source.resolve()
-    policy, keys = Policy(home, source.parent), Keys(home)
+    policy, keys = Policy(home, source if source.is_dir() else source.parent), Keys(home)
+    policy.hide(config.load(home).hidden)
     secrets = [os.fsencode(key) for key in map(keys.get, MODEL_KEYS) if len(key) >= _SHORTEST_KEY]
     left_out: list[str] = []
 

@@ -1,22 +1,25 @@
 """Keys and secrets: from the environment or the home's `.env`, never from the workspace."""
 
 import io
-import json
 import os
-import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
+from outgrow.keys import forms, values
 from outgrow.paths import Home
 
 MODEL_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY", "OLLAMA_API_KEY")
 _MODEL_URLS = ("GOOGLE_GEMINI_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST")
-_SOUNDS_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|PWD|AUTH|CREDENTIAL", re.IGNORECASE)
+_Data = TypeVar("_Data")
 
 
 class Keys:
@@ -50,7 +53,7 @@ class Keys:
         return sorted(name for name in names if name.isascii() and name.isidentifier())
 
     def secret(self, name: str) -> str:
-        """A value for a tool, which from now on is masked."""
+        """A value for a tool, which from now on is masked unless it is a plain word or a setting."""
         with self._lock:
             self._granted.add(name)
             self._mask_values_of(name)
@@ -58,6 +61,10 @@ class Keys:
 
     def mask(self, text: str) -> str:
         return self.masker()(text)
+
+    def masked(self, data: _Data) -> _Data:
+        """A copy of a record, list or dictionary with all its text masked."""
+        return cast(_Data, _throughout(self.masker(), data))
 
     def masker(self) -> Callable[[str], str]:
         """`mask` for many texts at once, with one look at the file."""
@@ -67,7 +74,7 @@ class Keys:
 
     def labels_in(self, text: str) -> set[str]:
         """What `mask` may have put there."""
-        return {label for label in self._labels.values() if label in text}
+        return {label for label in (forms.MASK, *self._labels.values()) if label in text}
 
     def save(self, name: str, value: str) -> None:
         from dotenv import set_key
@@ -83,15 +90,14 @@ class Keys:
         with self._lock:
             if (version := _version_of(self._home.env)) != self._version:
                 self._stored, self._version = self._read(), version
-                for name in {*MODEL_KEYS, *self._granted, *filter(_SOUNDS_SECRET.search, self._stored)}:
+                for name in {*MODEL_KEYS, *self._granted, *self._stored}:
                     self._mask_values_of(name)
             return self._stored
 
     def _mask_values_of(self, name: str) -> None:
-        shortest = 1 if name in self._granted else limits.SHORTEST_MASKED
-        values = (os.environ.get(name, "").strip(), self._stored.get(name, ""))
-        forms = (form for value in values if len(value) >= shortest for form in _spellings(value))
-        masked = self._labels | dict.fromkeys(forms, f"[{name}]")
+        both = filter(None, (os.environ.get(name, "").strip(), self._stored.get(name, "")))
+        secrets = (value for value in both if values.is_worth_masking(name, value, name in self._granted))
+        masked = self._labels | {each: f"[{name}]" for value in secrets for each in values.spellings(value)}
         # Longest first: one secret may contain another.
         self._labels = dict(sorted(masked.items(), key=lambda item: -len(item[0])))
 
@@ -102,8 +108,8 @@ class Keys:
             return {}
         from dotenv import dotenv_values
 
-        values = dotenv_values(stream=io.StringIO(text), interpolate=False)
-        return {name: value.strip() for name, value in values.items() if value}
+        found = dotenv_values(stream=io.StringIO(text), interpolate=False)
+        return {name: value.strip() for name, value in found.items() if value}
 
 
 def _version_of(path: Path) -> tuple[int, ...]:
@@ -116,31 +122,16 @@ def _version_of(path: Path) -> tuple[int, ...]:
 
 def _masked(labels: dict[str, str], text: str) -> str:
     for value, label in labels.items():
-        if len(value) < limits.SHORTEST_MASKED:
-            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", label, text)
-        else:
-            text = text.replace(value, label)
-        if len(value) >= 2 * limits.MASKED_PIECE:
-            text = _without_pieces(text, value, label)
-    return text
+        text = values.masked(text, value, label)
+    return forms.masked(text)
 
 
-def _without_pieces(text: str, value: str, label: str) -> str:
-    """Where long text was cut, a secret's beginning can end a line, or its end begin one."""
-    size = limits.MASKED_PIECE
-    if value[:size] in text or value[-size:] in text:
-        for length in range(len(value) - 1, size - 1, -1):
-            head, tail = re.escape(value[:length]), re.escape(value[-length:])
-            text = re.sub(rf"(?m){head}$|(?:^|(?<=: )){tail}", label, text)
-    return text
-
-
-def _spellings(value: str) -> set[str]:
-    """As it is, and as it comes out of JSON, a repr or a URL."""
-    if re.fullmatch(r"[\w.-]+", value, re.ASCII):
-        return {value}
-    from urllib.parse import quote, quote_plus
-
-    escaped = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
-    raw = os.fsencode(value)
-    return {value, *(text[1:-1] for text in escaped), quote(raw), quote(raw, safe=""), quote_plus(raw)}
+def _throughout(mask: Callable[[str], str], data: Any) -> Any:
+    inside = partial(_throughout, mask)
+    if isinstance(data, str):
+        return mask(data)
+    if isinstance(data, Struct):
+        return replace(data, **{name: inside(item) for name, item in asdict(data).items()})
+    if isinstance(data, dict):
+        return {inside(name): inside(forms.masked_field(name, item)) for name, item in data.items()}
+    return type(data)(map(inside, data)) if type(data) in (list, tuple) else data

@@ -1,0 +1,194 @@
+"""Secrets that are known by their form alone.
+
+A regular expression is slow to search with, so each finder lets `bytes.find` lead it to the few places worth
+a look, and looks only a bounded way from there. Patterns are compiled when first needed.
+"""
+
+import re
+import string
+from collections.abc import Iterator
+from functools import cache, lru_cache
+
+from outgrow.keys import looks
+
+MASK = "[MASKED_SECRET]"
+Span = tuple[int, int]
+
+_WORD = (string.ascii_letters + string.digits + "_-").encode()
+_SHAPE = bytes(ord("w" if byte in _WORD else " ") for byte in range(256))
+_LONG_WORD = b"w" * 20
+
+# The one group of each is the secret. Its prefix stays, and tells what kind it is.
+_TOKEN = r"""(?xa)
+    (?: -+ | (?<=\\)[nrt] | (?<=%)[0-9A-F]{2} | (?<=[\[;])\d*m )??  # an option's dash, an escape, a colour
+    (?: (?: gh[pousr]_ | npm_ | hf_ | gsk_ | r8_ | pplx- | xai- | whsec_ | [sr]k_(?:live|test)_ | lin_api_
+          | ntn_ | do[opr]_v1_ | shp(?:at|ca|pa|ss)_ | sbp_ | secret_ | pul- | rubygems_
+          | tvly-(?:dev-|prod-)?
+        ) ([A-Za-z0-9]{20,})(?![\w-])
+      | (?: github_pat_ | gl(?:pat|rt|dt|ptt)- | glsa_ | sk-(?:ant-|proj-|svcacct-|admin-|or-)? | xapp-
+          | xox[abeoprs]- | GOCSPX- | pypi-(?=AgE) | dckr_pat_ | sq0(?:atp|csp)- | PMAK- | figd_ | nvapi-
+          | lsv2_ | tskey- | sb_secret_ | sntry[su]_ | xkeysib- | AGE-SECRET-KEY- | ATATT
+          | (?<=ya29\.) | (?<=hv[sb]\.)
+        ) ([\w-]{20,})
+      | AIza([\w-]{35})(?![\w-]) | A[KS]IA([A-Z0-9]{16})\b | dapi([0-9a-f]{32})\b | key-([0-9a-f]{32})\b
+      | (?<=SG\.)([\w-]{22}\.[\w-]{43})
+      | (?<=\d{8}:)(AA[\w-]{33})(?![\w-])  # Telegram
+      | eyJ([\w-]{10,}\.eyJ[\w-]{6,}\.[\w-]{16,})  # a signed JSON web token
+      | LS0tLS1CRUdJTiB(?=SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)([\w+/]{40,}=*)  # a key block, in base64
+    )"""
+_IN_URL = r"""(?xa) ://
+    (?: (?P<user>[^\s:/?\#"'<>\\]{0,200}) : (?P<password>[^\s/"'<>\\]{1,300}) @ [\w\[{$]
+      | ([\w-]{20,300}) @
+      | hooks\.slack\.com/services/\w{1,20}/\w{1,20}/(\w{20,})
+      | discord(?:app)?\.com/api/webhooks/\d{1,30}/([\w-]{40,})
+    )"""
+_DUMMY = (
+    r"(?i)(?:my|the|test)?[-_]?(?:pass(?:w(?:or)?d)?|pwd?|secret|token|postgres|.{1,3})|[A-Z]+(?:_[A-Z]+)+"
+)
+
+_NAME_PARTS = (b"key", b"token", b"secret", b"pass", b"pwd", b"auth", b"credential", b"bearer")
+_SIGN = rb"""(?x)
+    (?P<rest>[\w-]{0,40}+)
+    (?P<sign> \\?["'`]? \]? \*{0,2} [ \t]{0,40}+ (?: :[ ]?[\w\[\]]{1,20}[ ]= | := | => | = | :\*{0,2} )
+      | ["'], (?=[ ]?["']) | > | [ ] | ["']?\r?\n[ ]{0,40}value: )
+    [ \t]{0,40}+ (?=\S{5})"""
+_VALUE = r"""(?xa)
+    [bur]? (?P<quote>\\?["'`]) (?P<scheme>(?:Bearer|Basic|[Tt]oken)[ ])?
+      (?P<quoted>[^\s"'`\\]{8,}+) (?P=quote)
+    | (?P<bare_scheme>(?:Bearer|Basic|[Tt]oken)[ ])?
+      (?P<bare> (?: [^\s"'`\\<,;(){}\[\]&] | &(?![\w.-]{1,40}=) ){8,}+ ) (?P<next>.?)
+"""
+_VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:(?:\.|->|::)[A-Za-z_]\w*+)+|(?=.*_)\w+"
+_LONGEST_REREAD = 100  # of a value that is no secret, in search of a name inside it
+
+_KEY_EDGE = r"(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_KEY_LINE = r"(?<!\\)[A-Za-z0-9+/]{40,}={0,2}"
+_LAST_KEY_LINE = r"(?<!\\)([A-Za-z0-9+/]+={0,2})(?:\\[rn]|[^A-Za-z0-9]){1,20}$"
+_LONGEST_KEY = 16_000
+_BETWEEN_KEY_LINES = 200  # room for headers, quotes, and the file's name before each line of a search
+
+_compiled = cache(re.compile)
+_kind_of = lru_cache(4_096)(looks.kind_of)
+
+
+def masked(text: str) -> str:
+    plain = text.encode("ascii", "replace")  # one byte for each character, so positions carry over
+    shape = plain.translate(_SHAPE)
+    found = (
+        *_tokens(text, shape),
+        *_in_urls(text),
+        *_assigned(text, plain.lower(), shape),
+        *_key_blocks(text),
+    )
+    parts: list[str] = []
+    done = 0
+    for start, end in sorted(found):
+        if start >= done:
+            parts += text[done:start], MASK
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
+
+
+def masked_field(name: object, value: object) -> object:
+    """In a dictionary, a name and its value are two texts."""
+    if not (isinstance(name, str) and isinstance(value, str) and _kind_of(name[-100:])):
+        return value
+    opening = f'{name}="'
+    return masked(f'{opening}{value}"').removeprefix(opening).removesuffix('"')
+
+
+def _tokens(text: str, shape: bytes) -> Iterator[Span]:
+    end = 0
+    while end >= 0 and (start := shape.find(_LONG_WORD, end)) >= 0:
+        end = shape.find(b" ", start)
+        if found := _compiled(_TOKEN).match(text, start):
+            secret = found.lastindex or 0
+            if _is_drawn(found[secret]):
+                yield found.span(secret)
+            end = end if end < 0 else max(end, found.end())
+
+
+def _is_drawn(value: str) -> bool:
+    """After a known prefix, less proof is needed than `is_random` asks for."""
+    runs = (run for run in re.split(r"[-_]", value[:200]) if len(run) >= 16)
+    is_varied = any(not run.islower() and len(set(run)) >= 9 for run in runs)
+    return (is_varied or looks.is_random(value)) and not value.endswith("EXAMPLE")
+
+
+def _in_urls(text: str) -> Iterator[Span]:
+    for found in _compiled(_IN_URL).finditer(text) if "://" in text else ():
+        value = found[secret := found.lastindex or 0]
+        if not found["password"]:
+            is_secret = _is_drawn(value)
+        else:
+            is_port = _compiled(r"\d+[?#,]").match(value)
+            is_secret = not (value == found["user"] or is_port or _compiled(_DUMMY).fullmatch(value))
+        if is_secret and not looks.is_stand_in(value):
+            yield found.span(secret)
+
+
+def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
+    for part in _NAME_PARTS:
+        done = 0
+        for named in re.finditer(_SIGN.replace(b"(?x)", b"(?x)" + part), lowered) if part in lowered else ():
+            if (at := named.start()) < done:
+                continue
+            earliest = max(0, at - 60)
+            name = text[max(earliest, shape.rfind(b" ", earliest, at) + 1) : named.end("rest")]
+            if not (kind := _kind_of(name)) or not (found := _compiled(_VALUE).match(text, named.end())):
+                continue
+            if span := _secret_in(found, name, named["sign"].decode(), kind):
+                yield span
+            if span or len(found[0]) > _LONGEST_REREAD:
+                done = found.end() - 1
+
+
+def _secret_in(found: re.Match[str], name: str, sign: str, kind: looks.Kind) -> Span | None:
+    group = "quoted" if found["quoted"] else "bare"
+    value, start = found[group], found.start(group)
+    if sign == " " and not name.startswith("--"):
+        kind = "token"
+        if name != "Bearer" and not (name.isupper() and "_" in name and value.isalnum()):
+            return None
+    if (sign.endswith(",") and not name.isupper()) or (sign == ">" and found["next"] != "<"):
+        return None
+    if group == "bare":
+        if found["next"] in ("(", "[", "{") and not (name.isupper() and sign == "="):
+            return None
+        value = value.rstrip(".:")
+    if looks.is_stand_in(value):
+        return None
+    if found["scheme"] or found["bare_scheme"]:
+        is_secret = looks.is_random(value, 12)
+    elif group == "bare" and _compiled(_VARIABLE).fullmatch(value):
+        is_secret = len(value) >= 20 and any(looks.is_random(part, 14) for part in re.split(r"[\W_]", value))
+    elif kind == "password":
+        is_code = group == "bare" and found["next"] in (",", ")") and value.isidentifier()
+        is_secret = looks.is_random(value) if is_code else looks.is_password(value)
+    else:
+        is_secret = looks.is_random(value, 16 if kind == "token" else 24)
+    return (start, start + len(value)) if is_secret else None
+
+
+def _key_blocks(text: str) -> Iterator[Span]:
+    """Line by line, which keeps the lines' numbers. One edge is enough: text may have been cut."""
+    edges = list(_compiled(_KEY_EDGE).finditer(text)) if "PRIVATE KEY" in text else []
+    for number, edge in enumerate(edges):
+        if edge[1] == "BEGIN":
+            limit = edges[number + 1].start() if number + 1 < len(edges) else len(text)
+            lines = _compiled(_KEY_LINE).finditer(text, edge.end(), min(limit, edge.end() + _LONGEST_KEY))
+            yield from _adjoining(edge.span(), [line.span() for line in lines])
+            continue
+        limit = max(edges[number - 1].end() if number else 0, edge.start() - _LONGEST_KEY)
+        spans = [line.span() for line in _compiled(_KEY_LINE).finditer(text, limit, edge.start())]
+        if body := list(_adjoining(edge.span(), spans[::-1])):
+            yield from body
+            if last := _compiled(_LAST_KEY_LINE).search(text, body[0][1], edge.start()):
+                yield last.span(1)
+
+
+def _adjoining(edge: Span, lines: list[Span]) -> Iterator[Span]:
+    for line in lines:
+        if max(line[0] - edge[1], edge[0] - line[1]) > _BETWEEN_KEY_LINES:
+            return
+        yield (edge := line)

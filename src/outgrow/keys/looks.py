@@ -1,0 +1,76 @@
+"""Whether a name or a value looks like a secret's."""
+
+import re
+from typing import Literal
+
+Kind = Literal["password", "token", "perhaps"]  # chosen by a person; drawn at random; either or no secret
+
+_PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+_PASSWORD = r"(?:passw(?:or)?d|passphrase|secret)$|^(?:pass|pwd|pin)$"
+_TOKEN = r"token$|^(?:auth|authorization|credentials?|bearer|pem)$|(?:api|access|secret|private|auth)key$"
+_SECRET_KEYS = """
+    api access secret private auth signing encryption master app license account subscription client service
+    admin shared preshared consumer role
+"""
+# Before the word: what is published, or has to be passed on to get the next page.
+_HARMLESS = """
+    public pub publishable page next continuation sync cursor pagination resume csrf xsrf cache idempotency
+    gpg hashed encrypted
+"""
+# After it: what says something about a secret without being one.
+_ABOUT = """
+    id ids name names file path dir url uri endpoint host port type kind hash digest sha md fingerprint arn
+    length len size count limit ttl expiry expires at time timeout version format algorithm method mode prefix
+    header field label env var regex pattern chars enabled required user username email address ref
+"""
+_STAND_IN = (
+    r"^[$%@&*~/.<\[{(]+[A-Za-z_/.]*\W*$|^\$[A-Z_\d]+$|^(?:~|\.{0,2})/[\w.-]{1,20}/[a-z.]|^\$\w{1,9}\$"
+    r"|\$[{(]|\{\{|\{[\w.]*\}|%\(|^<.*>$|\[[A-Z_\d]+\]|://|\.\.\.|…|\*\*\*"
+    r"|^0x\w{1,16}$|^[\d.]+$|\(\?:|(?i:xxxx|example|your[-_a-z]{3}|changeme)"
+)
+
+
+def kind_of(name: str) -> Kind | None:
+    """What a variable, field or option of this name holds, if it may be a secret."""
+    words = [word.lower() for word in re.findall(_PIECE, name) if not word.isdigit()]
+    for at in reversed(range(len(words))):
+        word, before, after = words[at], words[:at], words[at + 1 :]
+        if re.search(_PASSWORD, word):
+            kind: Kind = "password"
+        elif re.search(_TOKEN, word) or (word == "key" and _any_of(before[-1:], _SECRET_KEYS)):
+            kind = "password" if word == "key" and before[-1] == "secret" else "token"
+        elif word == "key" and name.isupper() and before:
+            kind = "perhaps"
+        else:
+            continue
+        if _any_of(before[-2:], _HARMLESS) or _any_of(after, _ABOUT):
+            return None
+        return "perhaps" if after and not name.isupper() else kind
+    return None
+
+
+def is_stand_in(value: str) -> bool:
+    """A variable, a template's field, a path, a number, a password's hash, or a manual's placeholder."""
+    return bool(re.search(_STAND_IN, value[:200]))
+
+
+def is_random(value: str, shortest: int = 16) -> bool:
+    """Words and names change between letters, capitals and digits far less often than drawn characters."""
+    pieces = re.findall(_PIECE, value[:200])
+    letters = sum(map(len, pieces))
+    if len(value) < shortest or len(pieces) < 4 or len(set(value)) < 7 or not value.isascii():
+        return False
+    is_one_run = (
+        value.isalnum() and sum(map(str.isdigit, pieces)) >= 2 and value in (value.lower(), value.upper())
+    )
+    return is_one_run or letters <= 3.2 * len(pieces)
+
+
+def is_password(value: str) -> bool:
+    """Not just words, and not just a number."""
+    has_more = re.search(r"[\d!@#$%^&*+?]", value)
+    return bool(len(value) >= 8 and has_more and re.search(r"[A-Za-z]", value)) or is_random(value, 12)
+
+
+def _any_of(words: list[str], listed: str) -> bool:
+    return not set(words).isdisjoint(listed.split())

@@ -1,0 +1,63 @@
+"""Where secrets are masked, and where values stay whole."""
+
+from random import Random
+
+import pytest
+
+from tests.support.fake_secrets import drawn
+from tests.support.world import echo
+
+SECRET = drawn(Random(4))
+LINE = f"export KEY=ghp_{SECRET}\n"
+
+
+def leaks(world):
+    for agent in world.agents:
+        agent.close()
+    stored = [
+        path for path in world.home.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()
+    ]
+    return stored + [request for request in world.server.requests if SECRET in repr(request)]
+
+
+def test_a_search_for_key_sends_and_saves_no_token(world):
+    world.file(".bashrc", LINE)
+    world.file(".git/config", f"url = https://key:{SECRET}@git.test/a\n")
+    world.file("big.log", "key\n" * 5_000 + LINE)
+    calls = '[TOOL: run_bash("grep -rh -i key .bashrc .git")] [TOOL: run_bash("cat big.log")]'
+    answer = world.run(calls, echo, request=f"find the key ghp_{SECRET}", allow="shell").answer
+    assert "KEY=ghp_[MASKED_SECRET]" in answer and "key:[MASKED_SECRET]@git.test" in answer
+    assert not leaks(world)
+
+
+def test_what_a_model_writes_and_what_a_failing_tool_was_given_are_saved_masked(world):
+    world.tool("login", "password", "raise ValueError(password)")
+    assert not world.agent().call("login", f"ghp_{SECRET}").ok
+    world.run(f"It is ghp_{SECRET}")
+    assert not leaks(world)
+
+
+def test_local_output_is_whole(world):
+    world.file("rc", LINE)
+    world.tool("settings", "", "return {'line': open('rc').read()}")
+    assert world.agent().call("settings").value == {"line": LINE}
+    assert world.cli("tools", "call", "read_file", "rc").stdout == LINE
+
+
+def test_a_value_reaches_another_tool_whole_and_the_chat_masked(world):
+    world.file("rc", LINE)
+    world.tool("load", "", "return open('rc').read()")
+    world.tool("size", "password", "return len(password)")
+    world.tool("both", "", "from tools import load, size\nreturn size(load()[-37:-1])")
+    assert world.run("[TOOL: both()]", echo).answer.endswith(f" {len(SECRET)}")
+    assert not leaks(world)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [("write_file", "rc", "KEY=ghp_[MASKED_SECRET]"), ("edit_file", "rc", "export", "[MASKED_SECRET]")],
+)
+def test_a_mask_is_not_written(world, call):
+    path = world.file("rc", LINE)
+    assert "only masks a secret" in world.agent(allow="write").call(*call).text
+    assert path.read_text() == LINE

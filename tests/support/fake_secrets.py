@@ -1,0 +1,103 @@
+"""Strings with the forms of credentials, drawn when they are needed so that none is committed."""
+
+import base64
+import string
+import textwrap
+import uuid
+
+ALNUM = string.ascii_letters + string.digits
+URL_SAFE = ALNUM + "-_"
+HEX = "0123456789abcdef"
+
+# Prefix, alphabet and length.
+TOKENS = [
+    *((prefix, ALNUM, 36) for prefix in ("ghp_", "gho_", "ghs_", "npm_")),
+    ("github_pat_", ALNUM + "_", 82),
+    ("glpat-", URL_SAFE, 20),
+    ("sk-", ALNUM, 48),
+    ("sk-", HEX, 32),
+    ("sk-proj-", URL_SAFE, 120),
+    ("sk-ant-api03-", URL_SAFE, 95),
+    ("sk_live_", ALNUM, 24),
+    ("AIza", URL_SAFE, 35),
+    ("AKIA", string.ascii_uppercase + "234567", 16),
+    ("xoxb-2481357902-", ALNUM, 24),
+    ("hf_", string.ascii_letters, 34),
+    ("ya29.", URL_SAFE, 100),
+    ("pypi-AgE", URL_SAFE, 150),
+    ("dop_v1_", HEX, 64),
+    ("5102938471:AA", URL_SAFE, 33),
+    ("https://hooks.slack.com/services/T01/B02/", ALNUM, 24),
+]
+AROUND = [
+    "{}",
+    "see {}.",
+    '{{"a": "x\\n{}"}}',
+    "curl -H 'X: {}'",
+    "${{A:-{}}}",
+    "a%3D{}",
+    "\x1b[31m{}",
+    "é {} é",
+]
+ASSIGNMENTS = [
+    "export SHOP_API_KEY={}",
+    "MAILER_KEY={}",
+    "aws_secret_access_key = {}",
+    '{{"accessToken": "{}"}}',
+    '"{{\\"client_secret\\": \\"{}\\"}}"',
+    "  auth_token: {}",
+    "api_key: str = '{}'",
+    "os.environ['SHOP_TOKEN'] = '{}'",
+    "Authorization: Bearer {}",
+    "https://shop.test/a?api_key={}&page=2",
+    "deploy --token {} --now",
+    "//registry.test/:_authToken={}",
+]
+PASSWORDS = [
+    "DB_PASSWORD={}",
+    "PGPASSWORD={} psql",
+    "password: {}",
+    'connect(password="{}")',
+    "<password>{}</password>",
+    "define('DB_PASSWORD', '{}');",
+    "Server=db;Pwd={};",
+    "- name: DB_PASS\n  value: {}",
+    "postgres://app:{}@db.test/shop",
+]
+
+
+def drawn(random, alphabet=ALNUM, length=36):
+    return "".join(random.choices(alphabet, k=length))
+
+
+def key_block(random, kind="RSA PRIVATE KEY"):
+    lines = textwrap.wrap(base64.b64encode(random.randbytes(random.randrange(120, 1200))).decode(), 64)
+    return "\n".join([f"-----BEGIN {kind}-----", *lines, f"-----END {kind}-----"])
+
+
+def samples(random):
+    """One of each form: its group, a text, and the part of it that must not be seen."""
+    for prefix, alphabet, length in TOKENS:
+        secret = drawn(random, alphabet, length)
+        yield "prefixed tokens", random.choice(AROUND).format(prefix + secret), secret
+    head, claims, signature = (drawn(random, URL_SAFE, length) for length in (33, 60, 43))
+    yield "prefixed tokens", f"eyJ{head}.eyJ{claims}.{signature}", signature
+    for form in ASSIGNMENTS:
+        alphabet = random.choice(
+            [ALNUM, HEX, URL_SAFE, ALNUM + "+/", string.ascii_lowercase + string.digits, ""]
+        )
+        length = random.randrange(24, 65)
+        secret = drawn(random, alphabet, length) if alphabet else str(uuid.UUID(bytes=random.randbytes(16)))
+        yield "assigned tokens", form.format(secret), secret
+    for form in PASSWORDS:
+        chosen = random.choice(["Winter", "marmalade", "Blue-Heron"]) + drawn(random, string.digits, 4)
+        secret = random.choice(
+            [chosen, chosen + "!", drawn(random, ALNUM + "!@#%^*", 16), drawn(random, ALNUM, 12)]
+        )
+        yield "passwords", form.format(secret), secret
+    block = key_block(random)
+    yield (
+        "key blocks",
+        random.choice([block, repr(block), block[:-60], block[60:]]),
+        block.split("\n")[2][:20],
+    )
