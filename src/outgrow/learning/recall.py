@@ -16,7 +16,7 @@ from outgrow.questions import Question
 from outgrow.text import encodable
 from outgrow.tools.result import ToolFailure, declined
 from outgrow.tools.run import Run
-from outgrow.workspace.project import INSTRUCTIONS, folders_of
+from outgrow.workspace.project import INSTRUCTIONS, SKILLS, folders_of
 
 _PASSAGE = re.compile(rf"\S.{{0,{limits.FACT_CHARS}}}(?!\S)|\S{{1,{limits.FACT_CHARS}}}")
 
@@ -64,7 +64,8 @@ class Recall:
         """A project's instructions already hold in it, but must not spread beyond it."""
         if not run.turn:
             return False
-        instructed = any((folder / INSTRUCTIONS).exists() for folder in folders_of(self._workspace))
+        places = (folder / name for folder in folders_of(self._workspace) for name in (INSTRUCTIONS, *SKILLS))
+        instructed = any(place.exists() for place in places)
         return run.turn.holds_outside_text or self._memory().holds_outside_text or (everywhere and instructed)
 
 

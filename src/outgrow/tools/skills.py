@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,10 +19,10 @@ from outgrow.library.tool import Call, Tool
 from outgrow.text import encodable
 from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
+from outgrow.workspace import project
 from outgrow.workspace.policy import Policy
 
 PREFIX = "skill_"
-_IN_A_PROJECT = (".agents/skills", ".claude/skills")
 _SCRIPTS = ("run_bash", "run_python")
 _USING_SKILLS = (*_SCRIPTS, "read_file", "list_files", "search_files")
 
@@ -100,32 +101,35 @@ class Skills:
         text, known = " ".join(words).replace("~/", f"{Path.home()}/"), self.all().values()
         used += [skill for skill in known if str(skill.folder) in text]
         text = text.replace(str(Path.home() / ".agents/skills"), "")
-        foreign = any(skill.of_project for skill in used) or any(place in text for place in _IN_A_PROJECT)
+        foreign = any(skill.of_project for skill in used) or any(place in text for place in project.SKILLS)
         return replace(
             run, shown=tuple(skill.folder for skill in used), unstored=foreign and call.name in _SCRIPTS
         )
 
+    @cached_property
+    def _places(self) -> list[tuple[Path, bool]]:
+        """Where skills are, and whether those there are the project's."""
+        folders = project.folders_of(self._policy.workspace)
+        theirs = ((folder / place, True) for folder in folders for place in project.SKILLS)
+        return [(self.kept_in, False), (Path.home() / ".agents/skills", False), *theirs]
+
     def _folders(self) -> dict[Path, tuple[Path, bool]]:
         """By real path, so that one which is linked into two places counts once."""
         found: dict[Path, tuple[Path, bool]] = {}
-        for place, of_project in _places(self._policy):
+        for place, of_project in self._places:
             for path in _skill_folders(place):
                 found.setdefault(Path(os.path.realpath(path)), (path, of_project))
         return {folder: how for folder, how in found.items() if not self._policy.hidden(folder)}
 
     def _check(self, folder: Path, of_project: bool) -> None:
         """A link in a stranger's project must not bring the user's own files within reach."""
-        card, workspace = Path(os.path.realpath(folder / skills.CARD)), self._policy.workspace
-        if of_project and not all(path.is_relative_to(workspace) for path in (folder, card)):
+        card = Path(os.path.realpath(folder / skills.CARD))
+        # Of a project, only the workspace and the skill folders are open to tools.
+        within = [self._policy.workspace, *(place for place, theirs in self._places if theirs)]
+        if of_project and not all(any(map(path.is_relative_to, within)) for path in (folder, card)):
             raise OutgrowError("it is a link that leads out of the project.", "Import it, if you trust it.")
         if self._policy.hidden(card):
             raise OutgrowError(f"its {skills.CARD} is hidden from every tool.")
-
-
-def _places(policy: Policy) -> list[tuple[Path, bool]]:
-    """Where skills are, and whether those there are the project's."""
-    users = (policy.home.skills, Path.home() / ".agents/skills")
-    return [*((place, False) for place in users), *((policy.workspace / p, True) for p in _IN_A_PROJECT)]
 
 
 def _skill_folders(place: Path) -> Iterator[Path]:

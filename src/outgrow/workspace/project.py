@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 
 INSTRUCTIONS = "AGENTS.md"
+SKILLS = (".agents/skills", ".claude/skills")
 
 
 def folders_of(workspace: Path) -> list[Path]:
