@@ -51,6 +51,12 @@ def test_a_result_a_failure_and_a_recovery_are_each_told_once(world, machine, we
     assert "weekly" not in world.cli(input="").stderr
 
 
+def test_a_failure_that_a_run_by_hand_has_overtaken_is_no_news(world, weekly):
+    world.file("sales.csv", DRIFTED), fire(world), world.file("sales.csv", "amount\n1\n")
+    assert world.cli("jobs", "run", "weekly").stdout == "Total: 1\n"
+    assert "weekly" not in world.cli(input="").stderr + fire(world).stdout
+
+
 def test_without_notify_the_desktop_is_told_in_plain_text(world, machine):
     world.tool("marked", "", "return '<b>a\\\\n</b>'")
     world.cli("jobs", "add", "weekly", "marked")

@@ -84,7 +84,7 @@ class Runner:
                 outcome = hashlib.sha256((ending.cause or ending.text).encode()).hexdigest()
                 changed = (failing, outcome) != (before.failing, before.outcome)
                 news = _news(job, ending, before) if scheduled and changed else ""
-                if news:
+                if news or (changed and not scheduled):  # what waits for a chat is out of date
                     self._store.leave_news(job.name, news)
                 due = (news or before.undelivered) if scheduled else ""
                 if problem := due and self._tell(due):
