@@ -85,6 +85,7 @@ class Agent:
         self._model = model
         self._budget = budget or {}
         self._turn: Turn | None = None
+        self._unread_keys: list[str] = []
         self.config = self._overridden(config.load(self.home))
         self.keys = Keys(self.home)
         self.models = Models(self.home, self.keys, self.config.models)
@@ -96,6 +97,7 @@ class Agent:
         self.memory = Memory()
         self._attachments = Attachments(self.home, self.chat.id)
         self.sandbox = Sandbox(self.home, self.workspace, self._attachments.folder)
+        self.sandbox.policy.hide(self.config.hidden)
         self.user = user
         allowed = needs.parse(allow)
         for name in needs.values("secret", allowed):
@@ -218,6 +220,9 @@ class Agent:
     def reload(self, current: Config | None = None) -> None:
         """Take in changes to config.json. Every request and call starts with this."""
         self.config = self._overridden(current or config.load(self.home))
+        named, self._unread_keys = self._unread_keys, config.unread_keys(self.home)
+        for line in (line for line in self._unread_keys if line not in named):
+            self._emit(Notice(line))
         self.models.roles = self.config.models
         self.sandbox.policy.hide(self.config.hidden)
         self.toolbox.servers.configure(self.config.mcp_servers, self._emit)

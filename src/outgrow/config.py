@@ -12,6 +12,7 @@ from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.events import Allowance
 from outgrow.paths import Home
+from outgrow.text import one_line
 
 Verbosity = Literal["quiet", "normal", "verbose"]
 Preference = Annotated[tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=1)]
@@ -19,6 +20,13 @@ Preference = Annotated[tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_
 _LITE = ("gemini-3.5-flash-lite", "gemini-3.1-flash-lite")  # each has a free quota of its own
 _LITE_FIRST = (*_LITE, "gemma-4-26b-a4b-it", "gemma-4-31b-it")
 _WRITTEN_AT_FIRST = ("system_prompt", "verbosity", "auto_extend", "interaction_count", "rules")
+# For what other programs let an MCP server's entry say.
+_INSTEAD = {
+    **dict.fromkeys(
+        ("trust", "autoApprove", "alwaysAllow"), " To skip the questions, use --allow mcp:SERVER."
+    ),
+    **dict.fromkeys(("oauth", "authProviderType"), " outgrow cannot sign in: give a token in headers."),
+}
 _HINT = "Correct it, or delete the file to start from the defaults. It has not been changed."
 
 
@@ -44,12 +52,21 @@ class Rule(Struct, frozen=True):
         return self.origin == "user" and bool(self.evidence)
 
 
-class McpServer(Struct, frozen=True):
+class McpServer(Struct, frozen=True, rename="camel"):
+    """As Gemini CLI and Claude Desktop write it."""
+
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
+    cwd: str = ""
     url: str = ""
+    http_url: str = ""
+    type: str = ""  # the transport
     headers: dict[str, str] = field(default_factory=dict)
+    timeout: Annotated[float, Meta(ge=0)] = 0  # of one call, in milliseconds
+    include_tools: tuple[str, ...] | None = None
+    exclude_tools: tuple[str, ...] = ()
+    description: str = ""  # for the reader of the file
     disabled: bool = False
 
 
@@ -77,6 +94,12 @@ class Config(Struct, frozen=True):
 
 def load(home: Home) -> Config:
     return _checked(home, _read(home))
+
+
+def unread_keys(home: Home) -> list[str]:
+    """A line on each key of the file that is no setting."""
+    document = _read(home)
+    return list(_unread(document, msgspec.to_builtins(_checked(home, document)), ""))
 
 
 def count_request(home: Home) -> Config:
@@ -112,6 +135,22 @@ def _read(home: Home) -> Any:
         raise OutgrowError(
             f"{home.config} holds a value that is too deep, too long or not valid.", _HINT
         ) from None
+
+
+def _unread(written: Any, read: Any, place: str) -> Iterator[str]:
+    if isinstance(written, list):
+        for number, pair in enumerate(zip(written, read, strict=True)):
+            yield from _unread(pair[0], pair[1], f"{place}{number}.")
+    for key in written if isinstance(written, dict) else ():
+        if key in read:
+            yield from _unread(written[key], read[key], f"{place}{key}.")
+            continue
+        from difflib import get_close_matches
+
+        guesses = [f" Did you mean {near}?" for near in get_close_matches(key[:100], read, 1, 0.7)]
+        advice = _INSTEAD.get(key, "") if place.startswith("mcpServers.") else ""
+        name = one_line(place + key, 100)
+        yield f"config.json: {name} is no setting, and has no effect.{advice or ''.join(guesses)}"
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
