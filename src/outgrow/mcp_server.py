@@ -1,5 +1,6 @@
 """Serves the learned tools, and building one, to any MCP client: same sandbox, same stored grants."""
 
+import base64
 from typing import Any
 
 import anyio
@@ -11,6 +12,7 @@ from mcp.server.stdio import stdio_server
 from outgrow.agent import Agent
 from outgrow.errors import Halt, OutgrowError
 from outgrow.orchestrator.context import NATIVE_CREATE
+from outgrow.tools.result import ToolResult
 
 _BUILD = types.Tool(
     name=NATIVE_CREATE.name,
@@ -39,27 +41,35 @@ class _Library:
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         arguments = params.arguments or {}
-        text, ok = await anyio.to_thread.run_sync(
+        result = await anyio.to_thread.run_sync(
             self._call, params.name, arguments, limiter=self._one_at_a_time
         )
-        if ok and params.name == _BUILD.name:
+        if result.ok and params.name == _BUILD.name:
             await context.session.send_tool_list_changed()
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=not ok)
+        return types.CallToolResult(content=_content(result), is_error=not result.ok)
 
-    def _call(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+    def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         try:
             if name == _BUILD.name:
                 built = self._agent.build(str(arguments.get("description", "")))
-                return (
-                    f"{built.text}\n{built.tool.line if built.tool else ''}".strip(),
-                    built.tool is not None,
-                )
+                text = f"{built.text}\n{built.tool.line if built.tool else ''}".strip()
+                return ToolResult(text, "" if built.tool else "failed")
             if not self._agent.registry.is_learned(name):
-                return f"There is no tool {name}.", False
-            seen = self._agent.toolbox.masked(self._agent.call(name, **arguments))  # it goes to a model
+                return ToolResult(f"There is no tool {name}.", "unknown")
+            return self._agent.toolbox.masked(self._agent.call(name, **arguments))  # it goes to a model
         except (Halt, OutgrowError) as error:
-            return str(error), False
-        return seen.text, seen.ok
+            return ToolResult(str(error), "failed")
+
+
+def _content(result: ToolResult) -> list[types.ContentBlock]:
+    content: list[types.ContentBlock] = [types.TextContent(text=result.text)]
+    if result.printed:
+        content.append(types.TextContent(text=f"[It printed:]\n{result.printed}"))
+    for image in result.images:
+        content.append(
+            types.ImageContent(data=base64.b64encode(image.content).decode(), mime_type=image.mime_type)
+        )
+    return content
 
 
 def serve(agent: Agent) -> None:

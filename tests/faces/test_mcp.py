@@ -1,13 +1,17 @@
+import base64
+import json
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import anyio
 import mcp
 import pytest
 
 from outgrow.events import Notice
+from tests.support import odd_mcp_server
 from tests.support.world import FACTORIAL, FACTORIAL_TESTS, Person, echo
 
 SERVER = '''
@@ -24,7 +28,7 @@ def stock(item: str, boxes: int = 1) -> str:
         os._exit(1)
     return f"{12 * boxes} {item} {os.environ.get('TOKEN', '')}{os.environ.get('GEMINI_API_KEY', '')}".strip()
 
-server.run("streamable-http", port=int(sys.argv[1])) if sys.argv[1:] else server.run()
+server.run(sys.argv[2], port=int(sys.argv[1])) if sys.argv[1:] else server.run()
 '''
 
 
@@ -87,24 +91,154 @@ def test_a_server_that_dies_or_never_starts_does_not_stop_the_agent(world, shop)
     assert "ghost did not start" in world.seen(Notice)[-1].text
 
 
-def test_a_server_over_http(world, shop):
+@pytest.mark.parametrize(
+    ("transport", "path", "key"), [("streamable-http", "mcp", "httpUrl"), ("sse", "sse", "url")]
+)
+def test_a_server_over_http(world, shop, transport, path, key):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with subprocess.Popen(
-        [sys.executable, *shop["args"], str(port)], env=shop["env"], stderr=subprocess.DEVNULL
+        [sys.executable, *shop["args"], str(port), transport], env=shop["env"], stderr=subprocess.DEVNULL
     ) as server:
         try:
             while server.poll() is None and (probe := socket.socket()).connect_ex(("127.0.0.1", port)):
                 probe.close()
                 time.sleep(0.05)
             probe.close()
-            world.configure(mcpServers={"shop": {"url": f"http://127.0.0.1:{port}/mcp"}})
+            url = f"http://127.0.0.1:{port}/{path}"
+            # The second address misleads, so that the other transport is tried first.
+            misleading = url.replace("/sse", "/%73se").replace("/mcp", "/mcp?/sse")
+            world.configure(mcpServers={"shop": {key: url}, "plain": {"url": misleading}})
+            assert world.agent(allow="mcp:plain").call("plain__stock", "ink").text == "12 ink"
             assert (
                 world.cli("tools", "call", "--allow", "mcp:shop", "shop__stock", "item=ink").stdout
                 == "12 ink\n"
             )
         finally:
             server.kill()
+
+
+@pytest.fixture
+def odd(world, tmp_path):
+    """Makes an agent whose server is called `odd`, unless it is given another name."""
+
+    def agent(name="odd", args=(), env=None, **settings):
+        entry = {"command": sys.executable, "args": [odd_mcp_server.__file__, *args], **settings}
+        world.configure(
+            mcpServers={name: entry | {"env": {"STARTS": str(tmp_path / "starts"), **(env or {})}}}
+        )
+        made = world.agent(allow=f"mcp:{name}")
+        made.reload()
+        return made
+
+    return agent
+
+
+def remote_tools(agent):
+    return {tool.remote_name: tool for tool in agent.registry.index.all() if tool.server}
+
+
+def test_nothing_of_a_result_is_lost(odd):
+    agent = odd()
+    seen = agent.call("odd__everything")
+    for part in ("plain", "[note://1]\nembedded", "https://shop.test/report: report, last year's"):
+        assert part in seen.text
+    assert [image.content for image in seen.images] == [odd_mcp_server.PNG]
+    assert Path(seen.text.split()[-1].rstrip("]")).read_bytes() == b"%PDF\0"
+    totals = agent.call("odd__totals")
+    assert (totals.value, totals.printed) == ({"sum": 3, "of": 2}, "Two were late")
+
+
+def test_nested_and_enumerated_parameters_are_shown_checked_and_sent(world, odd):
+    agent = odd()
+    shape = 'list[{"qty": int, "size"?: "S"|"M", "parts"?: list[dict]}]'
+    world.script(
+        '[TOOL: odd__order([{"qty": 1, "size": "XL"}])]',
+        '[TOOL: odd__order([{"qty": "2", "size": "M"}], speed=None, top=5)]',
+        echo,
+    )
+    answer = agent.run("place an order").answer
+    first, second, _ = world.asked()
+    assert f'odd__order(lines: {shape}, speed: "slow"|"fast"=None, top: int|None=None)' in first.system
+    assert f"lines must be {shape}" in second.last
+    assert answer.endswith('{"lines": [{"qty": 2, "size": "M"}], "$top": 5}')
+    assert "$ref" not in json.dumps(remote_tools(agent)["order"].json_schema)
+
+
+def test_names_that_collide_or_start_with_a_digit_can_all_be_called(world, odd):
+    agent = odd("1shop")
+    tools = remote_tools(agent)
+    assert tools["get_item"].name == "mcp_1shop__get_item"
+    for name in odd_mcp_server.NAMES:
+        world.script(f"[TOOL: {tools[name].name}()]", echo)
+        assert agent.run("call it").answer.endswith(f'"{name}"')
+
+
+def test_a_learned_tool_of_the_same_name_displaces_none(world, odd):
+    world.tool("odd__where", "", "return 'mine'")
+    world.cli("tools", "list")
+    agent = odd()
+    assert agent.call("odd__where").text == "mine"
+    assert agent.call(remote_tools(agent)["where"].name).text.startswith("[")
+
+
+def test_an_invalid_arguments_error_does_not_restart_the_server(odd, tmp_path):
+    agent = odd()
+    refused = agent.call("odd__picky")
+    assert refused.failure == "arguments" and "is past" in refused.text and "odd__picky()" in refused.text
+    assert agent.call("odd__get_item").ok
+    assert (tmp_path / "starts").read_text().count("started") == 1
+
+
+def test_an_entry_copied_from_gemini_cli_is_honoured(world, odd, tmp_path):
+    (world.home / ".env").write_text(f"FOLDER={tmp_path}\nREGION=north")
+    agent = odd(
+        cwd="$FOLDER",
+        args=["${REGION}", "${UNSET:-south}", "$1 $UNSET"],
+        env={"GIVEN": "$REGION pa$WORD"},
+        timeout=1_000,
+        includeTools=["where", "slow", "order"],
+        excludeTools=["order", "wher"],
+    )
+    assert remote_tools(agent).keys() == {"where", "slow"}
+    assert world.seen(Notice)[-1].text.endswith("lacks: wher.")
+    where = json.loads(agent.call("odd__where").text)
+    assert where == [str(tmp_path), ["north", "south", "$1 $UNSET"], "north pa$WORD"]
+    assert agent.keys.mask(f"north of {tmp_path}") == f"north of {tmp_path}"
+    assert "no answer in 1 s" in agent.call("odd__slow").text
+    assert agent.call("odd__order", []).failure == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"env": {"GIVEN": "$UNSET"}}, "needs $UNSET, which is not set"),
+        ({"args": ["$GEMINI_API_KEY"]}, "is a model's key"),
+        ({"cwd": "nowhere"}, "nowhere, which is not a folder"),
+        ({"type": "ws"}, "only stdio, http and sse work"),
+    ],
+)
+def test_an_entry_that_cannot_work_says_why(world, odd, settings, said):
+    assert not remote_tools(odd(**settings))
+    assert said in world.seen(Notice)[-1].text
+
+
+def test_a_client_gets_a_tools_image_and_what_it_printed(world):
+    world.tool("plot", "", "print('drawn for ghp_' + 'aB3dE6gH9' * 4)\nreturn open('a.png', 'rb').read()")
+    from PIL import Image
+
+    Image.new("RGB", (4, 4)).save(world.workspace / "a.png")
+    launch = mcp.StdioServerParameters(
+        command=sys.executable, args=["-m", "outgrow", "mcp"], env=world.env, cwd=world.workspace
+    )
+
+    async def session():
+        async with mcp.Client(launch) as client:
+            return (await client.call_tool("plot", {})).content
+
+    _, printed, image = anyio.run(session)
+    assert printed.text.endswith("drawn for ghp_[MASKED_SECRET]")
+    assert base64.b64decode(image.data).startswith(b"\x89PNG")
 
 
 @pytest.mark.published

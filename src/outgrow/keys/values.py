@@ -13,6 +13,8 @@ _LONGEST_WORD = 12
 
 def is_worth_masking(name: str, value: str, granted: bool) -> bool:
     """A plain word or a setting turns up in ordinary text, where a mask would garble it and give it away."""
+    if value.startswith("/") and "\0" not in value and os.access(value.partition(":")[0], os.F_OK):
+        return False
     if not looks.kind_of(name.upper()) and name.upper() != "KEY":
         has_drawn_part = any(map(looks.is_random, re.findall(r"[\w+-]+", value)))
         return granted and (

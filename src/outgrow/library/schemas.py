@@ -6,6 +6,7 @@ import decimal
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,17 +103,19 @@ def takes_text(schema: Schema) -> bool:
     return any(option.get("type") == "string" for option in schema.get("anyOf", [schema]))
 
 
+def takes_null(schema: Schema) -> bool:
+    try:
+        return fitted(None, schema) is None
+    except ValueError:
+        return False
+
+
 def fitted(value: Any, schema: Any) -> Any:
     """The value as the schema's type, converted only where nothing is lost. Otherwise raises ValueError."""
     if not isinstance(schema, dict):
         return value
     if options := schema.get("anyOf"):
-        for option in sorted(options, key=lambda option: type(value) not in _NATIVE.get(_kind(option), ())):
-            try:
-                return fitted(value, option)
-            except ValueError:
-                continue
-        raise ValueError(value)
+        return _fitted_to_one(value, options)
     if "enum" in schema:
         return schema["enum"][[str(choice) for choice in schema["enum"]].index(str(value))]
     kind, special = _kind(schema), schema.get("python")
@@ -122,15 +125,36 @@ def fitted(value: Any, schema: Any) -> Any:
         value = repr(value)
     if type(value) not in _NATIVE[kind]:
         value = _converted(value, kind)
-    if kind == "array":
+    if kind == "array" and "prefixItems" not in schema:
         value = [fitted(item, schema.get("items")) for item in value]
     elif kind == "object" and "keys" in schema:
         values = schema["additionalProperties"]
         value = {fitted(key, schema["keys"]): fitted(item, values) for key, item in value.items()}
+    elif kind == "object":
+        value = _fitted_fields(value, schema)
     try:
         return _MAKERS[special](value) if special else value
     except (TypeError, ArithmeticError):
         raise ValueError(value) from None
+
+
+def _fitted_to_one(value: Any, options: list[Schema]) -> Any:
+    fits = []
+    for option in sorted(options, key=lambda option: type(value) not in _NATIVE.get(_kind(option), ())):
+        with suppress(ValueError):
+            fits.append(fitted(value, option))
+    if not fits:
+        raise ValueError(value)
+    # Records of several kinds share one type, so the one that needs no change is the one that was meant.
+    return value if isinstance(value, dict) and value in fits else fits[0]
+
+
+def _fitted_fields(value: dict[Any, Any], schema: Schema) -> dict[Any, Any]:
+    fields = schema.get("properties", {})
+    is_closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
+    if not value.keys() >= set(schema.get("required", ())) or (is_closed and value.keys() - fields.keys()):
+        raise ValueError(value)
+    return {name: fitted(item, fields.get(name)) for name, item in value.items()}
 
 
 def _kind(schema: Schema) -> str:

@@ -39,8 +39,10 @@ class Attachments:
             return path.rename(path.with_suffix(kind))
         return path
 
-    def keep_result(self, text: str, suffix: str) -> Path:
-        return self._keep("result", suffix, text.encode(), io.BytesIO())
+    def keep_result(self, content: str | bytes, suffix: str) -> Path:
+        return self._keep(
+            "result", suffix, content.encode() if isinstance(content, str) else content, io.BytesIO()
+        )
 
     def keep_image(self, image: Image, label: str = "image") -> Path:
         return self._keep(label, image.format, image.content, io.BytesIO())

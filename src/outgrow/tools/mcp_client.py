@@ -1,7 +1,6 @@
 """Tools from `mcpServers`. A server's list is kept in the index, so it starts only when it is called."""
 
 import hashlib
-import re
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -11,27 +10,19 @@ import msgspec
 from outgrow import limits
 from outgrow.config import McpServer
 from outgrow.events import Emit, Notice
-from outgrow.keys import MODEL_KEYS, Keys
+from outgrow.keys import Keys
 from outgrow.library.index import Index
-from outgrow.library.tool import Parameter, Tool
+from outgrow.library.tool import BadArguments, Tool
 from outgrow.literals import as_json
 from outgrow.paths import Home
 from outgrow.questions import Question
-from outgrow.text import encodable
+from outgrow.tools import mcp_listing
+from outgrow.tools.mcp_entry import filled
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Run
 
 if TYPE_CHECKING:
     from outgrow.tools.mcp_connection import Connection
-
-_PYTHON_TYPES = {
-    "string": "str",
-    "integer": "int",
-    "number": "float",
-    "boolean": "bool",
-    "array": "list",
-    "object": "dict",
-}
 
 
 class McpServers:
@@ -59,10 +50,14 @@ class McpServers:
             if known.get(origin) not in (stamp, failed_lately):
                 emit(Notice(f"Starting the MCP server {name}, to list its tools."))
                 try:
-                    self._connection(name)
+                    offered = self._connection(name).tools
                 except ToolFailure as failure:
-                    self._index.put(origin, failed_lately, [])
-                    emit(Notice(str(failure)))
+                    self._index.put(origin, "" if failure.kind == "missing" else failed_lately, [])
+                    emit(Notice(self._keys.mask(str(failure))))
+                    continue
+                named = (*(servers[name].include_tools or ()), *servers[name].exclude_tools)
+                if lacking := ", ".join(tool for tool in named if tool not in offered):
+                    emit(Notice(f"config.json names tools that the MCP server {name} lacks: {lacking}."))
 
     def call(self, run: Run, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         arguments = as_json(arguments)
@@ -70,11 +65,16 @@ class McpServers:
         if not run.obtain(tool.name, [f"mcp:{tool.server}"], Question("", shown, "text")):
             raise declined()
         connection = self._connection(tool.server)
-        timeout = run.budget.clamp(limits.MCP_TIME)
+        if offered := connection.tools.get(tool.remote_name):
+            arguments = mcp_listing.arguments_for(offered, arguments)
         try:
-            return connection.call(tool.remote_name, arguments, timeout)
-        except ToolFailure:
-            self._running.pop(tool.server).close()  # the next call starts it afresh
+            timeout = run.budget.clamp(connection.timeout)
+            return connection.call(tool.remote_name, arguments, timeout, run.attachments.keep_result)
+        except ToolFailure as failure:
+            if failure.kind == "arguments":
+                raise BadArguments(str(failure)) from None
+            if failure.kind == "network":
+                self._running.pop(tool.server).close()  # the next call starts it afresh
             raise
 
     def close(self) -> None:
@@ -83,60 +83,22 @@ class McpServers:
 
     def _connection(self, name: str) -> "Connection":
         if name not in self._running:
+            server, origin = (self._configured or {}).get(name, McpServer()), f"mcp:{name}/"
+            ready = filled(name, server, self._keys)
             from outgrow.tools.mcp_connection import Connection
 
-            server = (self._configured or {}).get(name, McpServer())
-            filled = msgspec.structs.replace(
-                server, env=self._filled(server.env), headers=self._filled(server.headers)
-            )
-            connection = Connection(name, filled, self._home.state / "mcp" / f"{_identifier(name)}.log")
-            self._running[name] = connection
-            tools = [_tool(name, *listed) for listed in connection.tools]
-            self._index.put(f"mcp:{name}/", _stamp(server), tools)
+            log = self._home.state / "mcp" / f"{mcp_listing.identifier(name)}.log"
+            self._running[name] = connection = Connection(name, ready, log)
+            taken = {tool for tool, holder in self._index.origins().items() if holder != origin}
+            tools = mcp_listing.tools_of(name, list(connection.tools.values()), taken)
+            self._index.put(origin, _stamp(server), [tool for tool in tools if _is_wanted(tool, server)])
         return self._running[name]
 
-    def _filled(self, values: dict[str, str]) -> dict[str, str]:
-        """`${NAME}` stands for a secret, so that config.json need hold none."""
 
-        def secret(found: re.Match[str]) -> str:
-            if found[1] in MODEL_KEYS or not (value := self._keys.secret(found[1])):
-                raise ToolFailure(
-                    f"mcpServers names {found[0]}, which is not set or is a model's key.", "missing"
-                )
-            return value
-
-        return {key: re.sub(r"\$\{(\w+)\}", secret, value) for key, value in values.items()}
+def _is_wanted(tool: Tool, server: McpServer) -> bool:
+    is_included = server.include_tools is None or tool.remote_name in server.include_tools
+    return is_included and tool.remote_name not in server.exclude_tools
 
 
 def _stamp(server: McpServer) -> str:
     return hashlib.sha256(msgspec.json.encode(server)).hexdigest()
-
-
-def _identifier(text: str) -> str:
-    return re.sub(r"\W", "_", text, flags=re.ASCII)
-
-
-def _tool(server: str, remote_name: str, description: str, schema: dict[str, Any]) -> Tool:
-    name = _identifier(f"{server}__{remote_name}")[: limits.TOOL_NAME_CHARS]
-    parameters = tuple(
-        Parameter(
-            key,
-            annotation=_PYTHON_TYPES.get(str(each.get("type")), ""),
-            schema=each,
-            default="" if key in schema.get("required", ()) else repr(each.get("default")),
-        )
-        for key, each in schema.get("properties", {}).items()
-        if isinstance(each, dict)
-    )
-    spelled = (
-        p.name + (p.annotation and f": {p.annotation}") + (p.default and f"={p.default}") for p in parameters
-    )
-    return Tool(
-        name,
-        encodable(description.strip()) or remote_name,
-        f"{name}({', '.join(spelled)})",
-        parameters,
-        needs=(f"mcp:{server}",),
-        server=server,
-        remote_name=remote_name,
-    )

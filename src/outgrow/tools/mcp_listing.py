@@ -1,0 +1,118 @@
+"""The tools that an MCP server lists, as tools of ours: names that a tag can hold, and shapes spelled out."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from outgrow import limits
+from outgrow.library import schemas
+from outgrow.library.foreign_schemas import self_contained, spelled
+from outgrow.library.tool import Parameter, Tool
+from outgrow.text import encodable, one_line
+
+_LISTED_CHARS = 400  # of a signature
+_SHAPE_CHARS = 1_500  # of one parameter, in the error on a wrong call
+_DEPTHS = (6, 4, 3, 2, 1, 0)
+
+
+class Offered(NamedTuple):
+    name: str
+    description: str
+    schema: schemas.Schema
+
+
+def tools_of(server: str, offered: Sequence[Offered], taken: Container[str]) -> list[Tool]:
+    names = _distinct({each.name: f"{server}__{each.name}" for each in offered}, taken, "mcp_")
+    return [_tool(server, names[each.name], each) for each in offered]
+
+
+def arguments_for(offered: Offered, given: Mapping[str, object]) -> dict[str, object]:
+    """Under the server's own names, and without a None that only says that an argument is left out."""
+    schema = self_contained(offered.schema)
+    properties = schema.get("properties", {})
+    keys = {name: key for key, name in _parameter_names(properties).items()}
+    named = {keys.get(name, name): value for name, value in given.items()}
+    return {
+        key: value
+        for key, value in named.items()
+        if value is not None
+        or key in schema.get("required", ())
+        or schemas.takes_null(properties.get(key, {}))
+    }
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"\W", "_", text, flags=re.ASCII)
+
+
+def _tool(server: str, name: str, offered: Offered) -> Tool:
+    schema = self_contained(offered.schema)
+    properties = schema.get("properties", {})
+    names = _parameter_names(properties)
+    parameters = [
+        Parameter(
+            names[key],
+            annotation=_first_within(_SHAPE_CHARS, (spelled(each, depth) for depth in _DEPTHS)),
+            schema=each,
+            default="" if key in schema.get("required", ()) else repr(each.get("default")),
+        )
+        for key, each in properties.items()
+    ]
+    if schema.get("additionalProperties", False) is not False or schema.keys() & {
+        "anyOf",
+        "patternProperties",
+    }:
+        parameters.append(Parameter("others", "**"))
+    signatures = (f"{name}({', '.join(_spelled(each, depth) for each in parameters)})" for depth in _DEPTHS)
+    notes = (f"{each.name}: {note}" for each in parameters if (note := each.schema.get("description")))
+    return Tool(
+        name,
+        encodable(offered.description.strip()) or offered.name,
+        _first_within(_LISTED_CHARS, signatures),
+        tuple(parameters),
+        doc=encodable("\n".join(notes)),
+        needs=(f"mcp:{server}",),
+        server=server,
+        remote_name=offered.name,
+    )
+
+
+def _spelled(parameter: Parameter, depth: int) -> str:
+    shape, default = spelled(parameter.schema, depth), one_line(parameter.default, 40)
+    return (
+        "**" * (parameter.kind == "**")
+        + parameter.name
+        + (shape and f": {shape}")
+        + (default and f"={default}")
+    )
+
+
+def _first_within(chars: int, texts: Iterable[str]) -> str:
+    """Or else the last."""
+    for text in texts:
+        if len(text) <= chars:
+            break
+    return text
+
+
+def _parameter_names(keys: Iterable[str]) -> dict[str, str]:
+    usable = {key: key for key in keys if re.fullmatch(r"[^\W\d][\w-]*", key)}
+    return usable | _distinct({key: key.lstrip("$@") for key in keys if key not in usable}, usable, "arg_")
+
+
+def _distinct(wanted: Mapping[str, str], taken: Container[str], prefix: str) -> dict[str, str]:
+    """An identifier for each key. A checksum settles a clash, since a count would shift as lists change."""
+    plain = {key: identifier(text) for key, text in wanted.items()}
+    plain = {
+        key: (prefix * (not text[:1].isalpha()) + text)[: limits.TOOL_NAME_CHARS]
+        for key, text in plain.items()
+    }
+    counts = Counter(plain.values())
+    return {
+        key: f"{name[: limits.TOOL_NAME_CHARS - 9]}_{zlib.crc32(ascii(wanted[key] + key).encode()):08x}"
+        if name in taken or (counts[name] > 1 and not name.endswith(key))
+        else name
+        for key, name in plain.items()
+    }
