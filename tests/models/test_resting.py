@@ -10,7 +10,7 @@ import pytest
 from outgrow import limits
 from outgrow.events import Notice
 from tests.support.model_days import DAYS, live_through
-from tests.support.model_server import Late, empty, server_error
+from tests.support.model_server import Late, daily_429, empty, server_error
 from tests.support.world import World
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -92,6 +92,14 @@ def test_when_all_have_failed_one_that_failed_quickly_goes_first(server, asker):
     asked(server)
     asker(GEMMA, FLASH).ask()
     assert asked(server) == [FLASH]
+
+
+def test_the_last_model_with_a_quota_gets_the_tries_of_the_spent_ones_and_no_more(server, asker):
+    server.respond = lambda request: server_error(503) if request.model == GEMMA else daily_429()
+    assert "high demand" in asker().error().message
+    asked(server)
+    asker().error()
+    assert asked(server) == [GEMMA] * 4 * limits.MODEL_ATTEMPTS
 
 
 def test_a_prompt_that_brings_no_reply_does_not_rest_the_model(server, asker):

@@ -62,6 +62,7 @@ class RetryPolicy:
     _outages: dict[str, Outage] = field(default_factory=dict)
     _advice: str = ""
     _tries: Counter[tuple[str, bool]] = field(default_factory=Counter)
+    _most_tries: int = 0
     _guesses: dict[str, Vision] = field(default_factory=dict)  # what a reply would add to `visions`
     _reply_tokens: int = limits.REPLY_TOKENS
     _input_tokens: int = 0
@@ -69,6 +70,7 @@ class RetryPolicy:
     _dollars: float = 0
 
     def run(self, models: Sequence[str]) -> Reply:
+        self._most_tries = limits.MODEL_ATTEMPTS * len(models)
         self._shortlist(models)
         try:
             model, reply, latency = self._persist()
@@ -193,14 +195,15 @@ class RetryPolicy:
     def _recover(self, model: str, error: ProviderError) -> None:
         self._tries[model, error.kind == "busy"] += 1
         tries = self._tries[model, error.kind == "busy"]
+        again = tries < limits.MODEL_ATTEMPTS or (error.kind == "passing" and self._may_borrow_a_try(model))
         match error.kind:
             case "busy" if tries <= limits.QUOTA_WAITS and error.delay <= limits.QUOTA_WAIT_TIME:
                 self.pacer.note_busy(model, error.delay)
-            case "cramped" if tries < limits.MODEL_ATTEMPTS:
+            case "cramped" if again:
                 self._reply_tokens = min(2 * self._reply_tokens, 4 * limits.REPLY_TOKENS)
-            case "passing" if tries < limits.MODEL_ATTEMPTS and model not in self._lineup():
+            case "passing" if again and model not in self._lineup():
                 self._unsaid.append(error)
-            case "passing" | "spoiled" | "missing" | "offline" if tries < limits.MODEL_ATTEMPTS:
+            case "passing" | "spoiled" | "missing" | "offline" if again:
                 self._advice = error.advice or self._advice
                 pause = _RETRY_PAUSES[min(tries, len(_RETRY_PAUSES)) - 1]
                 self._lose(pause)
@@ -215,6 +218,11 @@ class RetryPolicy:
                 if error.kind in ("gone", "missing"):
                     self.pacer.note_gone(model, error.delay)
                 self._give_up(model, error)
+
+    def _may_borrow_a_try(self, model: str) -> bool:
+        """One that fails quickly gets the tries that the role's spent or slow models leave unused."""
+        outage = self.pacer.outages().get(model)
+        return bool(outage and not outage.slow) and self._tries.total() < self._most_tries
 
     def _give_up(self, model: str, error: ProviderError) -> None:
         self._errors.append(error)
