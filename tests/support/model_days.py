@@ -61,11 +61,10 @@ def live_through(world, clock, day, jobs, seed=0):
         world.file(f"{page}.txt", " ".join(f"page {page} word {n}" for n in range(80)))
 
     def respond(request):
-        if role_of(request) != "orchestrator":
-            return "{}"
         step = sum(isinstance(event, ModelReplied) for _, event in log) + 1
         reply = "Done." if step == STEPS else f'[TOOL: read_file("{step}.txt")]'
-        return day.get(request.model, day[None])(chance, reply)
+        behave = day.get(request.model, day[None])
+        return behave(chance, reply if role_of(request) == "orchestrator" else "{}")
 
     server.respond = respond
     for _ in range(jobs):

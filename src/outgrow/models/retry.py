@@ -119,7 +119,8 @@ class RetryPolicy:
         """The models worth asking now, best first."""
         outages = self._outages = self.pacer.outages()
         if self._all_failing:  # so one is asked anyway, and by choice one that fails quickly
-            return sorted(self._models, key=lambda model: (outages[model].slow, self._tries[model, False]))
+            quick = [model for model in self._models if not outages[model].slow]
+            return sorted(quick or self._models, key=lambda model: self._tries[model, False])
         spare = self.experience.lost.get(self.budget, 0) + limits.RECHECK_TIME < limits.RECHECKS_TIME
         return [m for m in self._models if m not in outages or (spare and not outages[m].resting)]
 
