@@ -34,7 +34,7 @@ def measure(name, seed):
     over = [wasted for wasted in lost if wasted > GOAL]
     cells = (
         *(name, seed, sum(job.finished for job in jobs), len(over)),
-        f"{max(wasted for wasted in lost if wasted <= GOAL):.1f}",
+        f"{max((wasted for wasted in lost if wasted <= GOAL), default=0):.1f}",
         f"{max(over):.0f}" if over else "",
         f"{statistics.median(job.seconds for job in jobs):.0f}",
         ", ".join(f"{model} {count}" for model, count in asked.most_common()),
