@@ -7,9 +7,16 @@ if TYPE_CHECKING:
     from outgrow.agent import Agent
     from outgrow.errors import Halt, OutgrowError
     from outgrow.events import Result
+    from outgrow.questions import Refusal
 
-__all__ = ["Agent", "Halt", "OutgrowError", "Result"]
-_HOMES = {"Agent": "agent", "Halt": "errors", "OutgrowError": "errors", "Result": "events"}
+__all__ = ["Agent", "Halt", "OutgrowError", "Refusal", "Result"]
+_HOMES = {
+    "Agent": "agent",
+    "Halt": "errors",
+    "OutgrowError": "errors",
+    "Refusal": "questions",
+    "Result": "events",
+}
 
 
 def __getattr__(name: str) -> Any:

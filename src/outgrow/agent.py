@@ -22,6 +22,7 @@ from outgrow.events import (
     Event,
     ModelReplied,
     Notice,
+    Previewed,
     RequestEnded,
     RequestStarted,
     Result,
@@ -64,6 +65,7 @@ class Agent:
 
     Without a `user` it is unattended: what would need a question ends the request with `human_handoff`.
     `budget` overrides some of config.json's steps, seconds, tokens and dollars.
+    With `dry_run`, each call's changes are listed and discarded, and nothing else takes effect.
     """
 
     def __init__(
@@ -76,12 +78,16 @@ class Agent:
         budget: Mapping[str, float] | None = None,
         user: User | None = None,
         on_event: Emit | None = None,
+        dry_run: bool = False,
     ) -> None:
         self.home = Home(home)
         self.workspace = Path(workspace).resolve()
         if not self.workspace.is_dir():
             raise OutgrowError(f"The workspace {self.workspace} is not a folder.")
         self._on_event = on_event or (lambda event: None)
+        self.dry_run = dry_run
+        self._undone: list[str] = []  # as the model was last told
+        UndoJournal(self.home, self.workspace).recover()
         self._model = model
         self._budget = budget or {}
         self._turn: Turn | None = None
@@ -146,7 +152,8 @@ class Agent:
         except KeyboardInterrupt:
             self._end(turn, budget, "error", "Interrupted.")
             raise
-        if self.config.auto_extend and self.config.interaction_count % limits.REFLECTION_TURNS == 0:
+        is_due = self.config.interaction_count % limits.REFLECTION_TURNS == 0
+        if self.config.auto_extend and is_due and not self.dry_run:
             self.background.start(partial(self._reflect, background=True), Budget(self.config.budget))
         return result
 
@@ -254,12 +261,26 @@ class Agent:
         is_paused = partial(self.rulebook.is_paused, manner=turn.start.manner)
         if route and not turn.start.attached and (answer := loop.shortcut(is_paused)) is not None:
             return answer, True
-        if previews := briefing.previewed(run, self.toolbox):
-            run.emit(previews)
+        previews = briefing.previewed(run, self.toolbox) or Previewed((), "")
+        if text := "\n".join(filter(None, [previews.text, *self._news_of_undo(run)])):
+            run.emit(replace(previews, text=text))
         tools = self.jobs.with_failing(self.toolbox.for_request(run.request, self.memory.tools_in_use()))
         instructions = briefing.instructions(run, self.toolbox)
         context = Context(self.config, self.workspace, instructions, tools, self.memory, run.rules)
         return loop.serve(context), False
+
+    def _news_of_undo(self, run: Run) -> list[str]:
+        """Earlier turns tell of changes that the user may since have taken back."""
+        if not self.memory.length:
+            return []
+        before, self._undone = self._undone, run.changes.undone_requests()
+        return [
+            f"[The user undid the changes to files of {each}]" for each in self._undone if each not in before
+        ] + [
+            f"[The user redid the changes of {each}]"
+            for each in before
+            if each not in self._undone and run.changes.holds(each)
+        ]
 
     def _switch_to(self, chat: Chat) -> None:
         self.chat.close()
@@ -275,7 +296,8 @@ class Agent:
             sink=self._emit,
             models=self.models,
             attachments=self._attachments,
-            changes=UndoJournal(self.home, self.workspace),
+            changes=UndoJournal(self.home, self.workspace, request=request),
+            dry_run=self.dry_run,
             user=self.user,
             earlier=tuple(self.memory.recent)[-limits.BRIEFED_TURNS :],
             request=request,

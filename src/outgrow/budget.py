@@ -14,6 +14,7 @@ class Budget:
         self.steps = 0
         self.tokens = 0
         self.dollars = 0.0
+        self.cancelled = False  # from any thread: the call under way is stopped, and changes nothing
         self._started = time.monotonic()
 
     @property
@@ -46,6 +47,9 @@ class Budget:
         self.tokens += tokens
         self.dollars += dollars
 
+    def excuse(self, seconds: float) -> None:
+        self._started += seconds
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Waiting for quota or for the user is not budget time."""
@@ -53,4 +57,4 @@ class Budget:
         try:
             yield
         finally:
-            self._started += time.monotonic() - began
+            self.excuse(time.monotonic() - began)

@@ -47,6 +47,11 @@ MASKED_PIECE = 12  # of a secret that was cut in two
 EDITABLE_FILE_SIZE = 10 * MIB
 WAIT_TIME = 300
 UNDONE_REQUESTS = 20  # how far back `outgrow undo` can go
+UNDO_TIME = 30 * 24 * 3600
+UNDO_SIZE = 2048 * MIB  # kept for one workspace, or one job
+STAGED_SIZE = 16 * 1024 * MIB  # by one call; a file that is moved counts
+LISTED_CHANGES = 15  # in a question; the rest are a key away
+DIFF_SIZE = 1 * MIB
 
 # Reading, previews and search
 SCANNED_SIZE = 20 * MIB  # a larger file is previewed from samples
@@ -77,6 +82,7 @@ TOOL_DEPTH = 4  # of tools that use tools
 NESTED_CALLS = 10_000  # made by one script or tool
 SCRIPT_TIME = 120
 COMMAND_TIME = 30  # unless run_bash is asked for more
+MACHINE_TIME = 600
 PAGE_SIZE = 5 * MIB  # fetch_url
 PROXY_HEAD_SIZE = 64 * KIB
 PROXY_CONNECTIONS = 64

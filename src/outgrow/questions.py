@@ -13,11 +13,19 @@ class Question(Struct, frozen=True):
     syntax: Literal["diff", "bash", "python", "text"] = "diff"
     code: str = ""  # the tool's source, one key away
     lasting: bool = True  # whether "chat" and "always" make sense
+    diff: str = ""  # of the changes that `shown` lists, one key away
+    storable: bool = True  # whether "always" does
+
+
+class Refusal(Struct, frozen=True):
+    """A "no" with a reason, which the model is told."""
+
+    reason: str
 
 
 class User(Protocol):
     """Someone who is there to answer. Without one, a request is unattended."""
 
-    def approve(self, question: Question) -> Answer: ...
+    def approve(self, question: Question) -> Answer | Refusal: ...
 
     def reply(self, question: str) -> str: ...

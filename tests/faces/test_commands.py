@@ -41,9 +41,9 @@ def test_the_main_job_runs_within_the_free_quotas_and_survives_a_restart(world):
         script(world, "main.py", input="what is the factorial of 10?\nquit\nignored\n") for _ in "12"
     )
     assert first.stdout.startswith(
-        "Self-Extending Agent ready. Type 'quit' to exit.\nLoaded 20 tools: datetime_now"
+        "Self-Extending Agent ready. Type 'quit' to exit.\nLoaded 21 tools: datetime_now"
     )
-    assert "Loaded 21 tools: factorial, " in second.stdout
+    assert "Loaded 22 tools: factorial, " in second.stdout
     assert "3628800" in first.stdout and "3628800" in second.stdout
     assert [request.model[:6] for request in world.server.requests[:3]] == ["gemma-", "gemini", "gemini"]
     assert len(world.asked("coder")) == 1
@@ -91,7 +91,7 @@ def test_only_the_answer_goes_to_stdout_and_the_program_says_what_ran(world):
         (['[TOOL: list_files("no")]', "[TOOL: list_files()]", "fine"], ["--strict"], "success", 0),
         (["[TOOL: list_files()]"], ["--max-steps", "1"], "budget_exhausted", 3),
         (["[TOOL: list_files()]"] * 3, [], "guardrail_tripped", 4),
-        (['[TOOL: run_bash("ls")]'], [], "human_handoff", 5),
+        (['[TOOL: run_bash("touch a")]'], [], "human_handoff", 5),
     ],
 )
 def test_each_ending_has_its_status_exit_code_and_trace(world, replies, flags, status, code):

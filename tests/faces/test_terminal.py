@@ -82,7 +82,7 @@ def test_the_code_is_one_key_away_and_typing_ahead_approves_nothing(world, open_
         ("[TOOL: spin()]", "spin() ("),
         ("[TOOL: wait(200)]", "s left"),
         (per_minute_429(100), "s left"),
-        ('[TOOL: run_bash("true")]', "[y] once"),
+        ('[TOOL: run_bash("touch a")]', "[y] once"),
     ],
     ids=["reply", "tool", "wait", "quota", "question"],
 )

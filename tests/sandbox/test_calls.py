@@ -162,7 +162,7 @@ def test_temporary_files_and_the_private_home_do_not_carry_over(run):
             Path(folder, 'note').write_text('x')
         os.makedirs('/tmp/locked/deep'); os.chmod('/tmp/locked', 0)
     """)
-    assert made.discarded == ("/dev/shm/note", "~/note", "/tmp/note")
+    assert tuple(made.discarded) == ("/dev/shm/note", "~/note", "/tmp/note")
     assert (
         run("return [p for p in ('/tmp/note', '/tmp/locked', '/dev/shm/note') if Path(p).exists()]").value
         == []

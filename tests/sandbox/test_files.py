@@ -7,12 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from outgrow import paths
 from outgrow.errors import OutgrowError
-from outgrow.paths import Home
 from outgrow.sandbox import Sandbox, Task, worker
 from outgrow.sandbox.programs import program
-from outgrow.workspace.policy import Policy
 
 
 def test_the_environment_holds_no_key(run, monkeypatch):
@@ -63,15 +60,6 @@ def test_secrets_made_moved_or_replaced_later_are_hidden_from_the_next_call(bash
         assert "s3cret" not in seen
 
 
-def test_a_secret_stays_hidden_behind_a_link_or_a_locked_folder(bash, workspace, put):
-    (workspace / ".env").symlink_to(put(workspace / "settings/live"))
-    put(workspace / "locked/.env")
-    bash("rm .env; mv settings other; chmod 600 locked", write=True)
-    assert "s3cret" not in bash("chmod 700 locked; cat .env settings/live other/live locked/.env", write=True)
-    assert (workspace / ".env").read_text() == "s3cret"
-    (workspace / "locked").chmod(0o700)
-
-
 def test_writing_needs_the_grant(run, workspace):
     body = "os.mkdir('out'); Path('draft').write_text('x'); os.rename('draft', 'out/file')"
     refused = run(body)
@@ -88,7 +76,7 @@ def test_nothing_outside_can_be_written(run, workspace, tmp_path, path):
     (tmp_path / "outside").mkdir()
     (workspace / "link").symlink_to(tmp_path / "outside")
     outcome = run(f"open('{path}', 'w')", write=True)
-    assert (outcome.failure, outcome.needs) == ("denied", ())
+    assert (outcome.failure, outcome.needs) == ("denied", (f"write:{(workspace / path).resolve().parent}",))
     assert "outside the workspace" in outcome.text
     assert not (workspace / path).exists()
 
@@ -138,68 +126,6 @@ def shell_in(folder, home, command):
         return sandbox.run(Task(source=program("run_bash"), args=(command,), write=True))
     finally:
         sandbox.close()
-
-
-@pytest.fixture
-def checkout(workspace, monkeypatch):
-    monkeypatch.setattr(paths, "checkout", lambda: workspace)
-    return workspace
-
-
-def test_in_the_checkout_code_and_state_are_safe_and_new_files_are_fine(checkout, put):
-    home = Home(checkout)
-    names = ["src/outgrow/agent.py", "main.py", ".venv/lib/x.pth", "config.json", "tools/manifest.json"]
-    names += [".git/config", ".git/hooks/pre-commit", ".git/modules/sub/config", "vendor/lib/.git/config"]
-    protected = [put(checkout / name, "kept") for name in names]
-    hidden = [put(path) for path in (home.env, home.chats / "one", home.state / "grants")]
-    changes = "; ".join(f"cat {path}; echo x > {path}; rm -f {path}" for path in (*protected, *hidden))
-    moves = "mv .git/modules .git/m; mv .git g; mv src s; mv tools t; mv state t; touch tools/new.py"
-    outcome = shell_in(checkout, home, f"({changes}; {moves}) 2>&-; echo new > notes; touch .git/index")
-    assert (outcome.value, outcome.printed) == (0, "kept" * len(protected))
-    assert {path.read_text() for path in protected} == {"kept"}
-    assert {path.read_text() for path in hidden} == {"s3cret"}
-    assert not (home.tools / "new.py").exists()
-    assert (checkout / "notes").read_text() == "new\n"
-    policy = Policy(home, checkout)
-    assert all(map(policy.protected, protected + hidden))
-    assert not any(
-        policy.protected(checkout / name) for name in ("notes", ".git/index", "srcs", ".github/config")
-    )
-
-
-@pytest.mark.parametrize("name", ["orchestration.py", ".env", ".git/commondir", ".git/hooks/pre-commit"])
-def test_a_protected_file_that_did_not_exist_is_set_aside(checkout, put, name):
-    put(checkout / ".git/config")
-    outcome = shell_in(
-        checkout, Home(checkout), f"mkdir -p $(dirname {name}); echo x > {name}; chmod 500 . .git"
-    )
-    assert outcome.failure == "denied"
-    assert not (checkout / name).exists()
-    assert len(list(checkout.rglob("*.refused-*"))) == 1
-    for folder in (checkout, checkout / ".git"):
-        folder.chmod(0o700)
-
-
-def test_in_the_users_home_credentials_are_hidden_and_start_up_files_stay(user, home, put):
-    for name in (".ssh/id", ".aws/credentials", ".config/gh/hosts.yml", ".local/share/outgrow/chats/one"):
-        put(user / name)
-    put(user / ".bashrc", "kept")
-    (user / ".zshrc").symlink_to(put(user / "dotfiles/zshrc", "kept"))
-    command = (
-        "grep -r s3cret ~ > ~/found; for f in .bashrc .zshrc .bash_profile; do echo x > $f; rm .zshrc; done"
-    )
-    shell_in(user, home, f"{command}; mv .local l; mv dotfiles d")
-    assert "s3cret" not in (user / "found").read_text()
-    assert [(user / name).read_text() for name in (".bashrc", ".zshrc")] == ["kept", "kept"]
-    assert not (user / ".bash_profile").exists()
-    assert (user / ".local/share/outgrow/chats/one").exists()
-
-
-def test_setting_aside_never_follows_a_link_out_of_the_workspace(user, home, tmp_path, put):
-    outside = put(tmp_path / "outside/bin/program")
-    assert shell_in(user, home, f"ln -s {tmp_path}/outside .local").failure == "denied"
-    assert outside.exists()
-    assert not (user / ".local").is_symlink()
 
 
 def test_a_hidden_folder_cannot_be_the_workspace(user, home, put):

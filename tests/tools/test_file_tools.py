@@ -4,7 +4,7 @@ import re
 import pytest
 
 from outgrow import Halt, OutgrowError, limits
-from tests.support.world import Person
+from tests.support.world import Person, echo
 
 
 @pytest.fixture
@@ -70,8 +70,9 @@ def test_undo_takes_back_one_request_at_a_time(world):
     path = world.file("f.txt", b"one\r\n")
     world.run('[TOOL: edit_file("f.txt", "one", "two")]', "ok", allow="write")
     writes = [("f.txt", "three"), ("f.txt", "four"), ("a/b/c", "x")]
-    world.run(" ".join(f"[TOOL: write_file{each}]" for each in writes), "ok", allow="write")
-    assert world.cli("undo").stdout == "Removed a/b/c\nRestored f.txt\n"
+    calls = " ".join(f"[TOOL: write_file{each}]" for each in writes)
+    world.run('[TOOL: read_file("f.txt")]', calls, "ok", allow="write")
+    assert world.cli("undo").stdout.splitlines()[1:] == ["  deletes a/b/c", "  changes f.txt"]
     assert (path.read_bytes(), list(world.workspace.iterdir())) == (b"two\r\n", [path])
     world.cli("undo")
     assert path.read_bytes() == b"one\r\n"
@@ -154,17 +155,17 @@ def test_odd_files_give_errors_not_hangs(world, tools):
 
 
 def test_a_mask_is_never_written_over_what_it_hides(world):
-    (world.home / ".env").write_text("DB_PASSWORD=production")
-    path, tools = world.file("app.yml", "env: production\nport: 1\n"), world.agent(allow="write").call
-    assert not tools("write_file", "app.yml", tools("read_file", "app.yml").text.replace("1", "2")).ok
+    (world.home / ".env").write_text("DB_PASSWORD=pr0duction-7x")
+    path, tools = world.file("app.yml", "env: pr0duction-7x\nport: 1\n"), world.agent(allow="write").call
+    assert not tools("write_file", "app.yml", "env: [DB_PASSWORD]\nport: 2\n").ok
     assert tools("edit_file", "app.yml", "1", "2").ok
-    assert path.read_text() == "env: production\nport: 2\n"
+    assert path.read_text() == "env: pr0duction-7x\nport: 2\n"
 
 
 def test_a_secret_is_masked_even_where_a_page_cuts_it(world):
     (world.home / ".env").write_text(f"TOKEN={(secret := 'abcdefghijklmnopqrstuvwxyz0123456789')}")
     world.file("f.txt", "." * 3770 + secret + "." * 100)
-    assert "abcdef" not in world.agent().call("read_file", "f.txt").text
+    assert "abcdef" not in world.run('[TOOL: read_file("f.txt")]', echo).answer
 
 
 def test_a_diff_deep_in_a_file_has_the_right_line_numbers(world):

@@ -27,7 +27,7 @@ def test_a_weather_tool_is_built_and_asks_about_its_host_once(world):
 
 
 @pytest.mark.parametrize("answer", ["once", "chat"])
-def test_failing_tests_are_fixed_in_one_request_with_two_questions(world, answer):
+def test_failing_tests_are_fixed_in_one_request_with_one_question(world, answer):
     world.file("shop.py", "def total(price, quantity):\n    return price + quantity\n")
     world.file("test_shop.py", "from shop import total\n\ndef test_total():\n    assert total(3, 4) == 12\n")
     pytest_run = f'[TOOL: run_bash("{sys.executable} -m pytest -q")]'
@@ -37,11 +37,11 @@ def test_failing_tests_are_fixed_in_one_request_with_two_questions(world, answer
     result = world.run(
         *(pytest_run, '[TOOL: read_file("shop.py")]', edit, pytest_run, echo),
         user=person,
-        allow=f"read:{sys.prefix}",
+        allow=f"shell,read:{sys.prefix}",
     )
     assert [call.ok for call in result.calls] == [False, True, True, True]
     assert "1 passed" in result.answer
-    assert "cannot be undone" in person.questions[0].text and "change files in" in person.questions[0].text
+    assert [question.text.split(":")[0] for question in person.questions] == ["edit_file"]
 
 
 @pytest.mark.parametrize(("answer", "questions"), [("once", 3), ("chat", 2), ("always", 1), ("no", 3)])
@@ -128,16 +128,19 @@ def test_the_models_keys_are_never_grantable(world):
         world.agent(allow="secret:GEMINI_API_KEY")
 
 
-@pytest.mark.parametrize(("allow", "written"), [("shell", False), ("shell,write", True)])
-def test_a_command_gets_the_other_things_allowed_and_no_more(world, allow, written):
-    assert world.agent(allow=allow).call("run_bash", "touch made").ok == written
-    assert (world.workspace / "made").exists() == written
+@pytest.mark.parametrize(("allow", "lacking"), [("shell", "write"), ("write", "shell")])
+def test_a_commands_changes_need_both_shell_and_write(world, allow, lacking):
+    with pytest.raises(Halt, match=f"--allow {lacking}$"):
+        world.agent(allow=allow).call("run_bash", "touch made")
+    assert not (world.workspace / "made").exists()
+    assert world.agent(allow="shell,write").call("run_bash", "touch made").ok
+    assert (world.workspace / "made").exists()
 
 
 def test_approving_one_command_does_not_approve_another(world):
     person = Person("once", "no")
     world.run('[TOOL: run_bash("touch a")] [TOOL: run_bash("touch b")]', "ok", user=person)
-    assert [question.shown for question in person.questions] == ["touch a", "touch b"]
+    assert [question.code for question in person.questions] == ["touch a", "touch b"]
     assert [path.name for path in world.workspace.iterdir()] == ["a"]
 
 
@@ -162,7 +165,7 @@ def test_a_namesake_inherits_no_answer(saver, answer):
     agent = saver.agent(user=Person(answer, "no"))
     assert agent.call("saver").ok
     saver.cli("tools", "remove", "saver")
-    saver.tool("saver", "", "return 'another'", permissions={"write": True})
+    saver.tool("saver", "", "open('another', 'w')", permissions={"write": True})
     assert agent.call("saver").failure == "declined"
 
 

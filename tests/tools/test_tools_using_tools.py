@@ -44,7 +44,7 @@ def test_importing_a_tool_declares_its_needs_and_borrows_none_of_its_grants(worl
     world.tool("save", "", "return open('out', 'w').write('x')", permissions={"write": True})
     world.tool("outer", "", "import tools\nreturn tools.save()")
     world.cli("tools", "grant", "save")
-    with pytest.raises(Halt, match="outer wants to change files"):
+    with pytest.raises(Halt, match="outer: Creates 1 file"):
         world.agent().call("outer")
     assert world.agent(user=Person("once")).call("outer").value == 1
 

@@ -157,10 +157,6 @@ def test_tests_that_all_need_the_users_file_are_not_enough(bank):
             TOTAL.replace("\n\n", "\ntool_permissions = {'network': ['a.test']}\n", 1) + first_call(path="a"),
             "--allow",
         ),
-        (
-            TOTAL.replace("\n\n", "\ntool_permissions = {'write': True}\n", 1) + first_call(path="a"),
-            "It writes",
-        ),
     ],
 )
 def test_a_first_call_that_cannot_be_made_is_skipped_and_that_is_said(world, source, said):

@@ -17,7 +17,19 @@ from outgrow.text import truncate_middle
 
 Attempt = Callable[[Sequence[str], Session], int]  # runs one command line
 
-_SHARED = ("tools", "build", "jobs", "rules", "reflect", "undo", "chats", "trace", "doctor")
+_SHARED = (
+    "tools",
+    "build",
+    "jobs",
+    "rules",
+    "reflect",
+    "undo",
+    "redo",
+    "changes",
+    "chats",
+    "trace",
+    "doctor",
+)
 _OWN = {
     "ask": "Put a request, or the last one again, to the model and not to a route.",
     "clear": "Start a new chat.",

@@ -33,7 +33,8 @@ def doctor(session: Session, jobs: bool) -> int:
         return 1
     agent = session.agent
     session.out(f"      home: {agent.home.root}")
-    healthy = check("sandbox", agent.sandbox.check)
+    if healthy := check("sandbox", agent.sandbox.check):
+        check("staging, for previews and undo in this folder", agent.sandbox.check_staging, "warn")
     healthy &= check("ripgrep", check_ripgrep)
     roles = {role: getattr(agent.config.models, role) for role in agent.config.models.__struct_fields__}
     first = agent.config.models.orchestrator[0]

@@ -16,7 +16,8 @@ from outgrow.errors import Halt, OutgrowError
 from outgrow.text import encodable, visible
 
 _MODULES = {
-    **dict.fromkeys(("run", "undo", "build", "mcp", "demo"), "work"),
+    **dict.fromkeys(("run", "build", "mcp", "demo"), "work"),
+    **dict.fromkeys(("undo", "redo", "changes"), "changes"),
     **dict.fromkeys(("rules", "reflect"), "rules"),
     **dict.fromkeys(("chats", "trace"), "chats"),
     **{name: name for name in ("tools", "jobs", "doctor", "vm")},

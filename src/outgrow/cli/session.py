@@ -12,7 +12,7 @@ from outgrow.errors import OutgrowError
 if TYPE_CHECKING:
     from outgrow.agent import Agent
     from outgrow.events import Event
-    from outgrow.questions import Answer, Question
+    from outgrow.questions import Answer, Question, Refusal
     from outgrow.terminal.screen import Screen
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,6 +43,7 @@ class Session:
             },
             user=self if self.attended else None,
             on_event=self.show,
+            dry_run=self.options.get("dry_run", False),
         )
 
     @cached_property
@@ -59,7 +60,7 @@ class Session:
     def started(self) -> bool:
         return "agent" in vars(self)
 
-    def approve(self, question: "Question") -> "Answer":
+    def approve(self, question: "Question") -> "Answer | Refusal":
         return self.screen.approve(question)
 
     def reply(self, question: str) -> str:
@@ -100,7 +101,11 @@ pass_session = click.make_pass_decorator(Session, ensure=True)
 
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
     session, name = context.ensure_object(Session), str(parameter.name)
-    if value is None or value == ():
+    if value is None or value is False or value == ():
+        return
+    if session.started and name == "dry_run":  # a slash command's: for that command only
+        session.agent.dry_run = True
+        context.call_on_close(lambda: setattr(session.agent, "dry_run", False))
         return
     if session.started and name != "verbosity":
         raise click.UsageError(f"{parameter.opts[0]} is given when the chat starts, not inside it.")
@@ -119,8 +124,16 @@ def _option(*names: str, **settings: Any) -> Callable[[F], F]:
 
 
 def allow_option(command: F) -> F:
-    text = "Allow without asking: write, shell, install, read:PATH, network:HOST, secret:NAME, mcp:SERVER."
+    text = (
+        "Allow without asking: write, write:PATH, shell, install, machine, read:PATH, network:HOST, "
+        "secret:NAME, mcp:SERVER."
+    )
     return _option("--allow", metavar="LIST", multiple=True, help=text)(command)
+
+
+def dry_run_option(command: F) -> F:
+    text = "List each call's changes and discard them. Nothing else takes effect either."
+    return _option("--dry-run", is_flag=True, help=text)(command)
 
 
 def agent_options(command: F) -> F:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from outgrow.cli.session import Session, agent_options, allow_option, pass_session
+from outgrow.cli.session import Session, agent_options, allow_option, dry_run_option, pass_session
 from outgrow.errors import OutgrowError
 from outgrow.text import counted, diff, one_line
 
@@ -76,6 +76,7 @@ def search(session: Session, words: tuple[str, ...]) -> None:
 @name_argument
 @click.argument("arguments", nargs=-1, metavar="[NAME=VALUE]...")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, with every character exact.")
+@dry_run_option
 @allow_option
 @pass_session
 def call(session: Session, name: str, arguments: tuple[str, ...], as_json: bool) -> None:
@@ -87,9 +88,9 @@ def call(session: Session, name: str, arguments: tuple[str, ...], as_json: bool)
     if not seen.ok:
         repairable = seen.is_fault and session.agent.registry.is_learned(name)
         hint = f"\nIf that input should work: outgrow build --repair {name}" if repairable else ""
-        raise OutgrowError(f"{name} failed: {seen.text}{hint}")
-    if seen.printed:
-        session.screen.line(seen.printed, "dim")
+        raise OutgrowError(f"{name} failed: {seen.text}{hint}\n{seen.note}")
+    if beside := "\n".join(filter(None, [seen.printed, "" if session.agent.dry_run else seen.note])):
+        session.screen.line(beside, "dim")
     if as_json:
         session.out_json(seen.text if seen.value is None else seen.value)
     else:
@@ -164,8 +165,8 @@ def grant(session: Session, name: str, permissions: tuple[str, ...]) -> None:
     granted = _anchored(session, permissions or tool.needs)
     if not granted:
         raise click.UsageError(f"{name} declares no permissions. Name those to grant.")
-    if name != "run_bash" and needs.values("shell", granted):
-        raise click.UsageError("Only run_bash takes the grant shell.")
+    if name not in ("run_bash", "run_python") and needs.values("shell", granted):
+        raise click.UsageError("Only run_bash and run_python take the grant shell.")
     session.agent.grants.grant(name, granted)
     session.out(f"{name} may now {' and '.join(map(needs.in_words, granted))}.")
 

@@ -1,4 +1,4 @@
-"""run, build, undo, mcp and demo."""
+"""run, build, mcp and demo."""
 
 import os
 import select
@@ -8,7 +8,7 @@ from typing import IO
 
 import click
 
-from outgrow.cli.session import EXIT_CODES, Session, agent_options, pass_session
+from outgrow.cli.session import EXIT_CODES, Session, agent_options, dry_run_option, pass_session
 from outgrow.cli.tools import tool_names
 from outgrow.errors import OutgrowError
 
@@ -18,6 +18,7 @@ from outgrow.errors import OutgrowError
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @click.option("--strict", is_flag=True, help="Make a tool failure that was not recovered from an error.")
 @click.option("--no-route", is_flag=True, help="Ask the model even where a route would answer.")
+@dry_run_option
 @agent_options
 @pass_session
 def run(session: Session, request: tuple[str, ...], as_json: bool, strict: bool, no_route: bool) -> int:
@@ -69,18 +70,6 @@ def build(session: Session, description: tuple[str, ...], repair: str | None) ->
     if built.tool:
         session.out(built.tool.line)
     return 0 if built.tool else 1
-
-
-@click.command()
-@pass_session
-def undo(session: Session) -> None:
-    """Take back the last request's write_file and edit_file changes."""
-    toolbox = session.agent.toolbox
-    lines = [
-        f"{'Restored' if path.exists() else 'Removed'} {toolbox.access.shown(path)}"
-        for path in session.agent.begin().changes.undo()
-    ]
-    session.out("\n".join(lines) or "There is nothing to undo in this folder.")
 
 
 @click.command()

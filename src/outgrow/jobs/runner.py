@@ -35,6 +35,7 @@ from outgrow.text import encodable, truncate_middle, visible
 from outgrow.tools.grants import Grants
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
+from outgrow.workspace.undo import UndoJournal
 
 
 class Host(Protocol):
@@ -124,7 +125,10 @@ class Runner:
         for secret in needs.values("secret", job.grants):
             host.keys.secret(secret)  # masked, wherever it turns up
         run = host.begin(seconds=limits.TOOL_TIME_MAX)
-        run = replace(run, grants=_JobGrants(self._store, job, toolbox), sink=sink, user=None)
+        changes = UndoJournal(self._store.home, toolbox.access.workspace, scope=job.name)
+        run = replace(
+            run, grants=_JobGrants(self._store, job, toolbox), sink=sink, user=None, changes=changes
+        )
         result = toolbox.call(run, job.call)
         if result.ok:
             return _Ending("success", result.text)

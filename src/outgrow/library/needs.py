@@ -1,5 +1,6 @@
 """What a tool may need, in the one spelling that `--allow`, the manifest and messages share."""
 
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +8,10 @@ from pathlib import Path
 from outgrow.errors import OutgrowError
 from outgrow.keys import MODEL_KEYS
 
-_HINT = "Use write, shell, install, read:PATH, network:HOST, secret:NAME or mcp:SERVER, separated by commas."
+_HINT = (
+    "Use write, write:PATH, shell, install, machine, read:PATH, network:HOST, secret:NAME or mcp:SERVER, "
+    "separated by commas."
+)
 _FOR_ONE_FOLDER = ("write", "shell")
 
 
@@ -20,9 +24,9 @@ def parse(needs: str | Iterable[str]) -> tuple[str, ...]:
 def normalised(need: str) -> str:
     kind, _, value = (part.strip() for part in need.partition(":"))
     kind = kind.lower()
-    if kind in ("write", "shell", "install") and not value:
+    if kind in ("write", "shell", "install", "machine") and not value:
         return kind
-    if kind in ("read", "mcp") and value and value.isprintable():
+    if kind in ("read", "write", "mcp") and value and value.isprintable():
         return f"{kind}:{value}"
     if kind == "network":
         with suppress(ValueError):
@@ -52,7 +56,18 @@ def anchored(need: str, workspace: Path) -> str:
         return f"{need}:{workspace}"
     if kind == "read":
         return f"read:{(workspace / expanded(value)).resolve()}"
+    if kind == "write":
+        return writing(str((workspace / expanded(value)).resolve()))
     return need
+
+
+def writing(path: str) -> str:
+    """`write:PATH`, anchored. The last slash tells it from `write`, which holds in its own workspace only."""
+    return f"write:{path.rstrip('/')}/"
+
+
+def written_paths(needs: Iterable[str]) -> list[str]:
+    return [path[:-1] or "/" for path in values("write", needs) if path.endswith("/")]
 
 
 def expanded(path: str) -> Path:
@@ -63,13 +78,21 @@ def covers(grant: str, need: str) -> bool:
     """Both are anchored."""
     if grant.startswith("read:") and need.startswith("read:"):
         return Path(need[5:]).is_relative_to(grant[5:])
+    if grant.startswith("write:") and grant.endswith("/"):
+        return f"{need}/".startswith(grant)
     return grant in (need, need.partition(":")[0])
 
 
 def flag(need: str) -> str:
     """How an anchored need is written after `--allow`."""
     kind = need.partition(":")[0]
+    if paths := written_paths([need]):
+        return f"write:{paths[0]}"
     return kind if kind in (*_FOR_ONE_FOLDER, "install") else need
+
+
+def to_allow(needs: Iterable[str]) -> str:
+    return f"Allow it with --allow {shlex.quote(','.join(dict.fromkeys(map(flag, needs))))}"
 
 
 def values(kind: str, needs: Iterable[str]) -> list[str]:
@@ -81,6 +104,7 @@ def in_words(need: str) -> str:
     return {
         "write": f"change files in {value}",
         "shell": "run commands",
+        "machine": "run commands outside the sandbox",
         "install": f"install {value} from PyPI",
         "read": f"read {value}",
         "network": f"connect to {value}",

@@ -25,6 +25,7 @@ RESERVED = (
 BUILT_IN = (
     *RESERVED,
     "run_python",
+    "run_on_machine",
     "repair_tool",
     "remove_tool",
     "give_up",

@@ -39,6 +39,7 @@ def observed(result: ToolResult, attachments: Attachments) -> ToolResult:
         result.text if result.whole else fitted(result.text, result.value),
         result.evidence.traceback,
         result.printed and f"[It printed:]\n{fitted(result.printed)}",
+        result.note,
     ]
     return replace(result, text="\n".join(filter(None, parts)) or "[no output]", stored=tuple(stored))
 

@@ -4,24 +4,27 @@ import json
 import os
 import pickle
 import select
+import signal
 import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from outgrow import limits
 from outgrow.sandbox.tasks import CallTool, Task
-from outgrow.sandbox.worker import Worker
+from outgrow.sandbox.worker import Mounts, Worker
+from outgrow.workspace.stage import Stage
 
 if TYPE_CHECKING:
     from outgrow.network.proxy import Proxy
 
 _BLOCK = 256 * limits.KIB
+_TICK = 0.1  # seconds between looks at the stage
 _SENT = ("source", "function", "args", "kwargs", "uses", "only_reading")
 
 
@@ -33,16 +36,25 @@ class _NestedCall(msgspec.Struct, tag_field="kind", tag="call"):
 
 class Execution:
     def __init__(
-        self, task: Task, may_reach: Callable[[str], bool] | None, call_tool: CallTool | None = None
+        self,
+        task: Task,
+        may_reach: Callable[[str], bool] | None,
+        call_tool: CallTool | None = None,
+        stage: Stage | None = None,
+        is_cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
         """Without `may_reach`, hosts are refused and that is no failure of the call: tests may expect it."""
         self.task = task
+        self.stage = stage
+        self._is_cancelled = is_cancelled
         self.timeout = min(task.timeout, limits.TOOL_TIME_MAX)
         self.reported = bytearray()  # lines of JSON, from code that is not trusted
         self.printed = bytearray()
         self.status: int | None = None  # of the child, once the worker has cleared up after it
         self.limit = ""
-        self.discarded: list[str] = []
+        self.discarded: dict[str, tuple[int, int]] = {}
+        self.ended = 0
+        self.suspended = 0.0
         self.answers: dict[str, bool] = {}
         self.connections = 0
         self.paused = 0.0  # while the user was asked
@@ -54,7 +66,7 @@ class Execution:
         self._answered = threading.Condition()
         self._over = False
 
-    def run(self, worker: Worker) -> None:
+    def run(self, worker: Worker, mounts: Mounts = ()) -> None:
         """Unless `status` is then set, processes may be left, and the worker has to be closed."""
         unsent = memoryview(self._payload())
         with ExitStack() as held:
@@ -63,23 +75,48 @@ class Execution:
             output, their_output = os.pipe()
             held.callback(os.close, output)
             with theirs, open(their_output, "wb", buffering=0):
-                worker.start(theirs.fileno(), their_output)
+                worker.start(theirs.fileno(), their_output, mounts)
+            held.enter_context(self._following_ctrl_z(worker))
             self._asked, self._ask = os.pipe()
             held.callback(os.close, self._asked)
             held.callback(os.close, self._ask)
             held.callback(self._hang_up)
             self._attend(worker, channel, output, unsent)
 
+    @contextmanager
+    def _following_ctrl_z(self, worker: Worker) -> Iterator[None]:
+        """The sandbox has a session of its own, which the terminal's signal does not reach."""
+
+        def suspend(number: int, frame: object) -> None:
+            began = time.monotonic()
+            with _paused(worker):
+                signal.signal(number, signal.SIG_DFL)
+                signal.raise_signal(number)
+                signal.signal(number, suspend)
+            self.suspended += time.monotonic() - began
+
+        is_ours = threading.current_thread() is threading.main_thread()
+        before = signal.getsignal(signal.SIGTSTP)
+        if not is_ours or before in (signal.SIG_IGN, None):
+            yield
+            return
+        signal.signal(signal.SIGTSTP, suspend)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTSTP, before)
+
     def _payload(self) -> bytes:
         task = self.task
         state = {"TOOL_STATE": os.path.realpath(task.state)} if task.state else {}
+        hidden = {"OUTGROW_HIDDEN": json.dumps(sorted(self.stage.covered))} if self.stage else {}
         path = [os.path.realpath(folder) for folder in task.packages]
         fields = {name: getattr(task, name) for name in _SENT}
         # Pickle goes inward only. What comes back is JSON.
         return pickle.dumps(
             fields
             | {
-                "environment": task.environment | task.secrets | state,
+                "environment": task.environment | task.secrets | state | hidden,
                 "path": path,
                 "image_side": limits.IMAGE_SIDE,
             }
@@ -94,11 +131,14 @@ class Execution:
         poll.register(channel, select.POLLOUT)
         deadline = time.monotonic() + self.timeout
         while not self.limit and (self.status is None or sinks):
-            left = deadline + self.paused + self._in_tools - time.monotonic()
-            if left <= 0:
-                self.limit = "time"
+            left = deadline + self.paused + self.suspended + self._in_tools - time.monotonic()
+            if left <= 0 or self._is_cancelled():
+                self.limit = "time" if left <= 0 else "cancelled"
                 return
-            for ready, _ in poll.poll(left * 1000):
+            if self.stage and self.stage.is_too_large():
+                self.limit = "staged"
+                return
+            for ready, _ in poll.poll(min(left, _TICK) * 1000):
                 if ready == channel.fileno() and unsent:
                     if not (unsent := _send(channel, unsent)):
                         poll.modify(channel, select.POLLIN)
@@ -146,6 +186,7 @@ class Execution:
             if message := worker.control.recv(_BLOCK):
                 ending = json.loads(message)
                 self.status, self.discarded = ending["status"], ending["discarded"]
+                self.ended = ending["ended"]
                 self.limit = self.limit or ending["limit"]
                 return True
         return False
@@ -175,11 +216,8 @@ class Execution:
         if host in self.answers or self.status is not None or not self._may_reach:
             return
         began = time.monotonic()
-        with suppress(OSError):
-            worker.control.send(b"pause")
-        answer = self._may_reach(host)
-        with suppress(OSError):
-            worker.control.send(b"resume")
+        with _paused(worker):
+            answer = self._may_reach(host)
         self.paused += time.monotonic() - began
         with self._answered:
             self.answers[host] = answer
@@ -191,6 +229,15 @@ class Execution:
             self._answered.notify_all()
         if self.proxy:
             self.proxy.close()
+
+
+@contextmanager
+def _paused(worker: Worker) -> Iterator[None]:
+    with suppress(OSError):
+        worker.control.send(b"pause")
+    yield
+    with suppress(OSError):
+        worker.control.send(b"resume")
 
 
 def _send(channel: socket.socket, data: memoryview) -> memoryview:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -25,7 +25,7 @@ class Layout(Struct, frozen=True):
     mounts: tuple[tuple[str, Mode], ...]  # outermost first
     home: str
     shortcuts: tuple[tuple[str, str], ...]  # links in the private home
-    watched: tuple[str, ...]  # protected, but missing or a link, so not mounted
+    staging: bool  # each call attaches overlays
     pytest: bool
 
     def mode(self, path: str) -> Mode | None:
@@ -39,7 +39,7 @@ def build(
     *,
     home: str = HOME,
     shortcuts: Mapping[str, str] = {},
-    watched: Iterable[str] = (),
+    staging: bool = False,
     pytest: bool = False,
 ) -> Layout:
     modes: dict[str, Mode] = {"/tmp": "scratch", "/dev/shm": "scratch", HOME: "scratch", **mounts}
@@ -64,7 +64,7 @@ def build(
         arguments += ["--remount-ro", path]
     temporary = "/tmp" if modes["/tmp"] == "scratch" else "/dev/shm"
     arguments += ["--setenv", "HOME", home, "--setenv", "TMPDIR", temporary, "--chdir", directory]
-    return Layout(tuple(arguments), ordered, home, tuple(shortcuts.items()), tuple(watched), pytest)
+    return Layout(tuple(arguments), ordered, home, tuple(shortcuts.items()), staging, pytest)
 
 
 def _libraries() -> list[str]:

@@ -8,10 +8,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from outgrow import files
 from outgrow.errors import OutgrowError
-from outgrow.sandbox import guards, system
+from outgrow.sandbox import system
 from outgrow.sandbox.layout import HOME, Layout, Mode, build
 from outgrow.sandbox.tasks import Task
 from outgrow.workspace.places import (
@@ -24,7 +25,7 @@ from outgrow.workspace.places import (
     spread,
     within,
 )
-from outgrow.workspace.policy import Policy, is_secret_name
+from outgrow.workspace.policy import GIT_CONTROLS, Policy, is_secret_name
 from outgrow.workspace.scanner import SecretScanner
 
 _MOST_MOUNTS = 1_500  # bubblewrap takes 9,000 arguments, and a mask up to four
@@ -35,6 +36,7 @@ class _View(Struct, frozen=True):
     roots: tuple[str, ...]
     links: tuple[tuple[str, str], ...]
     hidden: tuple[str, ...]  # the places in the roots to mask, should they exist
+    offered: tuple[str, ...] = ()  # folders that may be written, and do not exist yet
 
 
 class Planner:
@@ -48,12 +50,13 @@ class Planner:
         self._view = lru_cache(_CACHED)(self._work_out_view)
         self._layout = lru_cache(_CACHED)(self._work_out_layout)
 
-    def layout(self, task: Task, attachments: Path) -> Layout:
+    def layout(self, task: Task, attachments: Path, staging: bool = False) -> Layout:
+        """With `staging`, all is read-only here: it is the overlays that can be written."""
         if self._is_off_limits:
             raise OutgrowError(f"Tools may not see {self._workspace}.", "Start outgrow in another folder.")
         with self._lock:
-            own = _own_folders(task, attachments)
-            granted = self._granted(task.read)
+            own = _own_folders(task, attachments, staging)
+            granted = self._granted([*task.read, *task.write_to])
             searched = spread([self._workspace, *granted.values()])
             finds = self._scanner.search(searched)
             view = self._view(tuple(searched), tuple(granted.items()), tuple(finds["environment"]))
@@ -61,11 +64,28 @@ class Planner:
             links = list(filter(os.path.islink, finds["secret"]))
             targets = [real for real in resolve(links).values() if within(real, searched)]
             mounts = self._masks([*view.hidden, *finds["secret"], *targets])
-            watched: list[str] = []
-            if task.write and self._protected is not None:
-                protected = [*self._protected, *links, *targets, *guards.git_controls(finds["repository"])]
-                mounts, watched = guards.open_workspace(self._workspace, protected, mounts)
-            return self._layout(view, tuple((mounts | own).items()), tuple(watched))
+            if staging:
+                offered = (path for path in map(str, task.write_to) if not os.path.lexists(path))
+                view = replace(view, offered=tuple(path for path in offered if not within(path, view.roots)))
+            elif task.write:
+                mounts = self._opened(task, finds["repository"], mounts) | mounts
+            return self._layout(view, tuple((mounts | own).items()), staging)
+
+    def _opened(self, task: Task, repositories: list[str], masks: dict[str, Mode]) -> dict[str, Mode]:
+        """Where there can be no stage: the folders themselves, with what is protected in them read-only."""
+        folders = spread([self._workspace, *filter(os.path.isdir, map(str, task.write_to))])
+        writable = [
+            folder
+            for folder in folders
+            if folder not in (*system.FOLDERS, "/etc") and not self._policy.protected(folder)
+        ]
+        controls = (f"{repository}/{name}" for repository in repositories for name in GIT_CONTROLS)
+        protected = resolve([*self._policy.protected_places, *controls]).values()
+        kept = outermost(place for place in protected if within(place, writable) and not within(place, masks))
+        # A mount point cannot be renamed.
+        pinned = (path for path in resolve(repositories).values() if within(path, writable))
+        opened: dict[str, Mode] = dict.fromkeys([*writable, *pinned], "write")
+        return opened | dict.fromkeys(kept, "read")
 
     def showing(self, paths: Iterable[Path]) -> dict[str, Mode]:
         """The mounts that show just these, less what is hidden in them."""
@@ -85,17 +105,6 @@ class Planner:
     @cached_property
     def _is_off_limits(self) -> bool:
         return self._policy.hidden(self._workspace) or within(self._workspace, NEVER_SHOWN)
-
-    @cached_property
-    def _protected(self) -> list[str] | None:
-        """The protected places in the workspace, or None where all of it is one."""
-        policy = self._policy
-        if policy.protected(self._workspace):
-            return None
-        places = policy.protected_places | policy.hidden_places
-        # The agent may make these while a call runs, and that must not be taken for the call's doing.
-        _make(str(folder) for folder in (policy.home.tools, policy.home.chats) if self._holds(str(folder)))
-        return outermost(filter(self._holds, places))
 
     @cached_property
     def _system(self) -> tuple[dict[str, str], list[str]]:
@@ -132,30 +141,29 @@ class Planner:
         hidden = sorted(path for path in self._policy.hidden_places if within(path, roots))
         return _View(tuple(roots), tuple(links_to(named, roots).items()), (*secrets, *hidden))
 
-    def _work_out_layout(
-        self, view: _View, over: tuple[tuple[str, Mode], ...], watched: tuple[str, ...]
-    ) -> Layout:
+    def _work_out_layout(self, view: _View, over: tuple[tuple[str, Mode], ...], staging: bool) -> Layout:
         if len(over) > _MOST_MOUNTS:
             raise OutgrowError(
                 f"{self._workspace} holds more than {_MOST_MOUNTS:,} things to hide or protect.",
                 "Start outgrow in a smaller folder.",
             )
         mounts: dict[str, Mode] = dict.fromkeys(view.roots, "read")
+        mounts.update(dict.fromkeys(view.offered, "empty"))
         mounts.update(over)
         links, user = dict(view.links), os.path.realpath(Path.home())
         if within(user, view.roots):
-            return build(mounts, links, self._workspace, home=user, watched=watched)
+            return build(mounts, links, self._workspace, home=user, staging=staging)
         # The private home leads to whatever of the real one is visible, so that ~/notes and ~/.rustup work.
-        visible = (path for path in outermost([*view.roots, *links]) if within(path, [user]))
+        visible = (path for path in outermost([*view.roots, *view.offered, *links]) if within(path, [user]))
         shortcuts = {f"{HOME}/{os.path.relpath(path, user)}": path for path in visible}
-        return build(mounts, links, self._workspace, shortcuts=shortcuts, watched=watched)
+        return build(mounts, links, self._workspace, shortcuts=shortcuts, staging=staging)
 
 
-def _own_folders(task: Task, attachments: Path) -> dict[str, Mode]:
+def _own_folders(task: Task, attachments: Path, staging: bool) -> dict[str, Mode]:
     """Bound over the masks: they lie in the home's state, which is hidden."""
     folders: dict[str, Mode] = dict.fromkeys(map(os.path.realpath, (attachments, *task.packages)), "read")
     if task.state:
-        folders[os.path.realpath(task.state)] = "write"
+        folders[os.path.realpath(task.state)] = "read" if staging else "write"
     _make(folders)
     return folders
 

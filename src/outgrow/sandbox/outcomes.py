@@ -18,7 +18,7 @@ from outgrow import limits, text
 from outgrow.sandbox.execution import Execution
 from outgrow.sandbox.layout import HOME, Layout
 from outgrow.sandbox.tasks import Evidence, HttpReply, Outcome, SandboxFailure
-from outgrow.workspace.places import within
+from outgrow.workspace.places import NEVER_SHOWN, within
 from outgrow.workspace.policy import Policy
 
 
@@ -71,11 +71,11 @@ def records(execution: Execution) -> Iterator[Record]:
             yield msgspec.convert(json.loads(line), Record)
 
 
-def explain(execution: Execution, layout: Layout, policy: Policy, set_aside: list[str]) -> Outcome:
+def explain(execution: Execution, layout: Layout, policy: Policy) -> Outcome:
     reported = list(records(execution))
     ending = next((record for record in reported if isinstance(record, Returned | Raised)), None)
     traffic = next((record for record in reported if isinstance(record, Traffic)), Traffic())
-    outcome = _denial(execution, set_aside)
+    outcome = _denial(execution)
     if outcome and isinstance(ending, Returned):  # a command may have done much else
         outcome = replace(outcome, text=f"{outcome.text}\nIt went on, and returned: {ending.text}")
     if traffic.stopped:
@@ -95,9 +95,25 @@ def explain(execution: Execution, layout: Layout, policy: Policy, set_aside: lis
         outcome,
         text=text.encodable(outcome.text),
         printed=execution.printed.decode(errors="replace"),
-        discarded=tuple(text.encodable(path.replace(HOME, "~")) for path in execution.discarded),
+        discarded={
+            text.encodable(path.replace(HOME, "~")): size for path, size in execution.discarded.items()
+        },
+        ended=execution.ended,
+        suspended=execution.suspended,
+        unseen=tuple(path for path in execution.task.mentions if _is_unseen(path, layout, policy)),
         sent=any(execution.answers.values()) and (traffic.sent or traffic.reads < execution.connections),
         evidence=evidence,
+    )
+
+
+def _is_unseen(path: str, layout: Layout, policy: Policy) -> bool:
+    is_shown = layout.mode(path) not in ("empty", "scratch", None) or path in layout.arguments
+    is_own = path in ("/tmp", "/dev/shm") or within(path, NEVER_SHOWN)
+    return (
+        (not is_shown or layout.mode(path) == "empty")
+        and not is_own
+        and not policy.hidden(path)
+        and os.path.exists(path)
     )
 
 
@@ -108,11 +124,8 @@ def _value(result: Returned) -> object:
         return None
 
 
-def _denial(execution: Execution, set_aside: list[str]) -> Outcome | None:
+def _denial(execution: Execution) -> Outcome | None:
     """Refusals that are known out here, and count even if the tool made nothing of them."""
-    if set_aside:
-        places = ", ".join(set_aside)
-        return Outcome(f"{places}: protected, and no grant allows writing it. It was set aside.", "denied")
     if hosts := [host for host, allowed in execution.answers.items() if not allowed]:
         return _needing(f"Reaching {', '.join(hosts)}", *(f"network:{host}" for host in hosts))
     if execution.proxy and (
@@ -178,7 +191,10 @@ def _refusal(
     if mode in ("closed", "empty", None) and (mode == "closed" or policy.hidden(real)):
         return Outcome(f"{path} is hidden from tools, and no grant uncovers it.", "denied")
     if writing and not within(real, workspace) and mode != "write" and mode != "scratch":
-        return Outcome(f"{real} is outside the workspace, and no grant allows writing there.", "denied")
+        if not execution.task.write or policy.protected(real) or within(real, NEVER_SHOWN):
+            return Outcome(f"{real} is outside the workspace, and no grant allows writing there.", "denied")
+        folder = real if os.path.isdir(real) else os.path.dirname(real)
+        return _needing(f"Writing {real}, outside the workspace,", f"write:{folder}")
     if writing and within(real, workspace) and policy.protected(real):
         return Outcome(f"{real} is protected, and no grant allows writing it.", "denied")
     if writing and within(real, workspace) and not execution.task.write:
@@ -195,6 +211,8 @@ def _needing(what: str, *grants: str) -> Outcome:
 
 
 def _limit(name: str, execution: Execution) -> Outcome:
+    if name == "cancelled":
+        return Outcome("The call was cancelled.", "limit")
     memory = f"{limits.TOOL_MEMORY // limits.MIB:,} MiB of memory"
     amounts = {
         "time": f"{execution.timeout:g} s of time",
@@ -202,6 +220,7 @@ def _limit(name: str, execution: Execution) -> Outcome:
         "threads": f"the threads that fit in {memory}",
         "output": f"{limits.TOOL_OUTPUT // limits.MIB:,} MiB of output",
         "processes": f"{limits.TOOL_PROCESSES:,} processes",
+        "staged": f"{limits.STAGED_SIZE // limits.MIB:,} MiB of staged files",
         "scratch": f"{limits.TOOL_SCRATCH_SIZE // limits.MIB:,} MiB of temporary files",
     }
     return Outcome(f"The tool was stopped at the limit of {amounts[name]}.", "limit")

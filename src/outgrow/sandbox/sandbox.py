@@ -10,6 +10,7 @@ from outgrow.errors import OutgrowError
 from outgrow.paths import Home
 from outgrow.sandbox.tasks import CallTool, Outcome, Task, TestReport, TestRun, leads_out
 from outgrow.workspace.policy import Policy
+from outgrow.workspace.stage import Stage
 
 if TYPE_CHECKING:
     from outgrow.sandbox.executor import Executor
@@ -30,12 +31,21 @@ class Sandbox:
         self._warming: dict[str, threading.Thread] = {}
 
     def run(
-        self, task: Task, may_reach: Callable[[str], bool] = _refuse, call_tool: CallTool | None = None
+        self,
+        task: Task,
+        may_reach: Callable[[str], bool] = _refuse,
+        call_tool: CallTool | None = None,
+        stage: Stage | None = None,
+        is_cancelled: Callable[[], bool] = lambda: False,
     ) -> Outcome:
-        """Both are called on this thread, while the task's clock stands still; `may_reach` once a host."""
+        """Both are called on this thread, while the task's clock stands still; `may_reach` once a host.
+
+        With a `stage`, what it writes goes there. Raises CannotStage where that cannot be.
+        """
         from outgrow.sandbox.execution import Execution
 
-        return self._executor("tools").run(Execution(task, may_reach, call_tool), self.attachments)
+        execution = Execution(task, may_reach, call_tool, stage, is_cancelled)
+        return self._executor("tools").run(execution, self.attachments)
 
     def test(self, run: TestRun) -> TestReport:
         for name in filter(leads_out, run.samples):
@@ -47,6 +57,16 @@ class Sandbox:
         outcome = self.run(Task(source="tool_func = str"))
         if outcome.failure:
             raise OutgrowError(f"The sandbox does not work: {outcome.text}")
+
+    def check_staging(self) -> None:
+        """Raise OutgrowError, with the cause, unless changes to this workspace can be staged."""
+        stage = Stage(self.policy.home)
+        try:
+            outcome = self.run(Task(source="tool_func = str", write=True), stage=stage)
+        finally:
+            stage.discard()
+        if outcome.failure:
+            raise OutgrowError(f"An overlay cannot be attached: {outcome.printed or outcome.text}")
 
     def warm(self) -> None:
         self._in_background("tools", lambda: self._executor().warm(self.attachments))

@@ -24,12 +24,14 @@ class Task(Struct, frozen=True, kw_only=True):
     args: tuple[Any, ...] = ()  # tuples, sets, bytes, paths and dates arrive as they are
     kwargs: dict[str, Any] = field(default_factory=dict)
     timeout: float = limits.TOOL_TIME
-    write: bool = False  # in the workspace
+    write: bool = False  # in the workspace: into the stage, or directly if the call has none
     read: tuple[Path, ...] = ()  # outside it
+    write_to: tuple[Path, ...] = ()  # folders outside it, which need not exist
     environment: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)  # more of those, never shown
     state: Path | None = None  # the tool's private folder, in $TOOL_STATE
     packages: tuple[Path, ...] = ()
+    mentions: tuple[str, ...] = ()  # real paths
     uses: tuple[str, ...] = ()  # what it may import from `tools`
     only_reading: bool = False  # it fails as `unsent` rather than send anything but GET or HEAD
 
@@ -59,7 +61,10 @@ class Outcome(Struct, frozen=True):
     picture: bytes = b""
     printed: str = ""  # stdout and stderr
     needs: tuple[str, ...] = ()  # when denied, what would allow it, as `--allow` spells it
-    discarded: tuple[str, ...] = ()  # files that it left in the private /tmp or HOME, which are not kept
+    discarded: dict[str, tuple[int, int]] = field(default_factory=dict)  # left in /tmp or ~: size and time
+    ended: int = 0  # processes that were still running when it returned
+    suspended: float = 0  # seconds spent under Ctrl-Z
+    unseen: tuple[str, ...] = ()  # of the paths that it `mentions`, those that its sandbox does not show
     sent: bool = False  # it did more on the network than read, for all that is known
     evidence: Evidence = Evidence()
 

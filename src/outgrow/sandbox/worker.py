@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import SourceFileLoader
@@ -22,6 +23,9 @@ _BOOT = f"import sys; sys.path.insert(0, {CODE!r}); from inside.worker import ma
 # Imported while the worker is idle, last first, so that a call finds them loaded.
 # Not subprocess or urllib.request: they bring hooks and pages that slow every fork by a quarter.
 _PRELOAD = ["csv", "datetime", "traceback", "pathlib", "importlib.util"]
+
+# To attach, outermost first: an overlay, or with None a mask that an overlay would cover.
+Mounts = Sequence[tuple[str, int | None]]
 
 
 class Gone(Exception):
@@ -53,11 +57,12 @@ class Worker:
             "links": dict(layout.shortcuts),
             "preload": [] if layout.pytest else _PRELOAD,
             "pytest": layout.pytest,
+            "staging": layout.staging,
         }
         with their_control, their_dialler:
             self._process = subprocess.Popen(
                 [
-                    *(bubblewrap, *_isolation(), *layout.arguments),
+                    *(bubblewrap, *_isolation(layout), *layout.arguments),
                     *(system.PYTHON, "-I", "-S", "-B", "-X", "utf8", "-c", _BOOT, json.dumps(settings)),
                 ],
                 stdin=subprocess.DEVNULL,
@@ -68,13 +73,15 @@ class Worker:
                 start_new_session=True,  # Ctrl-C is for the agent to handle
             )
 
-    def start(self, channel: int, output: int) -> None:
+    def start(self, channel: int, output: int, mounts: Mounts = ()) -> None:
         """Have a child forked that reads its task from `channel`."""
+        order = json.dumps([(path, overlay is not None) for path, overlay in mounts]).encode()
+        overlays = [overlay for _, overlay in mounts if overlay is not None]
         with suppress(OSError, IndexError):
             if not self.listener:
                 self.listener = socket.socket(fileno=_receive(self.control))
                 self.listener.setblocking(False)
-            socket.send_fds(self.control, [b"run"], [channel, output])
+            socket.send_fds(self.control, [b"run", order], [channel, output, *overlays])
             if self.control.recv(16):
                 self.calls += 1
                 return
@@ -123,9 +130,7 @@ class Pool:
                 if worker.layout == layout:
                     self._idle.remove(worker)
                     return worker
-        bubblewrap = shutil.which("bwrap", path=os.pathsep.join(system.search_path(self._workspace)))
-        if not bubblewrap:
-            raise remedies.not_installed()
+        bubblewrap = find_bubblewrap(self._workspace)
         _save_bytecode()
         try:
             return Worker(bubblewrap, layout)
@@ -149,6 +154,12 @@ class Pool:
             worker.close()
 
 
+def find_bubblewrap(workspace: str) -> str:
+    if found := shutil.which("bwrap", path=os.pathsep.join(system.search_path(workspace))):
+        return found
+    raise remedies.not_installed()
+
+
 @cache
 def _save_bytecode() -> None:
     """A worker cannot save its own, and would compile itself at every start."""
@@ -157,9 +168,9 @@ def _save_bytecode() -> None:
             SourceFileLoader(path.stem, str(path)).get_code(path.stem)
 
 
-def _isolation() -> list[str]:
+def _isolation(layout: Layout) -> list[str]:
     arguments = ["--unshare-all", "--unshare-user", "--as-pid-1", "--new-session", "--cap-drop", "ALL"]
-    if os.getuid() == 0:  # for `give_up_root`, which drops them before any task is read
+    if layout.staging or os.getuid() == 0:  # they are dropped before any task is read
         arguments += ["--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP"]
     return arguments
 

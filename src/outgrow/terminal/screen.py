@@ -20,7 +20,7 @@ from outgrow.events import (
     Result,
     Waiting,
 )
-from outgrow.questions import Answer, Question
+from outgrow.questions import Answer, Question, Refusal
 from outgrow.terminal import wording
 from outgrow.text import one_line, visible
 
@@ -112,18 +112,25 @@ class Screen:
         if result.calls or result.status == "success":
             self.line(f"{wording.what_ran(result)} ({wording.spending(result)})", "dim")
 
-    def approve(self, question: Question) -> Answer:
+    def approve(self, question: Question) -> Answer | Refusal:
         self.rest()
         if question.shown:
             self.code(question.shown, question.syntax)
         self.line(question.text, "bold")
-        choices = "[y] once  [c] this chat  [a] always  [n] no" if question.lasting else "[y] yes  [n] no"
-        while (
-            typed := ask_line(f"{choices}{'  [v] view the code' * bool(question.code)}: ").lower()
-        ) not in _ANSWERS:
-            if typed in ("v", "view") and question.code:
+        lasting = "[y] once  [c] this chat" + "  [a] always" * question.storable
+        choices = f"{lasting if question.lasting else '[y] yes'}  [n] no"
+        views = "  [d] diff" * bool(question.diff) + "  [v] view the code" * bool(question.code)
+        while True:
+            typed = ask_line(f"{choices}  [r] no, because…{views}: ")
+            key, _, reason = typed.partition(" ")
+            if (key := key.lower().rstrip(",:.")) == "r" or (key in ("n", "no") and reason):
+                return Refusal(reason) if (reason := reason or ask_line("Because: ")) else "no"
+            if key in _ANSWERS and not reason and (question.storable or _ANSWERS[key] != "always"):
+                return _ANSWERS[key]
+            if key in ("v", "view") and question.code:
                 self.code(question.code, "python")
-        return _ANSWERS[typed]
+            if key in ("d", "diff") and question.diff:
+                self.code(question.diff, "diff")
 
     def reply(self, question: str) -> str:
         self.rest()

@@ -5,13 +5,38 @@ from pathlib import Path
 from outgrow.library import needs
 from outgrow.tools.result import ToolFailure, declined
 from outgrow.tools.run import Run
+from outgrow.workspace.places import NEVER_SHOWN, within
 from outgrow.workspace.policy import Policy
+
+
+def _lines(text: str) -> set[str]:
+    return set(text.removeprefix("\ufeff").splitlines()) - {""}
+
+
+def version_of(path: Path) -> object:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class FileAccess:
     def __init__(self, policy: Policy) -> None:
         self.workspace = policy.workspace
         self._policy = policy
+        self._seen: dict[tuple[Path, Path], tuple[object, set[str]]] = {}  # by chat and file: the lines shown
+
+    def note_read(self, run: Run, path: Path, version: object, text: str) -> None:
+        """Pages add up, as long as the file stays as it is."""
+        known, lines = self._seen.get(key := (run.attachments.folder, path), (version, set()))
+        self._seen[key] = version, _lines(text) | (lines if known == version else set())
+
+    def unread(self, run: Run, path: Path, content: str) -> str:
+        """Why the model cannot know all that the file holds, if it cannot."""
+        version, lines = self._seen.get((run.attachments.folder, path), (None, set()))
+        if version is None:
+            return "you have not read it"
+        if version != version_of(path):
+            return "it has changed since you read it"
+        return "" if _lines(content) <= lines else "you have read only a part of it"
 
     def readable_unasked(self, run: Run, path: Path, tool: str = "read_file") -> bool:
         if path.is_relative_to(run.attachments.folder):
@@ -40,12 +65,22 @@ class FileAccess:
             raise declined()
         return path
 
-    def for_writing(self, name: str) -> Path:
+    def for_writing(self, run: Run, name: str) -> Path:
         path = self.resolved(name)
-        if not path.is_relative_to(self.workspace):
-            raise ToolFailure(f"{name} is outside the workspace, where nothing may be written.", "denied")
+        # As with reading, only a path that is plainly elsewhere earns a question.
+        is_plain = needs.expanded(name) == path and not within(str(path), [*NEVER_SHOWN, "/sys"])
+        if not (
+            path.is_relative_to(self.workspace)
+            or is_plain
+            or run.holds("write_file", needs.writing(str(path)))
+        ):
+            raise ToolFailure(
+                f"{name} leads out of the workspace. --allow write:{path} would allow it.", "denied"
+            )
         if self._policy.protected(path):
             raise ToolFailure(f"{name} is protected: no tool may change it.", "denied")
+        if path.exists() and not run.holds("write_file", needs.writing(str(path))):
+            self.for_reading(run, "write_file", name)
         return path
 
     def shown(self, path: Path) -> str:

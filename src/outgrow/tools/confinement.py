@@ -18,8 +18,10 @@ from outgrow.library.tool import Call, Tool
 from outgrow.paths import Home
 from outgrow.questions import Question
 from outgrow.sandbox import Outcome, Sandbox, Task, packages, system
+from outgrow.tools.applying import Applier, Writer
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Caller, Run
+from outgrow.workspace.stage import CannotStage, Stage
 
 
 class Confinement:
@@ -39,6 +41,8 @@ class Confinement:
         self._registry = registry
         self._sandbox = sandbox
         self._call = call
+        self.applier = Applier(sandbox.policy)
+        self.write = needs.anchored("write", self.workspace)
 
     def run_learned(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         draft = run.draft
@@ -47,9 +51,12 @@ class Confinement:
         declared = self.needs_of(subject, tool.uses, tool.needs)
         grants = [*declared, *run.grants.stored(subject)]
         question = Question("", code=source)
+        if needs.values("write", declared) or self.write in grants or needs.written_paths(grants):
+            held = run.caller.grants if run.caller else run.held(subject)
+            grants += [self.write, *map(needs.writing, needs.written_paths(held))]
         if run.caller:
             grants = [need for need in grants if any(needs.covers(held, need) for held in run.caller.grants)]
-        elif not self.obtain(run, subject, declared, question):
+        elif not self.obtain(run, subject, self._asked_first(run, subject, declared), question):
             raise declined()
         task = Task(
             source=source,
@@ -60,7 +67,13 @@ class Confinement:
             packages=self.packages(draft.pins if draft else self.pins_of(run, tool, source)),
             uses=tool.uses,
         )
-        result = self.run(run, task, grants, lambda need: self.obtain(run, subject, [need], question))
+        result = self.run(
+            run,
+            task,
+            grants,
+            lambda need: self.obtain(run, subject, [need], question),
+            Writer(subject, source),
+        )
         advice = ""
         if result.evidence.exception == "ModuleNotFoundError":
             advice = ". A tool has only the packages that its tool_requires names."
@@ -68,22 +81,93 @@ class Confinement:
             advice = f" The user can give it with: outgrow tools grant {subject} {','.join(result.needs)}"
         return replace(result, text=result.text + advice, fatal=not result.ok)
 
+    def _asked_first(self, run: Run, subject: str, declared: list[str]) -> list[str]:
+        """Changes are asked about once seen, unless they are sure to be refused after it has sent."""
+        is_futile = not (run.user or run.dry_run or needs.values("write", run.held(subject)))
+        waits = not (is_futile and needs.values("network", declared))
+        return [need for need in declared if need != self.write or not waits]
+
     def run(
         self,
         run: Run,
         task: Task,
         grants: Collection[str] = (),
         ask: Callable[[str], bool] = lambda need: False,
+        writer: Writer | None = None,
     ) -> ToolResult:
-        """`ask` decides on a host that is not among the grants."""
+        """`ask` decides on a host that is not among the grants. What the call writes is staged.
+
+        Its changes are applied here, unless they are part of a caller's, or a draft's.
+        """
+        stage = run.caller.stage if run.caller else Stage(self.home)
+        if run.caller or not stage or not writer:
+            before = stage.fingerprint() if stage and (self.write in grants or task.state) else None
+            result, _ = self._confined(run, task, grants, ask, stage)
+            if stage and before is not None and not result.ok and stage.fingerprint() != before:
+                stage.spoiled = True
+            return result
+        try:
+            result, outcome = self._confined(run, task, grants, ask, stage)
+            if result.ok and stage.layers:
+                result = self._settled(run, task, stage, result, outcome, writer)
+        except CannotStage as why:
+            if self.write in grants and not self.applier.may_write_directly(run, writer, why):
+                if not writer.is_script:
+                    raise ToolFailure(
+                        f"Its changes cannot be staged, so it was not run. {why}", "denied"
+                    ) from None
+                grants = [need for need in grants if not need.startswith("write:")]
+            elif run.dry_run or run.draft:
+                raise ToolFailure(f"Its state cannot be staged, so it was not run. {why}", "denied") from None
+            result, _ = self._confined(run, task, grants, ask, None)
+            result = replace(
+                result, repeatable=result.repeatable and self.write not in grants and not task.state
+            )
+        except BaseException:
+            stage.discard()
+            raise
+        if not result.staged:
+            stage.discard()
+        return result
+
+    def _settled(
+        self, run: Run, task: Task, stage: Stage, result: ToolResult, outcome: Outcome, writer: Writer
+    ) -> ToolResult:
+        try:
+            if stage.spoiled:
+                raise ToolFailure(
+                    "Nothing was changed, since a tool that it uses failed half-way through its changes."
+                )
+            staged = self.applier.collect(stage, result)
+            if lost := _lost(task, outcome, staged):
+                need = f"write:{Path(lost[0]).parent}"
+                said = f"Nothing was changed: {lost[0]} is outside the workspace, and would have been lost."
+                return replace(
+                    result,
+                    text=f"{said} It needs the grant {need}.",
+                    failure="denied",
+                    value=None,
+                    needs=(need,),
+                )
+            if run.budget.cancelled:
+                raise ToolFailure("The call was cancelled.", "limit")
+            applied = staged if run.draft else self.applier.apply(run, replace(staged, note=""), writer)
+            return applied if run.draft else replace(applied, note=f"{applied.note}\n{result.note}".strip())
+        except ToolFailure as failure:
+            return replace(result, text=str(failure), failure=failure.kind, value=None)
+
+    def _confined(
+        self, run: Run, task: Task, grants: Collection[str], ask: Callable[[str], bool], stage: Stage | None
+    ) -> tuple[ToolResult, Outcome]:
         watched = run.only_reading and bool(needs.values("network", grants))
         nested: list[ToolResult] = []
 
         def may_reach(host: str) -> bool:
+            run.check_real(f"connect to {host}")
             allowed = f"network:{host}" in grants or (watched == run.only_reading and ask(f"network:{host}"))
             return allowed and (not run.caller or run.caller.may_reach(host))
 
-        inner = replace(run, caller=Caller(tuple(grants), may_reach), draft=None)
+        inner = replace(run, caller=Caller(tuple(grants), may_reach, stage), draft=None)
 
         def call_tool(tool: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
             run.budget.check("seconds")
@@ -97,17 +181,23 @@ class Confinement:
 
         task = replace(
             task,
-            write=needs.anchored("write", self.workspace) in grants,
+            write=self.write in grants,
+            write_to=(*task.write_to, *map(Path, dict.fromkeys(needs.written_paths(grants))))
+            * (self.write in grants),
             read=tuple(map(Path, dict.fromkeys(needs.values("read", grants)))),
             secrets={secret: self._secret(secret) for secret in needs.values("secret", grants)},
             only_reading=watched,
         )
-        outcome = self._sandbox.run(task, may_reach, call_tool)
-        effects = task.write or task.state or outcome.sent or not all(each.repeatable for each in nested)
-        return replace(_result(task, outcome), repeatable=not effects)
+        outcome = self._sandbox.run(task, may_reach, call_tool, stage, lambda: run.budget.cancelled)
+        run.budget.excuse(outcome.suspended)
+        effects = outcome.sent or not all(each.repeatable for each in nested)
+        return replace(_result(task, outcome), repeatable=not effects), outcome
 
     def obtain(self, run: Run, subject: str, wanted: Iterable[str], question: Question) -> bool:
-        return run.obtain(subject, [need for need in wanted if not asked_upstream(need)], question)
+        asked = (need for need in wanted if not asked_upstream(need))
+        return run.obtain(
+            subject, [n for n in asked if not (run.dry_run and n.startswith("network:"))], question
+        )
 
     def needs_of(self, name: str, uses: Sequence[str], own: Sequence[str] = ()) -> list[str]:
         """Importing a tool declares its needs."""
@@ -137,6 +227,7 @@ class Confinement:
         """Install what the tool requires, if the user agrees."""
         if not tool.requires:
             return ()
+        run.check_real("install packages")
         question = Question("Only this tool will see them.", code=source, lasting=False)
         if not run.obtain(tool.name, [f"install:{', '.join(tool.requires)}"], question):
             raise declined()
@@ -167,10 +258,13 @@ def _result(task: Task, outcome: Outcome) -> ToolResult:
     returned_nothing = not outcome.failure and text in ("", "null") and outcome.value is None
     if returned_nothing and (printed or not task.function):
         text, printed = printed, ""
-    # Scratch files vanish. One that the call names may be what the user was promised.
-    named = f"{task.args}{task.kwargs}{text}{'' if task.function else task.source}"
-    if promised := [path for path in outcome.discarded if path in named]:
-        printed += f"\n[Not kept, being outside the workspace: {', '.join(promised)}]"
+    notes = {
+        "Not kept, being outside the workspace": _promised(task, outcome),
+        "The sandbox does not show": outcome.unseen,
+    }
+    note = "\n".join(f"[{what}: {', '.join(paths[:5])}]" for what, paths in notes.items() if paths)
+    if outcome.ended and outcome.failure != "limit":
+        note += "\n[What it left running was ended with the call. Only run_on_machine can leave a server up]"
     image = image_in(outcome.picture)
     return ToolResult(
         text,
@@ -178,9 +272,37 @@ def _result(task: Task, outcome: Outcome) -> ToolResult:
         outcome.value,
         images=(image,) if image else (),
         printed=printed.strip("\n"),
-        needs=outcome.needs,
+        needs=outcome.needs or tuple(f"read:{path}" for path in outcome.unseen),
+        note=note.strip(),
         evidence=outcome.evidence,
     )
+
+
+def _promised(task: Task, outcome: Outcome) -> list[str]:
+    """Scratch files vanish. One that the call names may be what the user was promised."""
+    named = f"{task.args}{task.kwargs}{outcome.text}{'' if task.function else task.source}"
+    return [path for path in outcome.discarded if path in named or (path[0] == "~" and path[2] != ".")]
+
+
+def _lost(task: Task, outcome: Outcome, result: ToolResult) -> list[str]:
+    """The scratch files that may be all that is left of what it deleted: moved, or packed up."""
+    edits = result.staged.edits if result.staged else []
+    deleted = {
+        change.path for change in result.changes if change.verb == "deletes" and "/.git/" not in change.path
+    }
+    moved = {edit.after.slot for edit in edits if edit.after}
+    gone = {
+        (Path(edit.path).name, old.size, old.modified)
+        for edit in edits
+        if (old := edit.before) and old.kind == "file" and old.slot not in moved
+    }
+    names, versions = {(name, size) for name, size, _ in gone}, {each[1:] for each in gone}
+    lost = [
+        path
+        for path, (size, modified) in outcome.discarded.items()
+        if (size, modified) in versions or (deleted and (Path(path).name, size) in names)
+    ]
+    return lost or _promised(task, outcome) * bool(deleted)
 
 
 def asked_upstream(need: str) -> bool:

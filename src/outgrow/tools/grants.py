@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from outgrow import files
+from outgrow.errors import OutgrowError
 from outgrow.library import needs
 from outgrow.library.registry import ToolRegistry
 from outgrow.paths import Home
@@ -20,9 +21,16 @@ class Grants:
         self._other_grants = home.state / "grants.json"  # the manifest lists learned tools only
         self._allowed = [needs.anchored(need, workspace) for need in allow]
         self._for_chat: dict[str, set[str]] = {}
+        self.machine_for_chat = False
+
+    @property
+    def has_machine(self) -> bool:
+        """No stored grant counts."""
+        return self.machine_for_chat or "machine" in self._allowed
 
     def begin_chat(self) -> None:
         self._for_chat.clear()
+        self.machine_for_chat = False
 
     def stored(self, subject: str) -> tuple[str, ...]:
         if self._registry.is_learned(subject):
@@ -33,6 +41,8 @@ class Grants:
         return (*self._allowed, *self._for_chat.get(self._identity(subject), ()), *self.stored(subject))
 
     def grant(self, subject: str, granted: Iterable[str]) -> None:
+        if "machine" in (granted := tuple(granted)):
+            raise OutgrowError("machine is never stored.", "Give it for one run, with --allow machine.")
         self._store(subject, lambda old: tuple(dict.fromkeys([*old, *granted])))
 
     def grant_for_chat(self, subject: str, granted: Iterable[str]) -> None:

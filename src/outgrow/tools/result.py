@@ -1,13 +1,17 @@
 """What came of a call, as data."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from outgrow.images import Image
 from outgrow.library.tool import Tool
 from outgrow.sandbox.tasks import Evidence, SandboxFailure
+from outgrow.workspace.changes import Change
+
+if TYPE_CHECKING:
+    from outgrow.workspace.collecting import Staged
 
 Failure = SandboxFailure | Literal["unknown", "arguments", "declined", "refused", "failed"]
 
@@ -24,6 +28,9 @@ class ToolResult(Struct, frozen=True):
     stored: tuple[Path, ...] = ()  # the files in which a long text and the images are kept
     needs: tuple[str, ...] = ()  # when denied, what would allow it
     evidence: Evidence = Evidence()
+    changes: tuple[Change, ...] = ()  # to files: made, unless the run is dry or they are still `staged`
+    staged: "Staged | None" = None  # a draft's, until it is admitted
+    note: str = ""  # on its changes and its sandbox, for the model
     repeatable: bool = False  # it can have changed nothing, here or elsewhere
     kept: bool = False  # the library has changed
     fatal: bool = False  # a request whose last call this is has failed
@@ -51,5 +58,7 @@ class ToolFailure(Exception):
         self.kind: Failure = kind
 
 
-def declined() -> ToolFailure:
-    return ToolFailure("The user said no. Do not try another way to do the same.", "declined")
+def declined(outcome: str = "") -> ToolFailure:
+    return ToolFailure(
+        f"The user said no. Do not try another way to do the same. {outcome}".strip(), "declined"
+    )

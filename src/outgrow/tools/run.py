@@ -1,7 +1,6 @@
 """What one request or command carries through every call that it makes."""
 
 import itertools
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,10 +15,12 @@ from outgrow.library import needs
 from outgrow.library.tool import Call, Tool
 from outgrow.models import Models
 from outgrow.models.messages import Listener, Prompt, Reply
-from outgrow.questions import Answer, Question, User
+from outgrow.questions import Answer, Question, Refusal, User
 from outgrow.tools.attachments import Attachments
 from outgrow.tools.grants import Grants
+from outgrow.tools.result import ToolFailure
 from outgrow.turns import Turn
+from outgrow.workspace.stage import Stage
 from outgrow.workspace.undo import UndoJournal
 
 NEW_TOOL = "The new tool"  # the subject of a draft, which has none of a namesake's grants
@@ -40,6 +41,7 @@ class Caller(Struct, frozen=True):
 
     grants: tuple[str, ...]
     may_reach: Callable[[str], bool]
+    stage: Stage | None = None  # none where it writes directly
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -53,6 +55,7 @@ class Run(Struct, frozen=True, kw_only=True):
     changes: UndoJournal
     user: User | None = None
     background: bool = False  # its model calls yield to the user's
+    dry_run: bool = False  # changes are listed and discarded, and nothing else may take effect
     request: str = ""  # the user's own words
     turn: Turn | None = None  # none for a command
     earlier: Sequence[Turn] = ()  # of the chat, oldest first
@@ -69,6 +72,7 @@ class Run(Struct, frozen=True, kw_only=True):
     call_ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     answers: dict[tuple[str, Question], bool] = field(default_factory=dict)
     lent: dict[str, dict[str, Answer]] = field(default_factory=dict)  # the answers on each need of a draft
+    reasons: list[str] = field(default_factory=list)  # for refusals, until the model is told
 
     def emit(self, event: Event) -> None:
         self.sink(replace(event, parent=self.call_id) if self.call_id else event)
@@ -101,13 +105,11 @@ class Run(Struct, frozen=True, kw_only=True):
             return not lacking
         wish = f"{subject} wants to {' and '.join(map(needs.in_words, named or lacking))}."
         if not self.user:
-            flags = ",".join(dict.fromkeys(map(needs.flag, lacking)))
-            raise Halt("human_handoff", f"{wish} Allow it with --allow {shlex.quote(flags)}")
+            raise Halt("human_handoff", f"{wish} {needs.to_allow(lacking)}")
         question = replace(asking, text=f"{wish} {asking.text}".strip()) if asking else Question(wish)
         if (subject, question) in self.answers:
             return self.answers[subject, question]
-        with self.budget.paused():
-            answer = self.user.approve(question)
+        answer = self.answer(question)
         if self.building and question.lasting:
             self.lent.setdefault(subject, {}).update(dict.fromkeys(lacking, answer))
         else:
@@ -125,8 +127,25 @@ class Run(Struct, frozen=True, kw_only=True):
 
     def confirm(self, question: Question) -> bool:
         """A yes or no that no flag can give."""
+        return self.answer(replace(question, lasting=False)) != "no"
+
+    def put(self, subject: str, lacking: Sequence[str], question: Question) -> bool:
+        """Ask anew, whatever was answered before: two sets of changes can look alike."""
+        answer = self.answer(question)
+        self._keep(subject, lacking if question.lasting else (), answer)
+        return answer != "no"
+
+    def answer(self, question: Question) -> Answer:
         with self.budget.paused():
-            return self.user is not None and self.user.approve(replace(question, lasting=False)) != "no"
+            answer = self.user.approve(question) if self.user else "no"
+        if isinstance(answer, Refusal):
+            self.reasons.append(answer.reason)
+            return "no"
+        return answer
+
+    def check_real(self, what: str) -> None:
+        if self.dry_run:
+            raise ToolFailure(f"This is a dry run, so it cannot {what}.", "denied")
 
     def _keep(self, subject: str, granted: Sequence[str], answer: Answer) -> None:
         if answer == "always":

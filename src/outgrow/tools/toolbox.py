@@ -26,6 +26,7 @@ from outgrow.sandbox.tasks import Evidence, HttpReply
 from outgrow.text import encodable, truncate_middle
 from outgrow.tools.access import FileAccess
 from outgrow.tools.builtins.general import General
+from outgrow.tools.builtins.machine import MachineTool
 from outgrow.tools.builtins.reading import ReadingTools
 from outgrow.tools.builtins.running import RunningTools
 from outgrow.tools.builtins.web import WebTools
@@ -37,6 +38,7 @@ from outgrow.tools.run import Run
 from outgrow.tools.skills import Skills
 
 Review = Callable[[Run, Call, ToolResult], ToolResult]
+_BEYOND_STAGING = (CREATE, "repair_tool", "remove_tool", "remember", "schedule", "run_on_machine")
 _READ_ONLY = ("datetime_now", "list_files", "read_file", "search_files")
 
 
@@ -57,7 +59,8 @@ class Toolbox:
         self._methods: dict[str, Callable[..., str | ToolResult]] = {}
         self.add(
             self._reading,
-            WritingTools(self.access, keys),
+            WritingTools(self.access, keys, self.confinement),
+            MachineTool(self.access.workspace),
             RunningTools(self.confinement),
             WebTools(self.confinement),
             General(self.search),
@@ -131,7 +134,7 @@ class Toolbox:
     def _perform(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         try:
             args, kwargs = tool.bind(call.args, call.kwargs)
-            return self._dispatch(run, tool, Call(tool.name, args, kwargs))
+            result = self._dispatch(run, tool, Call(tool.name, args, kwargs))
         except BadArguments as error:
             advice = (
                 f". Put {text} in a fenced block after the tag" if (text := tool.text_lacking(call)) else ""
@@ -140,7 +143,10 @@ class Toolbox:
                 f"{error}. The signature is {tool.signature}{advice}", "arguments", repeatable=True
             )
         except ToolFailure as failure:
-            return ToolResult(str(failure), failure.kind)
+            result = ToolResult(str(failure), failure.kind)
+        while run.reasons and not run.caller:
+            result = replace(result, text=f"{result.text}\nThe user's reason: {run.reasons.pop(0)}")
+        return result
 
     def _note(self, tool: Tool, call: Call, result: ToolResult) -> None:
         self.registry.index.count_call(tool.name, result.ok)
@@ -151,6 +157,8 @@ class Toolbox:
             self.registry.index.note_fault(tool.name, Fault(kept, said, result.evidence))
 
     def _dispatch(self, run: Run, tool: Tool, call: Call) -> ToolResult:
+        if tool.server or (tool.name in _BEYOND_STAGING and self.is_built_in(tool.name)):
+            run.check_real("build a tool: use run_python" if tool.name == CREATE else f"call {tool.name}")
         if tool.server:
             return self.servers.call(run, tool, tool.named(call.args, call.kwargs))
         if not run.draft and (skill := self.skills.get(tool.name)):

@@ -163,6 +163,7 @@ class Admission(ABC):
                 "admitted", summary if first.result else f"{summary} {first.remark}".strip(), detail
             )
         )
+        first.apply(draft, tool.name)
         if first.result:
             self._registry.index.count_call(tool.name, ok=True)
             return replace(

@@ -9,7 +9,8 @@ from outgrow.literals import spelled_call
 from outgrow.sandbox.inside.reading import shapes
 from outgrow.sandbox.tasks import HttpReply
 from outgrow.text import fenced, one_line, truncate_middle
-from outgrow.tools.result import ToolResult
+from outgrow.tools.applying import Writer
+from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Draft, Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop.brief import evidence_shown
@@ -59,6 +60,21 @@ class FirstCall:
         ]
         return "\n".join(filter(None, parts))
 
+    def apply(self, draft: Draft, name: str) -> None:
+        """Make its call's changes, now that it is kept under that name. Only a request does."""
+        if not self.result or not self.result.staged:
+            return
+        if self._only_reading:
+            self.result, self.remark = None, f"{self.remark}, and its changes were discarded."
+            return
+        try:
+            applier = self._toolbox.confinement.applier
+            self.result = applier.apply(self._run, self.result, Writer(name, draft.source))
+        except ToolFailure as failure:
+            self.result = replace(
+                self.result, text=str(failure), failure=failure.kind, value=None, staged=None
+            )
+
     @property
     def warning(self) -> str:
         repeat = "A draft's call may have taken effect, so ask the user before making it again."
@@ -69,13 +85,12 @@ class FirstCall:
         """Whether its result holds only zeros and blanks, as when no line was understood."""
         value = self.result and (self.result.text if self.result.value is None else self.result.value)
         leaves = [leaf for _, leaf in shapes.leaves(value) if not isinstance(leaf, bool)]
-        return bool(self.result and self.result.repeatable and leaves) and not any(leaves)
+        return bool(self.result and self.result.repeatable and not self.result.staged and leaves) and not any(
+            leaves
+        )
 
     def _made(self, draft: Draft, call: Call, run: Run) -> ToolResult:
         tool = draft.tool
-        used = self._toolbox.registry.used_by(draft.subject, tool.uses)
-        if any("write" in each.needs or each.keeps_state for each in (tool, *used)):
-            return ToolResult("It writes, and is not kept yet.", "denied", repeatable=True)
         try:
             return self._toolbox.call(replace(run, draft=draft), replace(call, name=tool.name))
         except Halt as halt:

@@ -47,6 +47,7 @@ GIT_CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 _GIT_CONTROL = re.compile(
     rf"/\.git(/((modules|worktrees)/.+/)?({'|'.join(map(re.escape, GIT_CONTROLS))})(/.*)?)?$", re.DOTALL
 )
+_INSTRUCTING = re.compile(r"/(AGENTS\.md|\.(agents|claude)(/skills(/.*)?)?)$", re.DOTALL)
 
 
 class Policy:
@@ -84,6 +85,23 @@ class Policy:
         """Read-only even with the grant to write. What is hidden is protected too."""
         path = str(path)
         return within(path, self.protected_places) or bool(_GIT_CONTROL.search(path)) or self.hidden(path)
+
+    def is_fixed(self, path: str) -> bool:
+        """Whether no change to it is ever applied, not even on a yes."""
+        return within(path, self.protected_places) or within(path, self.hidden_places)
+
+    def leads_to_fixed(self, path: str) -> bool:
+        """Whether a link or a file there would stand in for one of such a place's folders."""
+        return path in self._above_fixed
+
+    def instructs(self, path: str) -> bool:
+        """Whether it is, or leads to, instructions or a skill."""
+        return bool(_INSTRUCTING.search(path)) or within(path, [str(self.home.skills)])
+
+    @cached_property
+    def _above_fixed(self) -> frozenset[str]:
+        places = self.protected_places | self.hidden_places
+        return frozenset(str(folder) for place in places for folder in Path(place).parents)
 
     @cached_property
     def hidden_places(self) -> frozenset[str]:

@@ -9,6 +9,7 @@ import pickle
 import resource
 import signal
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any, NoReturn
@@ -35,8 +36,10 @@ class _Loader(SourceFileLoader):
         return self._source
 
 
-def main(channel: int, output: int, limits: dict[str, int]) -> NoReturn:
+def main(channel: int, output: int, limits: dict[str, int], enter_stage: Callable[[], None]) -> NoReturn:
     try:
+        os.dup2(output, 2)
+        enter_stage()
         _settle(channel, output, limits)
         task = _receive()
         os.environ.update(task["environment"])
@@ -100,7 +103,6 @@ def _settle(channel: int, output: int, limits: dict[str, int]) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.setsid()
     os.dup2(output, 1)
-    os.dup2(output, 2)
     os.set_inheritable(os.dup2(channel, _CHANNEL), False)
     os.closerange(_CHANNEL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     kernel.set_dumpable(True)

@@ -10,7 +10,16 @@ _SET_PDEATHSIG, _SET_DUMPABLE, _SET_SECCOMP, _CAPBSET_DROP = 1, 4, 22, 24
 _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446
 _MOVE_FILES, _REACH_SOCKETS = 1 << 13, 1 << 16
 _MOUNT_SETATTR, _AT_FDCWD, _MOUNT_ATTR_RDONLY = 442, -100, 1
-_CAPABILITY_VERSION = 0x20080522
+_OPEN_TREE, _MOVE_MOUNT, _TREE_CLONE, _RECURSIVE, _EMPTY_PATH, _FROM_DESCRIPTOR = (
+    428,
+    429,
+    1,
+    0x8000,
+    0x1000,
+    4,
+)
+_NEW_MOUNTS, _NO_SUID_DEVICES_OR_ACCESS_TIMES = 0x20000, 2 | 4 | 1024
+_CAPABILITY_HEADER, _NO_CAPABILITIES = (ctypes.c_uint32 * 2)(0x20080522), (ctypes.c_uint32 * 6)()
 
 
 def die_with_parent() -> None:
@@ -22,37 +31,77 @@ def set_dumpable(dumpable: bool) -> None:
     _checked(_prctl(_SET_DUMPABLE, dumpable))
 
 
-def give_up_root() -> None:
-    """Root owns the host's /dev/null and could change its mode, so freeze the devices first."""
-    read_only = (ctypes.c_uint64 * 4)(_MOUNT_ATTR_RDONLY)
+def freeze_devices() -> None:
+    """Root owns the host's /dev/null, and could change its mode."""
     for name in os.listdir(b"/dev"):
         if name not in (b"shm", b"pts") and os.path.ismount(path := b"/dev/" + name):
-            size = ctypes.c_size_t(ctypes.sizeof(read_only))
-            _checked(_libc.syscall(_MOUNT_SETATTR, _AT_FDCWD, path, 0, read_only, size))
+            _make_read_only(_AT_FDCWD, path, 0)
+
+
+def bar_new_capabilities() -> None:
     for capability in range(64):
         _prctl(_CAPBSET_DROP, capability)  # fails past the last one that this kernel has
-    _checked(_libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION), (ctypes.c_uint32 * 6)()))
 
 
-def fence_unix_sockets() -> bool:
-    """Refuse connections to Unix sockets that were made outside. False where Landlock is too old for that."""
+def drop_capabilities() -> None:
+    _checked(_libc.capset(_CAPABILITY_HEADER, _NO_CAPABILITIES))
+
+
+def mount_overlay(target: str, options: str) -> None:
+    flags = ctypes.c_ulong(_NO_SUID_DEVICES_OR_ACCESS_TIMES)
+    _checked(_libc.mount(b"overlay", os.fsencode(target), b"overlay", flags, options.encode()))
+
+
+def unshare_mounts() -> None:
+    _checked(_libc.unshare(_NEW_MOUNTS))
+
+
+def copy_mount(path: str, *, read_only: bool = False) -> int:
+    """A descriptor of what is mounted there, attached nowhere."""
+    copy: int = _libc.syscall(
+        _OPEN_TREE, _AT_FDCWD, os.fsencode(path), _TREE_CLONE | _RECURSIVE | os.O_CLOEXEC
+    )
+    _checked(copy)
+    if read_only:
+        _make_read_only(copy, b"", _EMPTY_PATH)
+    return copy
+
+
+def attach_mount(copy: int, path: str) -> None:
+    _checked(_libc.syscall(_MOVE_MOUNT, copy, b"", _AT_FDCWD, os.fsencode(path), _FROM_DESCRIPTOR))
+    os.close(copy)
+
+
+def unix_socket_fence() -> int | None:
+    """Rules against connecting to Unix sockets that were made outside. None where Landlock is too old."""
     handled = struct.pack("Q", _REACH_SOCKETS | _MOVE_FILES)
-    rules = _libc.syscall(_LANDLOCK_CREATE, handled, ctypes.c_size_t(len(handled)), 0)
+    rules: int = _libc.syscall(_LANDLOCK_CREATE, handled, ctypes.c_size_t(len(handled)), 0)
     if rules < 0:
-        return False
+        return None
     root = os.open("/", os.O_PATH)
     # Any set of rules forbids moving files between folders, unless it says otherwise.
     _checked(_libc.syscall(_LANDLOCK_ADD_RULE, rules, 1, struct.pack("=Qi", _MOVE_FILES, root), 0))
-    _checked(_libc.syscall(_LANDLOCK_RESTRICT, rules, 0))
     os.close(root)
+    return rules
+
+
+def enter_fence(rules: int) -> None:
+    """Nothing can be mounted after this."""
+    _checked(_libc.syscall(_LANDLOCK_RESTRICT, rules, 0))
     os.close(rules)
-    return True
 
 
 def filter_system_calls(program: bytes) -> None:
     steps = ctypes.create_string_buffer(program)
     described = ctypes.create_string_buffer(struct.pack("HP", len(program) // 8, ctypes.addressof(steps)))
     _checked(_prctl(_SET_SECCOMP, 2, ctypes.addressof(described)))
+
+
+def _make_read_only(folder: int, path: bytes, flags: int) -> None:
+    change = (ctypes.c_uint64 * 4)(_MOUNT_ATTR_RDONLY)
+    _checked(
+        _libc.syscall(_MOUNT_SETATTR, folder, path, flags, change, ctypes.c_size_t(ctypes.sizeof(change)))
+    )
 
 
 def _prctl(option: int, value: int, more: int = 0) -> int:

@@ -12,18 +12,26 @@ import resource
 import select
 import signal
 import socket
+import stat
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from . import child, kernel, libraries, seccomp, usage
 
 _TICK = 0.01  # seconds between looks at what a call is using
 _RLIMITS = range(16)
+_ORDER_SIZE, _MOST_DESCRIPTORS = 1 << 17, 250
+_LEFT_BEHIND = 100
 
 
 class Worker:
-    def __init__(self, settings: dict[str, Any]) -> None:
+    def __init__(self, settings: dict[str, Any], fence: int | None) -> None:
+        self._is_staging: bool = settings["staging"]
+        self._fence = fence
         self._control = socket.socket(fileno=settings["control"])
         self._dialler = socket.socket(fileno=settings["dialler"])
         self._limits: dict[str, int] = settings["limits"]
@@ -48,25 +56,41 @@ class Worker:
             while self._preload and not select.select([self._control], [], [], 0)[0]:
                 importlib.import_module(self._preload.pop())
                 gc.freeze()  # or a child's collector would copy every page
-            order, descriptors, *_ = socket.recv_fds(self._control, 16, 2)
+            order, descriptors, *_ = socket.recv_fds(self._control, _ORDER_SIZE, _MOST_DESCRIPTORS)
             if not order or self._look() != self._condition:
                 return
-            if order == b"run":
+            if order.startswith(b"run"):
                 self._control.send(b"started")
-                self._control.send(json.dumps(self._run(*descriptors)).encode())
+                self._control.send(json.dumps(self._run(order[3:], *descriptors)).encode())
 
-    def _run(self, channel: int, output: int) -> dict[str, Any]:
+    def _run(self, mounts: bytes, channel: int, output: int, *overlays: int) -> dict[str, Any]:
         pid = os.fork()
         if not pid:
-            child.main(channel, output, self._limits)
-        os.close(channel)
-        os.close(output)
+            child.main(channel, output, self._limits, lambda: self._enter_stage(mounts, list(overlays)))
+        for descriptor in (channel, output, *overlays):
+            os.close(descriptor)
         try:
             status, limit = self._supervise(pid)
         finally:
-            _end_all()
+            ended = _end_all()
         _drop_waiting(self._listener)
-        return {"status": status, "limit": limit, "discarded": self._left_behind()}
+        discarded = dict(islice(self._left_behind(), _LEFT_BEHIND))
+        return {"status": status, "limit": limit, "discarded": discarded, "ended": ended}
+
+    def _enter_stage(self, mounts: bytes, overlays: list[int]) -> None:
+        """In the child, before it reads its task: the overlays, then the masks that those cover."""
+        if not self._is_staging:
+            return
+        directory = os.getcwd()
+        kernel.unshare_mounts()
+        copies = [
+            (overlays.pop(0) if is_overlay else kernel.copy_mount(path), path)
+            for path, is_overlay in json.loads(mounts)
+        ]
+        for copy, path in copies:
+            kernel.attach_mount(copy, path)
+        os.chdir(directory)
+        _give_up_mounting(self._fence)
 
     def _supervise(self, pid: int) -> tuple[int, str]:
         sources: list[socket.socket | int] = [self._control, self._dialler, self._child_ended]
@@ -122,9 +146,16 @@ class Worker:
             if name not in kept
         ]
 
-    def _left_behind(self) -> list[str]:
-        files = (path for path in self._added() if os.path.isfile(path) and path not in self._links)
-        return sorted(path for path in files if "/." not in path)[:10]
+    def _left_behind(self) -> Iterator[tuple[str, tuple[int, int]]]:
+        """The files in scratch folders, with their sizes and times."""
+        pending = sorted(self._added(), reverse=True)
+        while pending:
+            with suppress(OSError):
+                status = os.lstat(path := pending.pop())
+                if stat.S_ISDIR(status.st_mode) and not path.endswith("/.cache"):
+                    pending += (f"{path}/{name}" for name in os.listdir(path))
+                elif stat.S_ISREG(status.st_mode):
+                    yield path[:200], (status.st_size, status.st_mtime_ns)
 
     def _reset(self) -> None:
         for path in self._added():
@@ -148,13 +179,20 @@ def _signal_all(number: int) -> None:
         return
 
 
-def _end_all() -> None:
+def _end_all() -> int:
+    """How many were still running."""
     _signal_all(signal.SIGKILL)
-    try:
+    ended = 0
+    with suppress(ChildProcessError):
         while True:
-            os.waitpid(-1, 0x40000000)  # __WALL: children made by a bare clone too
-    except ChildProcessError:
-        return
+            ended += os.WIFSIGNALED(os.waitpid(-1, 0x40000000)[1])  # __WALL: children of a bare clone too
+    return ended
+
+
+def _give_up_mounting(fence: int | None) -> None:
+    kernel.drop_capabilities()
+    if fence is not None:
+        kernel.enter_fence(fence)
 
 
 def _drop_waiting(listener: socket.socket) -> None:
@@ -178,15 +216,18 @@ def main() -> None:
     if os.getpid() != 1:  # anywhere else, signalling every process would end the user's session
         raise SystemExit("The worker runs only as process 1 of a sandbox.")
     if os.getuid() == 0:
-        kernel.give_up_root()
+        kernel.freeze_devices()
+    kernel.bar_new_capabilities()
     kernel.set_dumpable(False)
     kernel.die_with_parent()
-    fenced = settings["landlock"] and kernel.fence_unix_sockets()
-    kernel.filter_system_calls(seccomp.program(os.uname().machine, unix_sockets=fenced))
+    fence = kernel.unix_socket_fence() if settings["landlock"] else None
+    if not settings["staging"]:  # otherwise each child does, once it has mounted its stage
+        _give_up_mounting(fence)
+    kernel.filter_system_calls(seccomp.program(os.uname().machine, unix_sockets=fence is not None))
     sys.path.pop(0)
     if settings["pytest"]:
         with libraries.borrowed():
             importlib.import_module(f"{__package__}.verdicts").rehearse()
     compile("", "", "exec")  # the first use builds the syntax tree's classes, which each child would repeat
-    Worker(settings).serve()
+    Worker(settings, fence).serve()
     os._exit(0)

@@ -11,7 +11,7 @@ from outgrow.errors import OutgrowError
 from outgrow.images import image_in
 from outgrow.sandbox.tasks import Task
 from outgrow.text import counted, encodable
-from outgrow.tools.access import FileAccess
+from outgrow.tools.access import FileAccess, version_of
 from outgrow.tools.confinement import Confinement
 from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
@@ -62,7 +62,9 @@ class ReadingTools:
         file = self._access.for_reading(run, "read_file", path)
         room = _room(limits.INLINE_CHARS - _NOTES - min(len(path), limits.KIB))
         if _is_plain(file):
-            return _seen(_here("page", file, path, line, column, **room))
+            version, page = version_of(file), _seen(_here("page", file, path, line, column, **room))
+            self._access.note_read(run, file, version, page.text)
+            return page
         return _seen(self._confined(run, "look", "page", file, path, line, column, **room))
 
     def search_files(self, run: Run, pattern: str, path: str = ".", glob: str = "*") -> str:

@@ -1,10 +1,11 @@
 """run_python and run_bash: one-off code, in the sandbox."""
 
 import ast
-import errno
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -15,11 +16,14 @@ from outgrow.library.source import InvalidCode, parse_python
 from outgrow.questions import Question
 from outgrow.sandbox import Task, packages
 from outgrow.sandbox.programs import program
+from outgrow.tools.applying import Writer
 from outgrow.tools.confinement import Confinement, asked_upstream
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Run
+from outgrow.workspace import git
 
-_READ_ONLY = os.strerror(errno.EROFS)
+_OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|~/|\.\.(?![^/\s]))[^\s'\";|&<>()*?]*")
+_MENTIONS = 20
 
 
 class RunningTools:
@@ -50,7 +54,7 @@ class RunningTools:
             *self._confinement.needs_of("run_python", uses),
             *self._confinement.secrets_named(run, "run_python", texts),
         ]
-        result = self._run_script(run, task, wanted)
+        result = self._run_script(run, task, wanted, "run_python", code)
         if result.evidence.exception == "ModuleNotFoundError":
             result = replace(result, text=f'{result.text}. Name its package: run_python(requires=["…"])')
         return replace(result, fatal=not result.ok)
@@ -59,54 +63,60 @@ class RunningTools:
         """run a shell command"""
         if not 0 < timeout <= limits.TOOL_TIME_MAX:
             raise ToolFailure(f"timeout must be above 0 and at most {limits.TOOL_TIME_MAX}.", "arguments")
-        grants = list(run.held("run_bash"))
-        if self._shell not in grants:
-            wanted = [self._shell, self._write] if run.user else [self._shell]
-            if not run.obtain("run_bash", wanted, Question(_warning(grants), command, "bash")):
-                raise declined()
-            grants += wanted
-        identity = _git_identity() if "git" in command else {}
+        variables = " ".join(re.findall(r"\$\{?(\w+)", command))
+        wanted = self._confinement.secrets_named(run, "run_bash", variables)
+        named = (
+            os.path.realpath(self._workspace / needs.expanded(word)) for word in _OUTSIDE.findall(command)
+        )
         task = Task(
             source=program("run_bash"),
             args=(command,),
             timeout=run.budget.clamp(timeout),
-            environment=identity,
+            mentions=tuple(dict.fromkeys(named))[:_MENTIONS],
         )
-        result = self._confinement.run(
-            run, task, grants, lambda need: self._confinement.obtain(run, "run_bash", [need], Question(""))
-        )
+        if re.search(r"\bgit\b", command):
+            # Git takes what it cannot see of its working tree as deleted.
+            top = git.enclosing(str(self._workspace))
+            wanted += [f"read:{top}"] * bool(top)
+            folders = (top, git.shared_folder(top or str(self._workspace)))
+            task = replace(
+                task, environment=_git_identity(), write_to=tuple(map(Path, filter(None, folders)))
+            )
+        result = self._run_script(run, task, wanted, "run_bash", command)
         ending = f"exit code {result.value}" if result.ok else result.text
-        unwritable = result.value and self._write not in grants and _READ_ONLY in result.printed
-        lines = [
-            ending,
-            result.printed,
-            "Writing in the workspace needs --allow write." if unwritable else "",
-        ]
         return ToolResult(
-            "\n".join(filter(None, lines)), result.failure or ("failed" if result.value else "")
+            "\n".join(filter(None, [ending, result.printed])),
+            result.failure or ("failed" if result.value else ""),
+            changes=result.changes,
+            note=result.note,
         )
 
-    def _run_script(self, run: Run, task: Task, wanted: list[str]) -> ToolResult:
+    def _run_script(self, run: Run, task: Task, wanted: list[str], subject: str, code: str) -> ToolResult:
         """With nothing granted at first. Where it meets a wall, having changed nothing, it is asked about."""
 
         def ask(*more: str) -> bool:
-            asked = [need for need in more if not asked_upstream(need)]
-            warning = "Its changes cannot be undone." if self._write in more else ""
-            question = Question(warning, task.source, "python")
-            return not asked or run.obtain("run_python", [*asked, self._shell], question, named=asked)
+            asked = [need for need in more if not asked_upstream(need) and need != self._write]
+            asked = [need for need in asked if not (run.dry_run and need.startswith("network:"))]
+            question = Question("", code, "bash" if task.function else "python")
+            return not asked or run.obtain(subject, [*asked, self._shell], question, named=asked)
 
-        grants = list(run.held("run_python")) if run.holds("run_python", self._shell) else []
+        held = run.held(subject) if run.holds(subject, self._shell) else [f"read:{p}" for p in run.shown]
+        grants = [self._write, *held]
+        if not ask(*wanted):
+            raise declined()
         while True:
-            if not ask(*wanted):
-                raise declined()
             grants += wanted
-            result = self._confinement.run(run, task, grants, ask)
-            walls = [*result.needs, *["write"] * (_READ_ONLY in result.text + result.printed and result.ok)]
-            wanted = [
-                needs.anchored(need, self._workspace) for need in walls if not need.startswith("network:")
-            ]
+            result = self._confinement.run(run, task, grants, ask, Writer(subject, code, is_script=True))
+            walls = (need for need in result.needs if not need.startswith("network:"))
+            wanted = [needs.anchored(need, self._workspace) for need in walls]
             if set(wanted) <= set(grants) or not result.repeatable:
                 return result
+            if task.function and result.ok and not run.user:  # a command's failure is a finding
+                return result
+            if not ask(*wanted):
+                if result.ok:
+                    return result
+                raise declined()
 
     def _pins(self, run: Run, requires: Sequence[str], code: str) -> tuple[str, ...]:
         """Scripts share one set of packages, so each is asked about once."""
@@ -116,6 +126,7 @@ class RunningTools:
         before = packages.for_scripts(home)
         if not (new := [each for each in requires if not before.has(each)]):
             return before.pins
+        run.check_real("install packages")
         question = Question("Only scripts will see them.", code=code, lasting=False)
         try:
             packages.check(new)
@@ -145,9 +156,3 @@ def _git_identity() -> dict[str, str]:
             value = subprocess.check_output(["git", "config", "--global", "--includes", key], cwd="/")
             found |= dict.fromkeys(variables, os.fsdecode(value).strip())
     return found
-
-
-def _warning(grants: list[str]) -> str:
-    more = [needs.in_words(grant) for grant in grants if grant.startswith(("network:", "read:", "secret:"))]
-    reach = f"It may also {', '.join(more)}; any other host" if more else "Any host that it reaches for"
-    return f"Its changes cannot be undone. {reach} is asked about first."

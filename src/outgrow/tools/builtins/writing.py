@@ -4,36 +4,42 @@ import os
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from outgrow import limits
 from outgrow.keys import Keys
-from outgrow.library import needs
-from outgrow.questions import Question
-from outgrow.text import counted, diff
-from outgrow.tools.access import FileAccess
-from outgrow.tools.result import ToolFailure, declined
+from outgrow.text import counted
+from outgrow.tools.access import FileAccess, version_of
+from outgrow.tools.applying import Writer
+from outgrow.tools.confinement import Confinement
+from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
+from outgrow.workspace.stage import Stage
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _BOM = "\ufeff"
 
 
 class WritingTools:
-    def __init__(self, access: FileAccess, keys: Keys) -> None:
+    def __init__(self, access: FileAccess, keys: Keys, confinement: Confinement) -> None:
+        self._confinement = confinement
         self._access = access
         self._keys = keys
 
-    def write_file(self, run: Run, path: str, content: str) -> str:
+    def write_file(self, run: Run, path: str, content: str) -> ToolResult:
         """create or replace a file"""
-        target = self._access.for_writing(path)
+        target = self._access.for_writing(run, path)
         before = _contents(target)
         if before:
             old = _text(before, path)
+            if run.turn and (reason := self._access.unread(run, target, old)):
+                raise ToolFailure(f"{path} was not replaced: {reason}. Read all of it, or use edit_file.")
             content = _BOM * old.startswith(_BOM) + _with_line_ends(content.removeprefix(_BOM), old)
         return self._change(run, "write_file", target, before, content)
 
-    def edit_file(self, run: Run, path: str, old_str: str, new_str: str) -> str:
+    def edit_file(self, run: Run, path: str, old_str: str, new_str: str) -> ToolResult:
         """replace the one match of old_str"""
-        target = self._access.for_writing(path)
+        target = self._access.for_writing(run, path)
         before = _contents(target)
         if not old_str:
             if before:
@@ -54,10 +60,10 @@ class WritingTools:
             run, "edit_file", target, before, old[: found.start()] + replacement + old[found.end() :]
         )
 
-    def _change(self, run: Run, tool: str, target: Path, before: bytes | None, text: str) -> str:
+    def _change(self, run: Run, tool: str, target: Path, before: bytes | None, text: str) -> ToolResult:
         name, after = self._access.shown(target), text.encode()
         if after == before:
-            return f"{name} already has that content."
+            return ToolResult(f"{name} already has that content.")
         if before is not None and not os.access(target, os.W_OK):
             raise ToolFailure(f"{name} is read-only.", "denied")
         old = _text(before or b"", name)
@@ -65,19 +71,25 @@ class WritingTools:
             raise ToolFailure(
                 f"{min(labels)} only masks a secret, and is not written. Edit around it instead."
             )
-        need = needs.anchored("write", self._access.workspace)
-        if not run.holds(tool, need):
-            changes = diff(old, text, name) if run.user else ""
-            question = Question("`outgrow undo` can take it back.", changes or f"{name}: an empty file")
-            if not run.obtain(tool, [need], question):
-                raise declined()
-            if _contents(target) != before or target.resolve() != target:
-                raise ToolFailure(f"{name} changed while the user was being asked. Read it again.")
-        run.changes.write(target, before, after)
-        return f"{'Created' if before is None else 'Changed'} {name} ({counted(len(after), 'byte')})."
+        is_known = not before or not self._access.unread(run, target, old)
+        stage, applier = Stage(self._confinement.home), self._confinement.applier
+        if _contents(target) != before:
+            raise ToolFailure(f"{name} has just changed. Read it again.")
+        stage.write(str(target), after)
+        done = ToolResult(
+            f"{'Created' if before is None else 'Changed'} {name} ({counted(len(after), 'byte')})."
+        )
+        result = applier.apply(run, applier.collect(stage, done, keep_caches=True), Writer(tool))
+        if run.dry_run:
+            return replace(result, text=f"Would write {name}.")
+        if is_known:
+            self._access.note_read(run, target, version_of(target), text)
+        return replace(result, note="")
 
 
 def _contents(path: Path) -> bytes | None:
+    if blocking := next((folder for folder in path.parents if folder.exists() and not folder.is_dir()), None):
+        raise ToolFailure(f"{blocking.name} is a file, so nothing can be inside it.")
     if not path.exists():
         return None
     if not path.is_file():

@@ -1,0 +1,195 @@
+"""What becomes of a call's staged changes: they are checked, shown, asked about, and only then made."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from outgrow import limits
+from outgrow.errors import Halt, OutgrowError
+from outgrow.events import Notice
+from outgrow.library import needs
+from outgrow.questions import Question
+from outgrow.tools.result import ToolFailure, ToolResult, declined
+from outgrow.tools.run import Run
+from outgrow.workspace import git
+from outgrow.workspace.changes import Edit, changes_in, differences, listing, name_of, summary
+from outgrow.workspace.collecting import Staged, Unappliable
+from outgrow.workspace.key_files import is_key_file
+from outgrow.workspace.places import parent, within
+from outgrow.workspace.policy import Policy
+from outgrow.workspace.stage import CannotStage, Stage
+from outgrow.workspace.undo import kept_size
+
+_COMMAND_CHARS = 300  # a longer one is a key away
+_NAMED = 5  # paths in one sentence
+
+
+class Writer(NamedTuple):
+    """Whose changes they are."""
+
+    subject: str
+    code: str = ""
+    is_script: bool = False  # a grant to write then counts only together with `shell`
+
+
+class Applier:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._workspace = str(policy.workspace)
+
+    def collect(self, stage: Stage, result: ToolResult, *, keep_caches: bool = False) -> ToolResult:
+        """The result with its changes, not yet made. Raises ToolFailure for any that cannot be."""
+        try:
+            staged = Staged(stage, keep_caches=keep_caches)
+            self._check_allowed(staged)
+        except Unappliable as error:
+            raise self._failure(error) from None
+        return replace(result, changes=changes_in(staged.edits), staged=staged) if staged.edits else result
+
+    def apply(self, run: Run, result: ToolResult, writer: Writer) -> ToolResult:
+        """Raises ToolFailure, with nothing changed, if they are refused or are out of date."""
+        if not (staged := result.staged):
+            return result
+        told = summary(result.changes)
+        try:
+            if run.dry_run:
+                if result.changes:
+                    listed = listing(result.changes, self._workspace, None)
+                    run.emit(Notice(f"Dry run of {writer.subject}: {told.lower()}.\n{listed}"))
+                note = f"[A dry run, so this was discarded, and later calls do not see it: {told}]"
+                return replace(result, staged=None, note=note * bool(result.changes))
+            staged.check_current()
+            if result.changes and self._asked(run, result, staged, writer):
+                staged.check_current()
+            staged.flush()
+            run.changes.apply(staged.edits, staged.slots, writer.subject)
+        except Unappliable as error:
+            raise self._failure(error) from None
+        except OutgrowError as error:
+            raise ToolFailure(str(error)) from None
+        finally:
+            staged.stage.discard()
+        return replace(result, staged=None, repeatable=False, note=f"[{told}]" * bool(result.changes))
+
+    def may_write_directly(self, run: Run, writer: Writer, why: CannotStage) -> bool:
+        """Where there can be no stage, the question comes first. Unattended, the grants answer it."""
+        warning = f"Changes cannot be staged here, so they cannot be previewed or undone. {why.message}"
+        wanted = [f"write:{self._workspace}", *[f"shell:{self._workspace}"] * writer.is_script]
+        # Only a look at the changes can keep a protected file from being created.
+        if run.dry_run or run.draft or self._policy.leads_to_fixed(self._workspace):
+            return False
+        if run.user:
+            shown = writer.code * writer.is_script
+            question = Question(f"May {writer.subject} change files? {warning}", shown, "text", writer.code)
+            if not run.confirm(question):
+                return False
+        elif all(run.holds(writer.subject, need) for need in wanted):
+            run.emit(Notice(warning))
+        else:
+            return False
+        run.changes.note_unstaged(writer.subject)
+        return True
+
+    def _asked(self, run: Run, result: ToolResult, staged: Staged, writer: Writer) -> bool:
+        """Whether it took a question. Raises unless the changes may be made."""
+        lacking, warnings = self._lacking(run, staged.edits, writer), list(self._warnings(staged))
+        if not lacking and not warnings:
+            return False
+        told = f"{writer.subject}: {summary(result.changes)}."
+        if not run.user:
+            remedy = needs.to_allow(lacking) if not warnings else "No flag allows that: use the chat."
+            raise Halt("human_handoff", " ".join([told, *warnings, "Nothing was changed.", remedy]))
+        diff = differences(staged.edits, self._workspace, staged.find)
+        shown = listing(result.changes, self._workspace)
+        whole = listing(result.changes, self._workspace, None)
+        # What git would run is never behind a key, and a file tool's diff says more than its one name.
+        runs_code = differences(git.running_code(staged.edits, staged.find), self._workspace, staged.find)
+        is_diff = bool(diff) and not writer.code
+        is_short = writer.is_script and "\n" not in writer.code and len(writer.code) <= _COMMAND_CHARS
+        command = f"$ {writer.code}" * is_short
+        question = Question(
+            " ".join([told, *(warnings or ["`outgrow undo` can take it back."]), "Apply?"]),
+            diff if is_diff else f"{command}\n{shown}\n{runs_code}".strip(),
+            code=writer.code,
+            lasting=not warnings,
+            diff="" if is_diff else f"{whole * (whole != shown)}\n{diff}".strip(),
+        )
+        if not run.put(writer.subject, lacking, question):
+            raise declined("Nothing was changed.")
+        return True
+
+    def _lacking(self, run: Run, edits: Sequence[Edit], writer: Writer) -> list[str]:
+        held, own = run.held(writer.subject), self.own_folders()
+        allowed = needs.written_paths(held) + own * (f"write:{self._workspace}" in held)
+        paths = (edit.path for edit in edits if not edit.private and not edit.is_passage)
+        # A folder may be made on the way to one that is granted.
+        leading = {edit.path for edit in edits if not edit.before and edit.after and edit.after.is_folder}
+        others = [
+            path
+            for path in paths
+            if not within(path, allowed) and not (path in leading and any(within(a, [path]) for a in allowed))
+        ]
+        outside = [path for path in others if not within(path, own)]
+        wanted = [f"write:{self._workspace}"] * (len(outside) < len(others))
+        wanted += [needs.writing(p) for p in dict.fromkeys(map(parent, outside)) if not within(p, outside)]
+        shell = f"shell:{self._workspace}"
+        return wanted + [shell] * (writer.is_script and shell not in held)
+
+    def own_folders(self) -> list[str]:
+        """What `write` covers: the workspace, and the repository that it is a part or a worktree of."""
+        top = git.enclosing(self._workspace)
+        return [
+            path
+            for path in (self._workspace, top and f"{top}/.git", git.shared_folder(top or self._workspace))
+            if path
+        ]
+
+    def _warnings(self, staged: Staged) -> Iterator[str]:
+        """What is asked about whatever was granted."""
+        edits = [edit for edit in staged.edits if not edit.private and not edit.is_passage]
+        files = [edit for edit in edits if edit.before and not edit.before.is_folder]
+        kinds = {
+            "It deletes what is hidden from tools": [
+                edit
+                for edit in files
+                if self._is_hidden(edit.path, staged) and edit.path not in staged.hidden_moves
+            ],
+            "It could make git run code": git.running_code(edits, staged.find),
+            "It changes what the agent is told to do": [e for e in edits if self._policy.instructs(e.path)],
+        }
+        for warning, found in kinds.items():
+            if found:
+                names = ", ".join(name_of(edit.path, self._workspace) for edit in found[:_NAMED])
+                yield f"{warning}: {names}{' and more' * (len(found) > _NAMED)}."
+        if kept_size(edits) > limits.UNDO_SIZE:
+            yield f"It cannot be undone: what it replaces is over {limits.UNDO_SIZE // limits.MIB:,} MiB."
+
+    def _is_hidden(self, path: str, staged: Staged) -> bool:
+        return within(path, staged.stage.covered) or self._policy.hidden(path)
+
+    def _check_allowed(self, staged: Staged) -> None:
+        policy, arrived = self._policy, set(staged.hidden_moves.values())
+        for source, path in staged.hidden_moves.items():
+            # A key is known by its content too, and that goes along.
+            is_same_key = Path(source).name == Path(path).name and is_key_file(source)
+            if not policy.hidden(path) and not is_same_key:
+                raise Unappliable(source, "is hidden, and would not be where it was moved")
+        for edit in staged.edits:
+            if edit.private or edit.is_passage:
+                continue
+            is_folder = bool(edit.after and edit.after.is_folder)
+            if policy.is_fixed(edit.path) or (
+                edit.after and not is_folder and policy.leads_to_fixed(edit.path)
+            ):
+                raise Unappliable(edit.path, "is protected: no tool may change it")
+            new = edit.after if edit.path not in arrived and not is_folder else None
+            is_moved_link = new and new.kind == "link" and new.slot.startswith("old")
+            if new and not is_moved_link and self._is_hidden(edit.path, staged):
+                raise Unappliable(edit.path, "is a place for secrets: no tool may write it")
+
+    def _failure(self, error: Unappliable) -> ToolFailure:
+        return ToolFailure(
+            f"Nothing was changed, since {name_of(error.path, self._workspace)} {error.reason}.", "denied"
+        )

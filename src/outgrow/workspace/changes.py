@@ -1,0 +1,167 @@
+"""A set of changes to files, as data and in words."""
+
+import os
+import stat
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, Self
+
+from msgspec import Struct
+
+from outgrow import limits
+from outgrow.text import counted, diff, encodable, visible
+from outgrow.workspace.places import parent, within
+
+Kind = Literal["file", "link", "folder", "other"]
+Verb = Literal["creates", "changes", "moves", "deletes"]
+_KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFLNK: "link", stat.S_IFDIR: "folder"}
+_VERBS: tuple[Verb, ...] = ("creates", "changes", "moves", "deletes")
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """What stands at a path. While it does not, it waits in its `slot`, a file beside the record."""
+
+    kind: Kind
+    mode: int
+    size: int
+    modified: int
+    slot: str = ""
+    in_place: bool = False  # it has other names, so its bytes are written and its inode stays
+    digests: tuple[str, ...] = ()  # all that format 1 knew of it
+
+    @classmethod
+    def of(cls, status: os.stat_result, slot: str = "") -> Self:
+        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
+        return cls(
+            kind, stat.S_IMODE(status.st_mode), status.st_size, status.st_mtime_ns, slot * (kind != "folder")
+        )
+
+    @property
+    def is_folder(self) -> bool:
+        return self.kind == "folder"
+
+    def matches(self, status: os.stat_result | None) -> bool:
+        now = status and Entry.of(status)
+        if not now or now.kind != self.kind:
+            return False
+        return self.is_folder or (now.size, now.modified, now.mode) == (self.size, self.modified, self.mode)
+
+
+class Edit(Struct, frozen=True, omit_defaults=True):
+    """One path, before and after. A move is two edits that share a slot."""
+
+    path: str
+    before: Entry | None = None
+    after: Entry | None = None
+    private: bool = False  # in a tool's own state: neither shown nor undone
+
+    @property
+    def is_passage(self) -> bool:
+        """A folder that stays as it is, on the way to a change."""
+        before, after = self.before, self.after
+        return bool(before and after and before.is_folder and after.is_folder and before.mode == after.mode)
+
+    def reversed(self) -> "Edit":
+        return Edit(self.path, self.after, self.before, self.private)
+
+
+class Change(Struct, frozen=True):
+    """What a person would call one change."""
+
+    verb: Verb
+    path: str
+    source: str = ""  # where it is moved from
+    is_folder: bool = False
+    replaces: bool = False  # it is moved onto another file, which is lost
+
+
+def changes_in(edits: Iterable[Edit]) -> tuple[Change, ...]:
+    shown = [edit for edit in edits if not edit.private and not edit.is_passage]
+    sources = {edit.before.slot: edit.path for edit in shown if edit.before and edit.before.slot}
+    moved = {edit.after.slot for edit in shown if edit.after and edit.after.slot in sources}
+    found = []
+    for edit in shown:
+        before, after = (None if edit.before and edit.before.slot in moved else edit.before), edit.after
+        if after and after.slot in moved:
+            found.append(Change("moves", edit.path, sources[after.slot], replaces=bool(before)))
+        elif before and after and before.is_folder == after.is_folder:
+            found.append(Change("changes", edit.path, is_folder=after.is_folder))
+        else:
+            found += [Change("deletes", edit.path, is_folder=before.is_folder)] if before else []
+            found += [Change("creates", edit.path, is_folder=after.is_folder)] if after else []
+    return tuple(found)
+
+
+def summary(changes: Sequence[Change]) -> str:
+    """Such as "Moves 195 files". A folder counts only where no change in it does."""
+    counts = Counter((change.verb, change.is_folder) for change in _telling(changes))
+    counts["deletes", False] += sum(change.replaces for change in changes)
+    parts = []
+    for verb in _VERBS:
+        nouns = (("file", counts[verb, False]), ("folder", counts[verb, True]))
+        if amounts := [counted(number, noun) for noun, number in nouns if number]:
+            parts.append(f"{verb} {' and '.join(amounts)}")
+    return ", ".join(parts).capitalize() or "Changes nothing"
+
+
+def listing(changes: Sequence[Change], workspace: str, most: int | None = limits.LISTED_CHANGES) -> str:
+    """A line each, deletions first. Those inside a `.git` folder share one."""
+    lines: Counter[str] = Counter()
+    for change in sorted(_telling(changes), key=lambda change: -_VERBS.index(change.verb)):
+        repository, inside, _ = change.path.partition("/.git/")
+        path = f"{repository}/.git" if inside else change.path
+        source = f"{name_of(change.source, workspace)} -> " if change.source and not inside else ""
+        ending = "/" if change.is_folder or inside else ", replacing it" * change.replaces
+        lines[f"{change.verb:8}{source}{name_of(path, workspace)}{ending}"] += 1
+    told = [line + f" ({counted(count, 'file')})" * (count > 1) for line, count in lines.items()]
+    more = [f"… and {len(told) - most:,} more"] if most and len(told) > most else []
+    return "\n".join([*told[:most], *more])
+
+
+def differences(edits: Sequence[Edit], workspace: str, find: Callable[[str, Entry], str | None]) -> str:
+    """A unified diff. `find` gives the file that now holds an entry of a path, if any does."""
+    rewritten = {change.path for change in changes_in(edits) if not change.source and not change.is_folder}
+    parts: list[str] = []
+    room = limits.DIFF_SIZE
+    for edit in edits:
+        if edit.path not in rewritten:
+            continue
+        name, before, after = name_of(edit.path, workspace), edit.before, edit.after
+        if room < 0:
+            return "\n".join([*parts, f"[the diff stops before {name}, at its limit]"])
+        old, new = (_text(edit.path, entry, find) for entry in (before, after))
+        if before and after and before.mode != after.mode:
+            parts.append(f"{name}: mode {before.mode:o} -> {after.mode:o}")
+        if old is None or new is None:
+            sizes = (counted(entry.size, "byte") if entry else "nothing" for entry in (before, after))
+            parts += [f"{name}: {' -> '.join(sizes)}"] * ("/.git/" not in edit.path)
+        else:
+            parts.append(diff(old, new, name))
+            room -= len(old) + len(new)
+    return "\n".join(filter(None, parts))
+
+
+def name_of(path: str, workspace: str) -> str:
+    """On one line, whatever it holds."""
+    name = (path[len(workspace) :].lstrip("/") or ".") if within(path, [workspace]) else path
+    return visible(encodable(name).replace("\n", "\\n"))
+
+
+def _text(path: str, entry: Entry | None, find: Callable[[str, Entry], str | None]) -> str | None:
+    if not entry or entry.is_folder:
+        return ""
+    if not (file := find(path, entry)) or entry.size > limits.DIFF_SIZE or entry.kind == "other":
+        return None
+    try:
+        if entry.kind == "link":
+            return f"a link to {encodable(os.readlink(file))}\n"
+        with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:
+            text = opened.read(limits.DIFF_SIZE).decode()
+    except (OSError, UnicodeDecodeError):
+        return None
+    return None if "\0" in text else text
+
+
+def _telling(changes: Sequence[Change]) -> list[Change]:
+    holders = {parent(path) for change in changes for path in (change.path, change.source)}
+    return [c for c in changes if not c.is_folder or c.verb == "changes" or c.path not in holders]

@@ -1,0 +1,268 @@
+"""Works out from a stage what its call has changed. All of the call's processes have ended by then."""
+
+import hashlib
+import os
+import stat
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from outgrow import limits
+from outgrow.workspace import git, placing
+from outgrow.workspace.changes import Edit, Entry
+from outgrow.workspace.places import parent, within
+from outgrow.workspace.stage import OPAQUE, Stage
+
+_CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
+_SET_ID = stat.S_ISUID | stat.S_ISGID
+
+
+class Unappliable(Exception):
+    """The changes cannot be made, because of this path."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        self.path = path
+        self.reason = reason
+
+
+class Staged:
+    """The edits, outermost first, with each new file moved to its slot."""
+
+    def __init__(self, stage: Stage, *, keep_caches: bool = False) -> None:
+        self.stage = stage
+        self.slots = f"{stage.folder}/slots"
+        self.hidden_moves: dict[str, str] = {}  # where each hidden file has gone
+        self._old: dict[str, os.stat_result] = {}
+        self._new: dict[str, tuple[os.stat_result, str]] = {}  # with the staged file
+        self._private: set[str] = set()
+        for layer in stage.layers:
+            known = {*self._old, *self._new}
+            try:
+                self._compare(layer.root, layer.upper, _status(layer.root), replaced=False)
+            except (OSError, RecursionError) as error:
+                reason = error.strerror if isinstance(error, OSError) else "folders are nested too deeply"
+                raise Unappliable(layer.root, f"could not be compared: {reason}") from None
+            if layer.root not in self._old and not os.listdir(layer.upper):
+                del self._new[layer.root]  # it was only offered
+            if layer.private:
+                self._private |= {*self._old, *self._new} - known
+        if sum(min(s.st_size, s.st_blocks * 512) for s, _ in self._new.values()) > limits.STAGED_SIZE:
+            raise Unappliable(
+                stage.layers[0].root, f"would pass the limit of {limits.STAGED_SIZE:,} staged bytes"
+            )
+        self.edits = self._with_passages(self._edits(keep_caches))
+        self._fill_slots()
+
+    def check_current(self) -> None:
+        """Nothing may be replaced that has changed since the call began, nor a database that is open."""
+        for edit in self.edits:
+            if not edit.before or edit.before.is_folder:
+                continue
+            with suppress(PermissionError):
+                now = placing.status_of(edit.path)
+                if not now or not edit.before.matches(now) or self._is_newer(now):
+                    raise Unappliable(edit.path, "was changed by someone else meanwhile")
+                if edit.before.kind == "file" and _is_open_database(edit.path):
+                    raise Unappliable(edit.path, "is a database that another program has open")
+
+    def find(self, path: str, entry: Entry) -> str:
+        slot = f"{self.slots}/{entry.slot}"
+        return slot if os.path.lexists(slot) else path
+
+    def flush(self) -> None:
+        new = (edit.after for edit in self.edits if edit.after and edit.after.kind == "file")
+        placing.flush([f"{self.slots}/{entry.slot}" for entry in new if entry.slot.startswith("new")])
+
+    def _is_newer(self, status: os.stat_result) -> bool:
+        return self.stage.began < status.st_ctime_ns <= time.time_ns()
+
+    def _compare(self, path: str, staged: str, old: os.stat_result | None, replaced: bool) -> None:
+        """`old` is None below anything but a real folder, so that no link is looked through."""
+        new = os.lstat(staged)
+        was_folder = old is not None and stat.S_ISDIR(old.st_mode)
+        if not stat.S_ISDIR(new.st_mode):
+            if old:
+                self._remove(path, old)
+            # A deletion is a device here. Pipes and sockets end with their call.
+            if stat.S_ISREG(new.st_mode) or stat.S_ISLNK(new.st_mode):
+                self._new[path] = new, staged
+            return
+        self._new[path] = new, staged
+        if old:
+            self._old[path] = old
+        if ~new.st_mode & stat.S_IRWXU:
+            os.chmod(staged, 0o700)
+        names, inside = os.listdir(staged), path.rstrip("/")
+        replaced = replaced or (OPAQUE in os.listxattr(staged) and os.getxattr(staged, OPAQUE) == b"y")
+        for name in names:
+            child = f"{inside}/{name}"
+            self._compare(child, f"{staged}/{name}", _status(child) if was_folder else None, replaced)
+        for name in set(os.listdir(path)).difference(names) if was_folder and replaced else ():
+            self._remove(f"{inside}/{name}", os.lstat(f"{inside}/{name}"))
+
+    def _remove(self, path: str, old: os.stat_result) -> None:
+        self._old[path] = old
+        for name in os.listdir(path) if stat.S_ISDIR(old.st_mode) else ():
+            self._remove(f"{path}/{name}", os.lstat(f"{path}/{name}"))
+
+    def _edits(self, keep_caches: bool) -> list[Edit]:
+        before = {path: Entry.of(old, f"old{n}") for n, (path, old) in enumerate(self._old.items())}
+        after: dict[str, Entry] = {}
+        for number, (path, (new, staged)) in enumerate(self._new.items()):
+            entry = Entry.of(new, f"new{number}")
+            if entry.kind == "file" and new.st_ino in self.stage.stand_ins:
+                after[path] = before[self._hidden_source(path, new)]
+                continue
+            if entry.kind == "file":
+                old = self._old.get(path)
+                if not new.st_mode & stat.S_IRUSR:
+                    os.chmod(staged, 0o600)
+                if new.st_mode & _SET_ID:
+                    entry = replace(entry, mode=entry.mode & ~_SET_ID)
+                # An overlay does not touch the time of access, so that tells a written file from a new one.
+                if (
+                    old
+                    and stat.S_ISREG(old.st_mode)
+                    and old.st_nlink > 1
+                    and old.st_atime_ns == new.st_atime_ns
+                ):
+                    entry, before[path] = replace(entry, in_place=True), replace(before[path], in_place=True)
+            after[path] = before[path] if self._is_unchanged(path, before.get(path), entry) else entry
+        for path in [path for path in after if after[path] is before.get(path)]:
+            del before[path], after[path]
+        self._recognise_moves(before, after)
+        paths = sorted({*before, *after}, key=lambda path: path.split("/"))
+        edits = [Edit(path, before.get(path), after.get(path), path in self._private) for path in paths]
+        return edits if keep_caches else self._without_caches(edits)
+
+    def _hidden_source(self, path: str, double: os.stat_result) -> str:
+        source, real = self.stage.stand_ins[double.st_ino]
+        is_intact = (double.st_size, double.st_mtime_ns) == (real.st_size, real.st_mtime_ns)
+        if not is_intact or double.st_nlink != 2 or source not in self._old:
+            raise Unappliable(source, "is hidden: it can be moved or deleted, but not changed or copied")
+        if path != source:
+            self.hidden_moves[source] = path
+        return source
+
+    def _is_unchanged(self, path: str, old: Entry | None, new: Entry) -> bool:
+        """Opening a file for writing stages it, whether or not anything is written."""
+        status, staged = self._new[path]
+        if not old or new.is_folder or (old.kind, old.mode) != (new.kind, new.mode):
+            return False
+        if path.endswith("/index") and "/.git/" in path and new.kind == "file":
+            return git.is_same_index(path, staged)
+        is_alike = (old.size, old.modified) == (new.size, new.modified) and status.st_nlink == 1
+        return is_alike and not self._is_hidden(path) and _digest(path, old) == _digest(staged, new)
+
+    def _is_hidden(self, path: str) -> bool:
+        return within(path, self.stage.covered)
+
+    def _recognise_moves(self, before: dict[str, Entry], after: dict[str, Entry]) -> None:
+        """A new file with the bytes, mode and time of one that has gone is that file."""
+
+        def outline(path: str, entry: Entry) -> object:
+            return entry.kind, entry.size, entry.modified, entry.mode, path in self._private
+
+        def is_plain(entry: Entry) -> bool:
+            return entry.kind in ("file", "link") and not entry.in_place
+
+        arrived = {p: e for p, e in after.items() if is_plain(e) and self._new[p][0].st_nlink == 1}
+        outlines = {outline(path, entry) for path, entry in arrived.items()}
+        gone: dict[object, list[str]] = defaultdict(list)
+        for path, entry in before.items():
+            if is_plain(entry) and outline(path, entry) in outlines and not self._is_hidden(path):
+                gone[outline(path, entry), _digest(path, entry)].append(path)
+        outlines = {outline(path, before[path]) for paths in gone.values() for path in paths}
+        for path, entry in arrived.items():
+            if outline(path, entry) in outlines:
+                sources = gone[outline(path, entry), _digest(self._new[path][1], entry)]
+                name = f"/{os.path.basename(path)}"
+                if sources:
+                    sources.remove(source := next((s for s in sources if s.endswith(name)), sources[0]))
+                    after[path] = before[source]
+
+    def _without_caches(self, edits: list[Edit]) -> list[Edit]:
+        """A cache that has only been filled is no change. One that was moved or cleared is."""
+        moved = {edit.after.slot for edit in edits if edit.after and edit.after.slot.startswith("old")}
+        caches = {edit.path: cache for edit in edits if (cache := self._cache_of(edit))}
+        meant = {
+            caches.get(edit.path)
+            for edit in edits
+            if not edit.after or edit.after.slot in moved or (edit.before and edit.before.slot in moved)
+        }
+        return [edit for edit in edits if edit.path not in caches or caches[edit.path] in meant]
+
+    def _cache_of(self, edit: Edit) -> str:
+        if edit.path.endswith(("-shm", "-wal")) and edit.after and os.path.isfile(edit.path[:-4]):
+            is_idle = edit.path.endswith("-shm") or not (edit.after.size or edit.before)
+            return edit.path if is_idle and _is_database(edit.path[:-4]) else ""
+        names = edit.path.split("/")
+        depth = next((depth for depth, name in enumerate(names) if name in _CACHES), 0)
+        cache = "/".join(names[: depth + 1])
+        return cache if any(within(parent(cache), [layer.root]) for layer in self.stage.layers) else ""
+
+    def _with_passages(self, edits: list[Edit]) -> list[Edit]:
+        """Less the folders that lead to no change."""
+        needed = {above for edit in edits if not edit.is_passage for above in _upward(edit.path)}
+        return [edit for edit in edits if edit.path in needed]
+
+    def _fill_slots(self) -> None:
+        if self.edits:
+            os.mkdir(self.slots)
+        for edit in self.edits:
+            if (entry := edit.after) and entry.slot.startswith("new"):
+                os.rename(self._new[edit.path][1], slot := f"{self.slots}/{entry.slot}")
+                if entry.kind == "file":
+                    os.chmod(slot, 0o600)
+                    for name in os.listxattr(slot):
+                        if name.startswith("user.overlay."):
+                            os.removexattr(slot, name)
+                    os.chmod(slot, entry.mode)
+
+
+def _upward(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = parent(path)
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except FileNotFoundError:
+        return None
+
+
+def _digest(path: str, entry: Entry) -> object:
+    try:
+        if entry.kind == "link":
+            return os.readlink(path)
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError:
+        return object()  # like nothing else
+
+
+def _is_database(path: str) -> bool:
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+    return False
+
+
+def _is_open_database(path: str) -> bool:
+    """The kernel grants a write lease only on a file that nobody else has open."""
+    import fcntl
+    import signal
+
+    if not _is_database(path):
+        return False
+    with open(path, "rb") as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # by default, a broken lease ends the process
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return False

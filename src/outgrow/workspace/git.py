@@ -1,0 +1,107 @@
+"""What staging has to know of git: where a repository is, what in it runs code, and what is only a cache."""
+
+import os
+import re
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from outgrow.workspace.changes import Edit, Entry
+from outgrow.workspace.places import parent
+
+# Settings that name no program and lead to no other settings. Any other is asked about.
+_HARMLESS = re.compile(
+    r"""core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|eol|sparse\w+)
+    |(user\.(name|email)|init\.defaultbranch|pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune)
+    |extensions\.(objectformat|refstorage)|color\..+
+    |branch\..+\.(remote|pushremote|merge|rebase|description)
+    |remote\..+\.(url|pushurl|fetch|push|tagopt|mirror|prune|promisor|partialclonefilter)
+    |submodule\.(.+\.)?(url|active)""",
+    re.VERBOSE,
+)
+_HELPER = re.compile(r"[\w+.-]+::|-")  # a URL such as ext::COMMAND
+_ENTRY = struct.Struct(">24xI12x20sH")  # of the index: the mode, the object and the flags
+_EXTENDED = 0x4000
+
+
+def enclosing(workspace: str) -> str:
+    """The top of the working tree that the workspace is a part of, if it lies above."""
+    folder = workspace
+    while folder and not os.path.lexists(f"{folder}/.git"):
+        folder = parent(folder)
+    return "" if folder == workspace else folder
+
+
+def shared_folder(top: str) -> str:
+    """For a linked worktree, its repository's folder. That must name the worktree too, or it could be any."""
+    with suppress(OSError, ValueError):
+        own = Path(top, Path(top, ".git").read_text().removeprefix("gitdir:").strip()).resolve()
+        named = (own / (own / "gitdir").read_text().strip()).resolve()
+        if named == Path(top, ".git") and own.parent.name == "worktrees":
+            return str(own.parent.parent)
+    return ""
+
+
+def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str]) -> list[Edit]:
+    """The edits after which git could run a program that it would not have run before."""
+    new = {edit.path for edit in edits if edit.after}
+
+    def is_repository(folder: str) -> bool:
+        head = f"{folder}/HEAD"
+        return folder.endswith("/.git") or head in new or os.path.lexists(head)
+
+    def is_risky(edit: Edit, after: Entry) -> bool:
+        folder, _, name = edit.path.rpartition("/")
+        if name == ".git" or (name in ("hooks", "commondir") and is_repository(folder)):
+            return not after.is_folder
+        if name in ("config", "config.worktree") and is_repository(folder) and not after.is_folder:
+            old = _settings(edit.path) if edit.before and edit.before.kind == "file" else set()
+            return after.kind != "file" or not all(map(_is_harmless, _settings(find(edit.path, after)) - old))
+        if name == "git-rebase-todo":
+            return True
+        is_hook = folder.endswith("/hooks") and is_repository(parent(folder))
+        return is_hook and not name.endswith(".sample") and not after.is_folder
+
+    return [edit for edit in edits if edit.after and not edit.private and is_risky(edit, edit.after)]
+
+
+def is_same_index(one: str, other: str) -> bool:
+    """Whether they differ only in what git remembers of the files' times."""
+    try:
+        return list(_indexed(Path(one).read_bytes())) == list(_indexed(Path(other).read_bytes()))
+    except (OSError, ValueError, struct.error):
+        return False
+
+
+def _indexed(index: bytes) -> Iterator[object]:
+    signature, version, count = struct.unpack_from(">4sII", index)
+    if signature != b"DIRC" or version not in (2, 3):
+        raise ValueError
+    start = 12
+    for _ in range(count):
+        mode, blob, flags = _ENTRY.unpack_from(index, start)
+        end = index.index(0, start + _ENTRY.size + 2 * bool(flags & _EXTENDED))
+        yield mode, blob, flags, index[start + _ENTRY.size : end]
+        start += (end - start + 8) // 8 * 8
+    if index[start : start + 4] == b"link":  # the entries are in another file
+        yield index[start:]
+
+
+def _is_harmless(setting: str) -> bool:
+    key, _, value = setting.partition("\n")
+    return bool(_HARMLESS.fullmatch(key)) and not _HELPER.match(value)
+
+
+def _settings(file: str) -> set[str]:
+    """As git itself reads them."""
+    import subprocess
+
+    command = ["git", "config", "--no-includes", "--null", "--list", "--file", file]
+    try:
+        listed = subprocess.check_output(
+            command, cwd="/", env={"PATH": os.defpath}, stderr=subprocess.DEVNULL, timeout=10
+        )
+    except (OSError, subprocess.SubprocessError):
+        return {f"unreadable {file}"}
+    return set(os.fsdecode(listed).split("\0")) - {""}
