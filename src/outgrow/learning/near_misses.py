@@ -12,7 +12,7 @@ _STRANGE = "zorvel"
 _PIECE = re.compile(r""""[^"]*"|(?<!\w)'[^']*'(?!\w)|\d+(?:\.\d+)?|\w+(?:[./-]\w+)*""")
 _NUMBERS = (
     *("-{}", "{}.5", "1,{:0>3}", "1 {:0>3}", "{},5", "1.{:0>3}.000", "{}/2", "{}+1", "{}-1", "{}^2"),
-    *("{}e3", "{}k", "{}%", "{}\u00b2", "{}:30", "{}, 7", "{} 7", "${}"),
+    *("{}e3", "{}k", "{}%", "{}\u00b2", "{}:30", "{}, 7", "{} 7", "${}", "{}!"),
 )
 
 
@@ -34,7 +34,7 @@ def near_misses(request: str) -> Iterator[NearMiss]:
     for piece in _PIECE.finditer(request):
         before, text, after = request[: piece.start()], piece[0], request[piece.end() :]
         yield NearMiss(f"{before}{_STRANGE} {text}{after}")
-        for joint in (" ", ", "):
+        for joint in (" ", ", ", ",", "/", "+", "&"):
             yield NearMiss(f"{before}{text}{joint}{_STRANGE}{after}")
             yield NearMiss(f"{before}{text}{joint}{_STRANGE.title()}{after}")
         if text[0].isdigit():

@@ -58,10 +58,7 @@ class Memory:
         """Oldest first. Where not all have room, what was remembered is chosen by search."""
         rules = rules_in_force(config, workspace)
         texts, places = [rule.text for rule in rules], range(len(rules))
-
-        def size(place: int) -> int:
-            return estimate_tokens(texts[place]) + 1
-
+        size = [estimate_tokens(text) + 1 for text in texts].__getitem__
         standing = [place for place in places if not rules[place].is_remembered]
         room = limits.MEMORY_TOKENS + min(sum(map(size, standing)), limits.RULES_TOKENS)
         if sum(map(size, places)) <= room:
