@@ -18,6 +18,11 @@ def test_an_amount_is_the_same_in_any_usual_format_and_unlike_its_neighbour(cent
     assert facts.share_in(f"That is {written(cents + 1)} in all.") == 0
 
 
+def test_a_floats_error_is_no_difference_but_the_last_digit_of_a_long_integer_is():
+    assert facts_in(str(0.1 + 0.2)).share_in("0.3") == 1
+    assert facts_in(str(10**40)).share_in(str(10**40 + 1)) == 0
+
+
 @seed(1)
 @given(st.text() | st.text("0123456789.,-' _e\u0663\u00b2"))
 def test_any_text_gives_all_its_own_facts_and_is_no_near_miss_of_itself(text):

@@ -62,7 +62,8 @@ class Reflection:
             return
         rules = self._rulebook.in_force(config)
         used = [act.call.action for turn in turns for act in turn.uses if act.ok]
-        tools = [tool for tool, _ in self._toolbox.for_request(turns[-1].start.request, used)]
+        listed = self._toolbox.for_request(turns[-1].start.request, used)
+        tools = [tool for tool, _ in listed if not self._toolbox.skills.get(tool.name)]  # named by strangers
         proposal = reflector.propose(self._run, config, rules, tools, turns, record.unwanted, current)
         self._rulebook.note_seen(lessons)
         if wanted := self._screened(proposal, config, turns):

@@ -9,7 +9,7 @@ from outgrow import limits
 from outgrow.errors import Halt
 from outgrow.learning.wording import Facts, facts_in
 from outgrow.library.tool import Call
-from outgrow.text import one_line, truncate_middle
+from outgrow.text import one_line
 from outgrow.tools.grants import Grants
 from outgrow.tools.result import ToolResult
 from outgrow.tools.run import Run
@@ -41,7 +41,7 @@ def yielded(run: Run, toolbox: Toolbox, act: Act, turn: Turn) -> Facts | None:
         result = rerun(run, toolbox, Call(act.call.action, (), act.call.arguments))
         if not result.ok:
             return None
-        text = truncate_middle(f"{result.text}\n{result.printed}", 4 * limits.INLINE_CHARS)
+        text = f"{result.text}\n{result.printed}"
     facts = facts_in(text)
     labels = facts_in(" ".join(map(str, [turn.start.request, *act.call.arguments.values()]))).words
     return Facts(facts.figures, facts.words - labels) or facts

@@ -1,7 +1,8 @@
 """Comparing texts by what they give: their figures and their words, in any language and any format."""
 
+import bisect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from msgspec import Struct
@@ -10,18 +11,22 @@ from outgrow.library.index import words
 
 # A space groups digits only before exactly three, and a hyphen inside a word or a date is no sign.
 _FIGURE = re.compile(r"((?<![\w-])[-\u2212])?(\d+(?:[.,]\d+|[ '_\u00a0\u202f]\d{3}(?!\d))*)")
+_FLOAT_ERROR = Decimal("1e-12")
 _WORDS_KEPT = 0.6  # the share of its words that a text keeps when it is only put another way
 
 
 class Figure(Struct, frozen=True):
     values: frozenset[Decimal]  # "1,250" can be read in two ways
 
-    def rounds(self, exact: frozenset[Decimal]) -> bool:
-        """Whether it is one of these, to its last place."""
-        if not self.values.isdisjoint(exact):
-            return True
-        places = ((value, int(value.as_tuple().exponent)) for value in self.values)
-        return any(2 * abs(value - other) <= Decimal(1).scaleb(n) for value, n in places for other in exact)
+    def rounds(self, exact: Sequence[Decimal]) -> bool:
+        """Whether it is one of these, which are sorted, to its last place or within a float's error."""
+        for value in self.values:
+            last = int(value.as_tuple().exponent)
+            slack = max(Decimal(5).scaleb(last - 1), abs(value) * _FLOAT_ERROR if last < -6 else 0)
+            place = bisect.bisect(exact, value)
+            if any(abs(value - other) <= slack for other in exact[max(0, place - 1) : place + 1]):
+                return True
+        return False
 
 
 class Facts(Struct, frozen=True):
@@ -32,8 +37,8 @@ class Facts(Struct, frozen=True):
         return bool(self.figures or self.words)
 
     @property
-    def values(self) -> frozenset[Decimal]:
-        return frozenset(value for figure in self.figures for value in figure.values)
+    def values(self) -> list[Decimal]:
+        return sorted(value for figure in self.figures for value in figure.values)
 
     def drawn_from(self, source: str) -> "Facts":
         other = facts_in(source)
