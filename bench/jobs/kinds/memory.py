@@ -26,7 +26,9 @@ class Keeps:
 
 @job()
 def a_fact_told_once_shapes_a_later_total(desk):
-    amounts = {(year, month): desk.random.randint(100, 999) for year in (2025, 2026) for month in range(1, 13)}
+    amounts = {
+        (year, month): desk.random.randint(100, 999) for year in (2025, 2026) for month in range(1, 13)
+    }
     rows = [(f"{year}-{month:02}-15", amount) for (year, month), amount in amounts.items()]
     desk.table("sales.csv", [("date", "amount"), *rows])
     yield Turn("Merk dir bitte: Mein Geschäftsjahr beginnt am 1. April.", Keeps(desk.home, "April"))
