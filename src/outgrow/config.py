@@ -138,6 +138,8 @@ def _read(home: Home) -> Any:
 
 
 def _unread(written: Any, read: Any, place: str) -> Iterator[str]:
+    if written == read:  # as are thousands of remembered facts
+        return
     if isinstance(written, list):
         for number, pair in enumerate(zip(written, read, strict=True)):
             yield from _unread(pair[0], pair[1], f"{place}{number}.")
