@@ -325,7 +325,7 @@ FRAMES = (
 # Written after the first hundred had shown a gap in the check, and it had been closed.
 LATER_FRAMES = (
     "{}?? no wait", "{}...not", "{}=?", "#{}", "> {}", "`{}`", "{} \u00d7 2", "{}'s length", "{}\tbackwards",
-    "{}*2", "{}|wc", "{}->json", "{}(old)", "{}:why", "{} \U0001f914 joke", "nicht {}", "{}\u306e\u6841\u6570",
+    "{}*2", "{}|wc", "{}->json", "{}(old)", "{}:why", "{} \U0001f914 joke", "nicht {}", "{}の桁数",
     "{}_v2", "{}-ish", "{}.txt", "{}th", "{};{}", "{}\r\nthanks, but as a table", "[{}]", "yesterday's {}",
 )  # fmt: skip
 
