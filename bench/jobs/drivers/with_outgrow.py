@@ -30,7 +30,8 @@ def note(event):
 
 if __name__ == "__main__":
     home, model = Path(sys.argv[1]), sys.argv[2] or None
-    (home / "config.json").write_text(json.dumps({"auto_extend": False}))
+    if not (home / "config.json").exists():  # after a restart it holds what was remembered
+        (home / "config.json").write_text(json.dumps({"auto_extend": False}))
     with Agent(
         home=home, workspace=".", model=model, budget={"seconds": 3600}, user=User(), on_event=note
     ) as agent:
