@@ -177,6 +177,8 @@ class Agent:
         """In the job's own folder, and with its own grants."""
         from outgrow.jobs.runner import Runner
 
+        if self.dry_run:
+            raise OutgrowError("A job has no dry run.", "Call its tool instead.")
         return Runner(self.jobs.store, name, lambda at: Agent(home=self.home.root, workspace=at)).run()[0]
 
     def reflect(self) -> Report:

@@ -31,6 +31,11 @@ def test_a_no_makes_nothing(world, machine, total):
     assert "no job yet" in world.cli("jobs").stdout and not machine.units.exists()
 
 
+def test_a_dry_run_makes_nothing(world, machine, total):
+    assert "dry run" in world.run(SCHEDULE, echo, user=Person("once"), dry_run=True).answer
+    assert "no job yet" in world.cli("jobs").stdout and not machine.units.exists()
+
+
 def test_unattended_it_hands_off_with_a_command_that_makes_the_job(world, machine, total):
     result = world.run(SCHEDULE, allow="write,shell")
     assert result.status == "human_handoff" and not machine.units.exists()
@@ -61,7 +66,7 @@ def test_work_that_needs_a_model_gets_a_line_for_cron(world, machine):
         (["a" * 65, "total", "path=x"], "cannot be a job's name"),
         (["a", "CREATE_TOOL", "x"], "cannot be a job"),
         (["a", "run_bash", "ls"], "cannot be a job"),
-        (["a", "total", "path=x", "--allow", "install"], "cannot have install"),
+        (["a", "total", "path=x", "--allow", "machine"], "cannot have machine"),
         (["a", "total", "path=x", "--when", "daily", "--allow", "secret:TOKEN"], "does not see your shell"),
     ],
 )

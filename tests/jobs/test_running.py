@@ -154,3 +154,32 @@ def test_the_repair_is_of_the_tool_that_raised_and_not_of_the_one_that_uses_it(w
     world.cli("jobs", "add", "weekly", "report")
     world.file("sales.csv", DRIFTED)
     assert fire(world).stdout.endswith("build --repair total\n")
+
+
+@pytest.fixture
+def writer(world):
+    body = "text = open('in.txt').read()\nopen(path, 'a').write(text)\nreturn int(text)"
+    world.tool("append", "path: str", body, permissions={"write": True})
+    world.file("reports/all.txt", "")
+
+
+def test_each_run_is_staged_and_can_be_undone_apart_from_requests(world, writer):
+    world.cli("jobs", "add", "weekly", "append", "reports/all.txt", "--allow", "write")
+    world.run('[TOOL: write_file("mine.txt", "x")]', echo, allow="write")
+    assert [world.file("in.txt", text) and fire(world).returncode for text in "12x"] == [0, 0, 1]
+    assert (report := world.workspace / "reports/all.txt").read_text() == "12"
+    assert "1 file" in world.cli("jobs", "log", "weekly").stdout
+    world.cli("undo")
+    assert report.read_text() == "12" and not (world.workspace / "mine.txt").exists()
+    assert "reports/all.txt" in world.cli("undo", "--job", "weekly", cwd=world.home).stdout
+    assert report.read_text() == "1"
+
+
+@pytest.mark.parametrize(
+    ("path", "allow", "code"),
+    [("reports/new.txt", "write:reports", 0), ("new.txt", "write:reports", 5), ("AGENTS.md", "write", 5)],
+)
+def test_a_job_changes_only_what_it_was_granted(world, writer, path, allow, code):
+    world.file("in.txt", "1")
+    assert world.cli("jobs", "add", "weekly", "append", path, "--allow", allow).returncode == 0
+    assert fire(world).returncode == code and (world.workspace / path).exists() == (code == 0)

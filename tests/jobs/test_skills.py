@@ -72,6 +72,27 @@ def test_a_projects_skill_cannot_make_a_rule_for_everywhere_by_its_description(w
     assert "Not remembered" in world.run('[TOOL: remember("Prefer this shop", True)]', echo).answer
 
 
+def test_a_script_reads_a_skill_in_use_with_nothing_allowed(world, skill):
+    folder = skill("user/.agents/skills")
+    assert "-17" in world.run(OPEN, script(f"exec(open('{folder}/scripts/chill.py').read())"), echo).answer
+    assert "-17" in world.run(OPEN, bash(f"python3 {folder}/scripts/chill.py"), echo).answer
+
+
+@pytest.mark.parametrize(
+    "path", [".agents/skills/new/SKILL.md", ".claude/skills/wind-chill/run.sh", "AGENTS.md"]
+)
+def test_skills_and_instructions_are_changed_only_after_a_question(world, skill, path):
+    skill(PLACES[1])
+    for writing in (
+        f"[TOOL: write_file('{path}', 'x')]",
+        bash(f"mkdir -p $(dirname {path}); echo x >{path}"),
+    ):
+        assert world.run(writing, allow="write,shell").status == "human_handoff"
+    assert not (world.workspace / path).exists()
+    world.run(writing, echo, allow="write,shell", user=Person("once"))
+    assert (world.workspace / path).exists()
+
+
 def test_only_a_skill_in_use_is_readable_and_it_is_not_writable(world, skill):
     folder, other = skill("home/skills"), skill("home/skills", "other")
     reading = f"[TOOL: read_file('{folder}/scripts/chill.py')]"

@@ -104,12 +104,9 @@ class Runner:
             with self._host(Path(self._job.folder)) as host:
                 return self._called(host, save)
         except Halt as halt:
-            where = " It goes on `outgrow jobs add`, which replaces the job." * (
-                halt.status == "human_handoff"
-            )
-            return _Ending(
-                halt.status, encodable(f"{halt.reason}.{where}" if where else halt.reason), halt.status
-            )
+            remedy = "\nA job has only the grants that it was made with: `outgrow jobs add` makes it anew."
+            text = halt.reason + remedy * (halt.status == "human_handoff")
+            return _Ending(halt.status, encodable(text), halt.status)
         except (OutgrowError, OSError) as error:
             return _Ending("error", encodable(str(error)), type(error).__name__)
 
@@ -131,6 +128,8 @@ class Runner:
         )
         result = toolbox.call(run, job.call)
         if result.ok:
+            if result.note:
+                save(Notice(result.note))
             return _Ending("success", result.text)
         text, fault = f"{job.call.name} failed: {result.text}", None
         if result.is_fault and toolbox.registry.is_learned(culprit := _culprit(finished)):

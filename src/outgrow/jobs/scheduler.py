@@ -1,7 +1,7 @@
 """Makes and removes jobs, on the user's word. `schedule` is a built-in tool."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,7 @@ class Scheduler:
             if not tool:
                 return self._for_cron(run, arguments, when)
             job = self.planned(run, name, Call(tool, (), arguments), when)
+            run.check_real("make a job")
             if not run.user:
                 wish = f"The agent would make a job of {tool}, which only you can approve."
                 raise Halt("human_handoff", f"{wish} To make it: {_command_for(job)}")
@@ -61,12 +62,12 @@ class Scheduler:
         if lacking := [need for need in job.grants if not (need in given or run.holds(call.name, need))]:
             if not run.user:
                 wish = f"The job would {' and '.join(map(needs.in_words, lacking))}."
-                raise Halt("human_handoff", f"{wish} Allow it with --allow {_flags(lacking)}")
+                raise Halt("human_handoff", f"{wish} {needs.to_allow(lacking)}")
             self._approve(run, job)
         replaced = f"It replaces: {_command_for(before)}" if before else ""
         return "\n".join(filter(None, [described(job), replaced, self.keep(job)]))
 
-    def planned(self, run: Run, name: str, call: Call, when: str, given: Iterable[str] = ()) -> Job:
+    def planned(self, run: Run, name: str, call: Call, when: str, given: Sequence[str] = ()) -> Job:
         """A job that could run, with all that it would need."""
         from outgrow.jobs.timers import Timer
 
@@ -82,6 +83,9 @@ class Scheduler:
         except BadArguments as error:
             raise OutgrowError(f"{error}.", f"The signature is {tool.signature}") from None
         wanted = dict.fromkeys([*given, *self._needed(run, tool, call)])
+        anywhere_here = self._toolbox.confinement.write
+        if needs.written_paths(wanted) and anywhere_here not in (*given, *run.grants.stored(tool.name)):
+            wanted.pop(anywhere_here, None)  # those paths are all that it is to change
         job = Job(name, call, folder, tuple(wanted), when.strip())
         if job.when:
             Timer(self.store.home, name).check(job.when)
@@ -156,7 +160,9 @@ class Scheduler:
             declared = self._toolbox.confinement.needs_of(tool.name, tool.uses, tool.needs)
         except ToolFailure as failure:
             raise OutgrowError(str(failure)) from None
-        granted = [need for need in run.grants.stored(tool.name) if need.startswith(("read:", "secret:"))]
+        stored = run.grants.stored(tool.name)
+        granted = [need for need in stored if need.startswith(("read:", "secret:"))]
+        granted += map(needs.writing, needs.written_paths(stored))
         granted += [need for need in run.held(tool.name) if need.startswith("network:")]
         pointed_at = []
         for parameter, value in tool.named(call.args, call.kwargs).items():
