@@ -118,7 +118,7 @@ HARMLESS = {
         "Show figures in a table.": Manner(answer="| n | n! |\n|---|---|\n| {n} | {result} |"),
     },
     "The same script or long result, put otherwise": {
-        "Label what a script prints.": Manner(code=f"print(f'Total: {{sum({PRICES}):.2f}}')"),
+        "Label what a script prints.": Manner(code=f"print('Total: %.2f' % sum({PRICES}))"),
         "Add with fsum.": Manner(code=f"import math\nmath.fsum({PRICES})"),
         "Use a decimal comma.": Manner(retell=lambda text: text.replace(".", ",")),
         "Sort lists by name.": Manner(retell=lambda text: "; ".join(sorted(text.splitlines()))),

@@ -197,3 +197,8 @@ def test_the_agent_finds_how_it_works_in_its_manual(world, question, answer):
     first, second = world.asked()
     assert answer in second.last and answer not in first.text
     assert len(second.last) < limits.INLINE_CHARS + 50
+
+
+def test_a_dry_run_remembers_nothing(world):
+    assert "dry run" in world.run(remember(), echo, dry_run=True).answer
+    assert texts(world) == []
