@@ -25,5 +25,8 @@ def test_the_wheel_holds_only_the_package_and_runs_outside_the_checkout(tmp_path
     at_home = {"XDG_DATA_HOME": str(tmp_path / "data"), "OUTGROW_HOME": ""}
     assert "It is 3628800." in run("env/bin/outgrow", "demo", **at_home)
     assert "virt-install" in run("env/bin/outgrow", "vm", "up", "--dry-run", **at_home)
+    assert "rules remove" in run(
+        "env/bin/outgrow", "tools", "call", "search_manual", "forget a fact", **at_home
+    )
     run("env/bin/outgrow", **at_home)
     assert (tmp_path / "data/outgrow/config.json").exists()
