@@ -266,7 +266,8 @@ class Agent:
         previews = briefing.previewed(run, self.toolbox) or Previewed((), "")
         if text := "\n".join(filter(None, [previews.text, *self._news_of_undo(run)])):
             run.emit(replace(previews, text=text))
-        tools = self.jobs.with_failing(self.toolbox.for_request(run.request, self.memory.tools_in_use()))
+        in_use, short = self.memory.tools_in_use(), run.is_local("orchestrator")
+        tools = self.jobs.with_failing(self.toolbox.for_request(run.request, in_use, short=short))
         instructions = briefing.instructions(run, self.toolbox)
         context = Context(self.config, self.workspace, instructions, tools, self.memory, run.rules)
         return loop.serve(context), False

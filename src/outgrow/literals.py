@@ -28,7 +28,10 @@ _ESCAPE = re.compile(
     r"|([0-7]{1,3})|(.))",
     re.DOTALL | re.IGNORECASE,
 )
-_DRIVE = re.compile(r"(?<![\w\\])[A-Z]:\\[nrt][a-z]")  # as in C:\temp
+_DRIVE = re.compile(r"""(?:(?<![\w\\])[A-Z]|(?<![^\n"'=])[a-z]):\\[nrt]\w""")  # as in C:\temp
+_PATH_OR_TEX = re.compile(
+    r"\A[\w.-]+(\\[nrt][\w-]+)+\.[a-z]{2,4}\Z|\\[nrt][a-z]{2,}\{"
+)  # docs\new.txt, \text{
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}
 
 
@@ -203,7 +206,11 @@ def _is_stray(escape: re.Match[str]) -> bool:
 
 
 def _has_stray_backslash(text: str) -> bool:
-    return "\\" in text and (any(map(_is_stray, _ESCAPE.finditer(text))) or bool(_DRIVE.search(text)))
+    return "\\" in text and (
+        any(map(_is_stray, _ESCAPE.finditer(text)))
+        or bool(_DRIVE.search(text))
+        or bool(_PATH_OR_TEX.search(text))
+    )
 
 
 def _as_written(text: str) -> str:

@@ -189,7 +189,18 @@ def test_a_backslash_that_is_no_escape_is_kept_as_written(text):
     assert only_call(f'[TOOL: f("{text}")]').args == (text,)
 
 
-@pytest.mark.parametrize("text", [r"cd D:\backup\new", r"C:\temp", r"\\server\share", r"\d+\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"cd D:\backup\new",
+        r"C:\temp",
+        r"c:\temp\new",
+        r"docs\notes\table.txt",
+        r"\textbf{x} \newline",
+        r"\\server\share",
+        r"\d+\n",
+    ],
+)
 def test_backslashes_that_could_mean_either_are_sent_back(text):
     decision = parse(f'[TOOL: f("{text}")]')
     assert not decision.calls and "backslash" in decision.problem

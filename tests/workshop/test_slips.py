@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.world import FACTORIAL, FACTORIAL_TESTS
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS, echo, first_call
 
 NAMED = FACTORIAL.replace("def tool_func", "def factorial")
 BARE = NAMED[NAMED.index("def ") :]
@@ -25,3 +25,12 @@ def test_a_slip_of_the_coders_that_has_one_meaning_costs_no_round(world, module)
 def test_two_functions_of_which_either_could_be_the_tool_go_back(world):
     world.script(coder=[BARE + "def other(n):\n    return n\n"])
     assert world.build().name == "factorial" and len(world.asked("coder")) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "drafts"), [("dict(n=5)", 1), ("{'n': FIVE}", 1), ("{'n': int('5')}", 2), ("tool_func(5)", 2)]
+)
+def test_a_first_call_is_read_however_it_is_plain_and_never_dropped_in_silence(world, line, drafts):
+    modules = [f"FIVE = 5\n{FACTORIAL}\ntool_first_call = {line}", FACTORIAL + first_call(n=5)]
+    world.script(coder=modules[:drafts], tester=[FACTORIAL_TESTS])
+    assert world.run("[CREATE_TOOL: n!]", echo).answer.endswith("120") and len(world.asked("coder")) == drafts

@@ -170,5 +170,5 @@ def _outgoing(prompt: Prompt, keys: Keys) -> tuple[Prompt, int]:
     tools = tuple(
         Declaration(*clean((tool.name, tool.description, tool.parameters))) for tool in prompt.tools
     )
-    masked = Prompt(clean(prompt.system), messages, tools)
+    masked = Prompt(clean(prompt.system), messages, tools, prompt.schema)
     return masked, estimate_tokens(" ".join(texts)) + IMAGE_TOKENS * len(prompt.images)

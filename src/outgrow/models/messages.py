@@ -32,6 +32,7 @@ class Prompt(Struct, frozen=True):
     system: str
     messages: list[Message]
     tools: tuple[Declaration, ...] = ()
+    schema: dict[str, Any] | None = None  # of JSON that the reply is held to, where the provider can
 
     @property
     def images(self) -> list[Image]:

@@ -31,6 +31,7 @@ class Adapter:
                 list(_messages(query.prompt)),
                 tools=[adapter.function(tool) for tool in query.prompt.tools],
                 options={"num_ctx": context, "num_predict": query.reply_tokens},
+                format=query.prompt.schema,
                 think=False,
                 stream=True,
             ):

@@ -59,6 +59,10 @@ class Context:
         self._tools.update({tool.name: tool for tool in tools})
 
     @property
+    def tool_names(self) -> list[str]:
+        return [NATIVE_CREATE.name, *self._tools]
+
+    @property
     def last_turn(self) -> Turn | None:
         return self._memory.last
 
@@ -159,6 +163,7 @@ def _system(config: Config, folder: Path, instructions: str, listing: str, chose
     parts = [
         own.replace("{tool_list}", listing) if "{tool_list}" in own else f"{own}\n{listing}",
         prompt(config.tool_calling),
+        prompt("tags_example") * (config.tool_calling == "tags"),
         surroundings,
         rules and f"Rules (a later one outweighs an earlier):\n{rules}",
         _MANNER[config.level],

@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.events import Decided, Notice
+from outgrow.events import TextStreamed, Decided, Notice
 from outgrow.library.tool import Call
 from outgrow.orchestrator import results, tags
 from outgrow.orchestrator.context import Context
 from outgrow.orchestrator.guards import Guards
 from outgrow.orchestrator.hooks import Hooks
+from outgrow.orchestrator.slips import call_schema
 from outgrow.orchestrator.stream import Stream
 from outgrow.orchestrator.tags import Decision
 from outgrow.text import fenced, one_line
@@ -21,6 +22,7 @@ from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
 from outgrow.workshop import Workshop
 
+_SHORT_RESULT = 80
 _TAG_FORM = "Write [TOOL: name(arguments)], with literals as arguments: nothing is evaluated."
 
 
@@ -67,8 +69,13 @@ class Loop:
     def _decide(self, context: Context) -> Decision:
         run = self._run
         cues = tags.Cues.of(self._toolbox, tags.quoted_from(self._turn, run.request))
+        prompt = context.prompt(self._turn)
+        if run.is_local("orchestrator") and self._turn.steps and not prompt.tools:
+            cues = replace(cues, mends_script=self._last.fatal and self._last_name == "run_python")
+            if self._turn.steps[-1].decision.problem:  # it wants to call, and now cannot get the form wrong
+                prompt = replace(prompt, schema=call_schema(context.tool_names))
         stream = Stream(run.emit, cues)
-        reply = run.ask("orchestrator", context.prompt(self._turn), stream)
+        reply = run.ask("orchestrator", prompt, stream)
         decision = tags.decided(reply, cues)
         decision = tags.unless_copied(decision, tags.quoted_from(context.last_turn, run.request))
         stream.finish(self._expanded(decision.thought, fenced))
@@ -98,13 +105,19 @@ class Loop:
             result = replace(result, text=shaped, value=None)
         return results.observed(result, run.attachments)
 
+    @property
+    def _last_name(self) -> str:
+        return self._turn.acts[-1].call.action
+
     def _ending(self, thought: str) -> str:
         """Whatever the answer claims, a request has failed if its last attempt at the job did."""
         answer, last = self._expanded(thought), self._last
+        figure = last.text.split()[-1:] if last.ok and len(last.text) <= _SHORT_RESULT else []
+        if figure and figure[0] not in answer.replace(",", "") and self._run.is_local("orchestrator"):
+            self._run.emit(TextStreamed(given := f"\n(The result: {last.text.strip()})"))
+            answer += given  # a small model often forgets to say it, or miscopies it
         if last.fatal and last.failure != "declined":
-            raise Halt(
-                "error", f"{self._turn.acts[-1].call.action} failed: {one_line(last.text, 200)}", answer
-            )
+            raise Halt("error", f"{self._last_name} failed: {one_line(last.text, 200)}", answer)
         return answer
 
     def _expanded(self, thought: str, wrap: Callable[[str], str] = str) -> str:

@@ -1,7 +1,7 @@
 """Calls that a model wrote in another agent's syntax. Left alone, one would pass for an answer."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ _MARKED = re.compile(
 )
 _UNMARKED = re.compile(r"^[ \t]*(?:```(?:json)?\s*)?(?=\{|\[\s*\{)|\A\[?(?=\w+\()", re.MULTILINE)
 _FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
+_PYTHON = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _FUNCTION = re.compile(r"(print\()?(?:default_api\.)?(\w+)([({])")
 _CLOSING = re.compile(r"\s*(?:\]|```|</tool_call>|<tool_call\|>)?\s*")
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
@@ -38,6 +39,21 @@ def slip_in(text: str, is_tool: Callable[[str], bool]) -> Slip | None:
                 if pattern is _MARKED or (call and is_tool(call.name)):
                     return Slip(found.start(), call)
     return None
+
+
+def script_in(text: str) -> Slip | None:
+    blocks = list(_PYTHON.finditer(text))
+    return (
+        Slip(blocks[0].start(), Call("run_python", kwargs={"code": blocks[0][1]}))
+        if len(blocks) == 1
+        else None
+    )
+
+
+def call_schema(names: Sequence[str]) -> dict[str, Any]:
+    """Of the JSON that is read here as a call."""
+    properties = {"name": {"enum": list(names)}, "arguments": {"type": "object"}}
+    return {"type": "object", "properties": properties, "required": list(properties)}
 
 
 def _call_at(text: str, position: int) -> Call | None:

@@ -11,7 +11,7 @@ from outgrow.events import CREATE
 from outgrow.library.tool import Call
 from outgrow.literals import NotLiteral, Reader
 from outgrow.models.messages import Reply
-from outgrow.orchestrator.slips import slip_in
+from outgrow.orchestrator.slips import script_in, slip_in
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
 
@@ -53,6 +53,7 @@ class Cues(Struct, frozen=True):
     is_quoted: Callable[[str], bool] = lambda tag: False  # a tag copied from a file or a result never runs
     text_lacking: Callable[[Call], str] = lambda call: ""  # the argument that a fenced block would be
     is_tool: Callable[[str], bool] = lambda name: False
+    mends_script: bool = False  # a block of Python is then the script that has just failed, corrected
 
     @classmethod
     def of(cls, toolbox: Toolbox, is_quoted: Callable[[str], bool]) -> "Cues":
@@ -103,7 +104,7 @@ def parse(reply: str, cues: Cues = Cues()) -> Decision:  # noqa: B008
         if decision := _calls_from(reply, start, cues):
             return decision
     text = reply.strip()
-    if not (slip := slip_in(text, cues.is_tool)):
+    if not (slip := slip_in(text, cues.is_tool) or (script_in(text) if cues.mends_script else None)):
         return Decision(text, text)
     if not slip.call:
         return Decision(text, text, problem="it is not written as a tag")

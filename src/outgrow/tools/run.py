@@ -13,7 +13,8 @@ from outgrow.errors import Halt
 from outgrow.events import Emit, Event, Role
 from outgrow.library import needs
 from outgrow.library.tool import Call, Tool
-from outgrow.models import Models
+from outgrow.models import Models, providers
+from outgrow.models.coaching import coached
 from outgrow.models.messages import Listener, Prompt, Reply
 from outgrow.questions import Answer, Question, Refusal, User
 from outgrow.tools.attachments import Attachments
@@ -78,7 +79,12 @@ class Run(Struct, frozen=True, kw_only=True):
         self.sink(replace(event, parent=self.call_id) if self.call_id else event)
 
     def ask(self, role: Role, prompt: Prompt, listener: Listener | None = None) -> Reply:
+        prompt = coached(role, prompt) if self.is_local(role) else prompt
         return self.models.ask(role, prompt, self.budget, self.emit, listener, background=self.background)
+
+    def is_local(self, role: Role) -> bool:
+        """Whether the role's first model runs in Ollama, and so is taken to be small."""
+        return providers.split(getattr(self.models.roles, role)[0])[0] == "ollama"
 
     def reading(self) -> "Run":
         return replace(self, only_reading=True)

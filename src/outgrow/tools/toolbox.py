@@ -39,6 +39,8 @@ from outgrow.tools.skills import Skills
 
 Review = Callable[[Run, Call, ToolResult], ToolResult]
 _BEYOND_STAGING = (CREATE, "repair_tool", "remove_tool", "remember", "schedule", "run_on_machine")
+# All that a short list explains. The others are only named, and a wrong call gives their signature.
+_EVERYDAY = ("run_python", "run_bash", "read_file", "write_file", "edit_file")
 _READ_ONLY = ("datetime_now", "list_files", "read_file", "search_files")
 
 
@@ -205,10 +207,10 @@ class Toolbox:
             *(name for name in validation.BUILT_IN if self.is_built_in(name)),
         ]
 
-    def for_request(self, request: str, in_use: Sequence[str] = ()) -> list[Listed]:
+    def for_request(self, request: str, in_use: Sequence[str] = (), *, short: bool = False) -> list[Listed]:
         """What the prompt has room for: tools that are in use, then the best matches, then the newest."""
         self.registry.refresh()
-        index, count = self.registry.index, limits.TOOLS_IN_PROMPT
+        index, count = self.registry.index, limits.TOOLS_IN_FULL if short else limits.TOOLS_IN_PROMPT
         used = filter(None, map(self.registry.get, in_use))
         skills = self.skills.offered()
         found = (*used, *index.search(request, count, skills), *index.newest(count), *skills.values())
@@ -223,7 +225,8 @@ class Toolbox:
             if (room := room - len(ascii(line))) < 0:
                 break
             chosen.append(Listed(tool, line))
-        return [*(Listed(tool, tool.line) for tool in self.built_in.values()), *chosen]
+        lines = {name: f"{name}(…)" for name in self.built_in if short and name not in _EVERYDAY}
+        return [*(Listed(tool, lines.get(name, tool.line)) for name, tool in self.built_in.items()), *chosen]
 
     def may_route(self, run: Run, call: Call) -> bool:
         """Whether this is a well-formed call of a tool that neither has nor wants a grant."""

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from typing import Any
 
 from msgspec import Struct
 
@@ -106,11 +106,28 @@ class Coder:
         if set(requires) != set(tool.requires):
             source = validation.declaring(source, "tool_requires", requires)
         first_call = None
-        if node := validation.assignments(module).get(_FIRST_CALL):
+        if (node := validation.assignments(module).get(_FIRST_CALL)) and ast.unparse(node) != "None":
             source = validation.declaring(source, _FIRST_CALL, None)
-            with suppress(ValueError, TypeError, RecursionError):
-                first_call = Call(name, kwargs=dict(ast.literal_eval(node)))
+            first_call = Call(name, kwargs=_arguments(node, module))
         return Draft(validation.read_tool(source), source, self._subject, first_call=first_call)
+
+
+def _arguments(node: ast.expr, module: ast.Module) -> dict[str, Any]:
+    """From a dict or a call of `dict`, whose values are literals or the module's constants."""
+    constants = validation.assignments(module)
+    try:
+        if isinstance(node, ast.Dict):
+            pairs = [
+                (ast.literal_eval(key or node), value)
+                for key, value in zip(node.keys, node.values, strict=True)
+            ]
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "dict" and not node.args:
+            pairs = [(keyword.arg, keyword.value) for keyword in node.keywords]
+        else:
+            raise ValueError(node)
+        return {str(key): ast.literal_eval(constants.get(ast.unparse(value), value)) for key, value in pairs}
+    except (ValueError, TypeError, RecursionError):
+        raise InvalidCode(f'{_FIRST_CALL} must be a dict of literals, such as {{"n": 5}}') from None
 
 
 def _completed(source: str) -> str:

@@ -93,7 +93,7 @@ def _lines(text: str, share: float, contents: bool, chars: int) -> Findings:
     some = [line[:200] for line in lines[:: len(lines) // 2000 + 1] if line.strip()]
     starts = in_forms([" ".join(line.split()[:2]) for line in some])
     shapes = [
-        f"{times / len(some):.0%} like {shape(some[starts.index(start)])[:100]}"
+        f"{times / len(some):.0%} of lines like {shape(some[starts.index(start)])[:100]}"
         for start, times in Counter(starts).most_common(3)
         if "9" in start and times > max(1, len(some) / 10)  # prose and code have no shape worth telling
     ]
