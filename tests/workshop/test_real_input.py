@@ -453,3 +453,20 @@ def test_a_first_call_with_wrong_arguments_does_not_count_as_sent(world):
     world.script(coder=[misnamed, poster(n=2)], tester=[POSTING_TESTS])
     assert world.run(CREATE, echo, allow="network:mail.test").answer.endswith("\n3")
     assert [request.method for request in world.web.requests] == ["POST"]
+
+
+def test_a_service_that_pages_by_a_header_can_be_tested(world):
+    body = """
+    import json, urllib.request
+    url, count = "http://shop.test/orders", 0
+    while url:
+        reply = urllib.request.urlopen(url)
+        url, count = reply.headers.get("Link", "").partition(">")[0][1:], count + len(json.load(reply))
+    return count
+    """
+    tests = (
+        "def test_pages(http):\n"
+        "    http('http://shop.test/orders', [1, 2], headers={'Link': '<http://shop.test/2>; rel=next'})\n"
+        "    http('http://shop.test/2', [3])\n    assert tool_func() == 3"
+    )
+    world.build(tool_source("orders", "", body, permissions={"network": ["shop.test"]}), tests)

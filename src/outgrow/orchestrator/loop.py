@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.events import TextStreamed, Decided, Notice
+from outgrow.events import Decided, Notice, TextStreamed
 from outgrow.library.tool import Call
 from outgrow.orchestrator import results, tags
 from outgrow.orchestrator.context import Context

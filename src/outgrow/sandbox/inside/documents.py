@@ -3,8 +3,9 @@
 import datetime
 import io
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from html import escape
+from itertools import groupby
 from typing import Any
 
 _OOXML = "http://schemas.openxmlformats.org"
@@ -33,13 +34,7 @@ def pdf(content: Lines) -> bytes:
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
     ]
     for page in pages:
-        stream = "\n".join(
-            f"BT /F 9 Tf {40 + column * 520 // len(cells)} {800 - 20 * row} Td "
-            f"<{str(cell).encode('cp1252', 'replace').hex()}> Tj ET"
-            for row, line in enumerate(page)
-            for cells in [[line] if isinstance(line, str) else line]
-            for column, cell in enumerate(cells)
-        )
+        stream = "\n".join(part for row, line in enumerate(page) for part in _drawn(line, 800 - 20 * row))
         objects += [
             "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Resources << /Font << /F 3 0 R >> >> "
             f"/Contents {len(objects) + 2} 0 R >>",
@@ -76,16 +71,37 @@ def docx(content: Lines) -> bytes:
     def paragraph(text: object) -> str:
         return f'<w:p><w:r><w:t xml:space="preserve">{escape(str(text))}</w:t></w:r></w:p>'
 
-    def row(cells: Sequence[Any]) -> str:
-        return f"<w:tbl><w:tr>{''.join(f'<w:tc>{paragraph(cell)}</w:tc>' for cell in cells)}</w:tr></w:tbl>"
+    def table(rows: list[Any]) -> str:
+        width = max(map(len, rows))
+        cells = ([*map(_text, row), *[""] * (width - len(row))] for row in rows)
+        body = "".join(
+            f"<w:tr>{''.join(f'<w:tc>{paragraph(cell)}</w:tc>' for cell in row)}</w:tr>" for row in cells
+        )
+        return f"<w:tbl><w:tblPr/><w:tblGrid>{'<w:gridCol/>' * width}</w:tblGrid>{body}</w:tbl>"
 
-    body = "".join(paragraph(line) if isinstance(line, str) else row(line) for line in _lines(content))
-    body = body.replace("</w:tbl><w:tbl>", "")
+    runs = groupby(_lines(content), key=lambda line: isinstance(line, str))
+    body = "".join("".join(map(paragraph, run)) if is_text else table(list(run)) for is_text, run in runs)
+    body += "<w:sectPr/>"
     xml = f'<w:document xmlns:w="{_OOXML}/wordprocessingml/2006/main"><w:body>{body}</w:body></w:document>'
     return _package({"word/document.xml": ("wordprocessingml.document.main", xml)}, {})
 
 
 WRITERS: dict[str, Callable[[Any], bytes]] = {".pdf": pdf, ".xlsx": xlsx, ".docx": docx}
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell)
+
+
+def _drawn(line: str | Sequence[Any], y: int) -> Iterator[str]:
+    """A row's cells are ruled, which is how pdfplumber finds a table, and long text is narrowed to fit."""
+    cells = [line] if isinstance(line, str) else line
+    for column, cell in enumerate(cells):
+        width, text = 520 // len(cells), _text(cell).encode("cp1252", "replace")
+        x, scale = 40 + column * width, min(100, 100 * (width - 8) // (6 * len(text) or 1))
+        yield f"BT /F 9 Tf {scale} Tz {x} {y} Td <{text.hex()}> Tj ET"
+        if not isinstance(line, str):
+            yield f"{x - 2} {y - 6} {width} 20 re S"
 
 
 def _lines(content: Lines) -> Sequence[str | Sequence[Any]]:

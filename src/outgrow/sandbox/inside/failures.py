@@ -38,7 +38,9 @@ def describe(error: BaseException, file: str, source: str, last_written: Any) ->
         "network": bool(types & _NETWORK_ERRORS and not types & _MISTAKES),
         "inherited": next((cause.failure for cause in causes if hasattr(cause, "failure")), ""),
         "exception": next(k.__name__ for k in type(error).__mro__ if vars(builtins).get(k.__name__) is k),
-        "traceback": "\n".join({n: f"line {n}: {lines.get(n, '').strip()[:200]}" for _, n in frames}.values()),
+        "traceback": "\n".join(
+            {n: f"line {n}: {lines.get(n, '').strip()[:200]}" for _, n in frames}.values()
+        ),
         "values": _values([(frame, lines.get(n, "")) for frame, n in reversed(frames)]),
     }
 

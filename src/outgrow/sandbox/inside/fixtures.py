@@ -7,7 +7,7 @@ import json
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,11 @@ from .traffic import Wire
 
 
 class Web:
-    """`http(url_prefix, body, status=200)` sets a reply; `http.requests` lists the URLs asked for."""
+    """`http(url_prefix, body, status=200, headers={})` sets a reply; `http.requests` lists the URLs."""
 
     def __init__(self, monkeypatch: pytest.MonkeyPatch) -> None:
         self.requests: list[str] = []
-        self._replies: dict[str, tuple[int, str, bytes]] = {}
+        self._replies: dict[str, tuple[int, dict[str, str], bytes]] = {}
         monkeypatch.setattr(urllib.request.AbstractHTTPHandler, "do_open", self._urllib)
         if importlib.util.find_spec("requests"):
             monkeypatch.setattr("requests.adapters.HTTPAdapter.send", self._requests)
@@ -30,7 +30,9 @@ class Web:
             monkeypatch.setattr("httpx.HTTPTransport.handle_request", self._httpx)
             monkeypatch.setattr("httpx.AsyncHTTPTransport.handle_async_request", self._async_httpx)
 
-    def __call__(self, url_prefix: str, body: object, status: int = 200) -> None:
+    def __call__(
+        self, url_prefix: str, body: object, status: int = 200, headers: Mapping[str, str] = {}
+    ) -> None:
         if isinstance(body, bytes):
             kind, content = "application/octet-stream", body
         elif isinstance(body, str):
@@ -38,9 +40,10 @@ class Web:
             kind, content = f"text/{subtype}; charset=utf-8", body.encode()
         else:
             kind, content = "application/json", json.dumps(body).encode()
-        self._replies[urllib.parse.unquote(url_prefix)] = status, kind, content
+        sent = {"Content-Type": kind} | {name.title(): str(value) for name, value in headers.items()}
+        self._replies[urllib.parse.unquote(url_prefix)] = status, sent, content
 
-    def _reply(self, url: str, error: type[Exception]) -> tuple[int, str, bytes]:
+    def _reply(self, url: str, error: type[Exception]) -> tuple[int, dict[str, str], bytes]:
         self.requests.append(url)
         prefixes = [prefix for prefix in self._replies if urllib.parse.unquote(url).startswith(prefix)]
         if not prefixes:
@@ -49,8 +52,9 @@ class Web:
 
     def _urllib(self, connect: Any, request: urllib.request.Request, **_: object) -> Any:
         connect("localhost").putrequest("GET", request.selector)  # refuses what the real thing would
-        status, kind, content = self._reply(request.full_url, urllib.error.URLError)
-        head = f"HTTP/1.1 {status} {http.client.responses.get(status, '')}\r\nContent-Type: {kind}\r\n"
+        status, headers, content = self._reply(request.full_url, urllib.error.URLError)
+        head = f"HTTP/1.1 {status} {http.client.responses.get(status, '')}\r\n"
+        head += "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         wire: Any = Wire(f"{head}Content-Length: {len(content)}\r\n\r\n".encode() + content)
         response: Any = http.client.HTTPResponse(wire, method=request.get_method())
         response.begin()
@@ -59,14 +63,14 @@ class Web:
 
     def _requests(self, request: Any, **_: object) -> Any:
         requests, urllib3 = importlib.import_module("requests"), importlib.import_module("urllib3")
-        status, kind, content = self._reply(request.url, requests.ConnectionError)
-        raw = urllib3.HTTPResponse(io.BytesIO(content), {"Content-Type": kind}, status, preload_content=False)
+        status, headers, content = self._reply(request.url, requests.ConnectionError)
+        raw = urllib3.HTTPResponse(io.BytesIO(content), headers, status, preload_content=False)
         return requests.adapters.HTTPAdapter().build_response(request, raw)
 
     def _httpx(self, request: Any) -> Any:
         httpx = importlib.import_module("httpx")
-        status, kind, content = self._reply(str(request.url), httpx.ConnectError)
-        return httpx.Response(status, headers={"Content-Type": kind}, content=content)
+        status, headers, content = self._reply(str(request.url), httpx.ConnectError)
+        return httpx.Response(status, headers=headers, content=content)
 
     async def _async_httpx(self, request: Any) -> Any:
         return self._httpx(request)

@@ -7,12 +7,12 @@ SIZE = 5 * 1024 * 1024
 
 def tool_func(url: str, secret: str = "") -> None:
     """The sandbox records the reply. The secret is sent only to a service that asks for one."""
-    request = Request(url)
     try:
-        urlopen(request).read(SIZE)
+        urlopen(url).read(SIZE)
     except HTTPError as error:
         error.read(SIZE)
         if not secret or error.code not in (401, 403):
             raise
+        request = Request(url)
         request.add_unredirected_header("Authorization", f"Bearer {os.environ[secret]}")
         urlopen(request).read(SIZE)
