@@ -8,7 +8,7 @@ from msgspec import Struct
 from outgrow.library.tool import Call
 
 # A word of no language: a route cannot know what it means, so it must not pass over it.
-_STRANGE = "zorvel"
+_STRANGE, _UNSPACED = "zorvel", "ゾルヴェル"
 _PIECE = re.compile(r""""[^"]*"|(?<!\w)'[^']*'(?!\w)|\d+(?:\.\d+)?|\w+(?:[./-]\w+)*""")
 _NUMBERS = (
     *("-{}", "{}.5", "1,{:0>3}", "1 {:0>3}", "{},5", "1.{:0>3}.000", "{}/2", "{}+1", "{}-1", "{}^2"),
@@ -42,7 +42,10 @@ def near_misses(request: str) -> Iterator[NearMiss]:
                 yield NearMiss(before + number + after, number if _is_plain(number) else "")
         elif text[0] not in "\"'":
             yield NearMiss(before + _STRANGE + after, _STRANGE)
-            if not text.isascii():  # where words have no spaces between them
+            if text.isascii():
+                yield NearMiss(f"{before}{text}_{_STRANGE}{after}")
+                yield NearMiss(f"{before}{text}{_UNSPACED}{after}")
+            else:  # its words may have no spaces between them
                 yield NearMiss(f"{before}{text}{text[-1]}{after}", f"{text}{text[-1]}".casefold())
 
 
