@@ -17,6 +17,7 @@ from outgrow.workspace.places import parent, within
 from outgrow.workspace.stage import OPAQUE, Stage
 
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
+_CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag
 _SET_ID = stat.S_ISUID | stat.S_ISGID
 
 
@@ -122,13 +123,7 @@ class Staged:
                     os.chmod(staged, 0o600)
                 if new.st_mode & _SET_ID:
                     entry = replace(entry, mode=entry.mode & ~_SET_ID)
-                # An overlay does not touch the time of access, so that tells a written file from a new one.
-                if (
-                    old
-                    and stat.S_ISREG(old.st_mode)
-                    and old.st_nlink > 1
-                    and old.st_atime_ns == new.st_atime_ns
-                ):
+                if old and old.st_nlink > 1 and self._is_same_file(old, new):
                     entry, before[path] = replace(entry, in_place=True), replace(before[path], in_place=True)
             after[path] = before[path] if self._is_unchanged(path, before.get(path), entry) else entry
         for path in [path for path in after if after[path] is before.get(path)]:
@@ -137,6 +132,14 @@ class Staged:
         paths = sorted({*before, *after}, key=lambda path: path.split("/"))
         edits = [Edit(path, before.get(path), after.get(path), path in self._private) for path in paths]
         return edits if keep_caches else self._without_caches(edits)
+
+    def _is_same_file(self, old: os.stat_result, new: os.stat_result) -> bool:
+        """Written to, and not replaced: the overlay copies the time of access, and never touches it."""
+        is_written = new.st_mtime_ns > self.stage.began - _CLOCK_TICK
+        is_untouched = (old.st_size, old.st_mtime_ns) == (new.st_size, new.st_mtime_ns)
+        return (
+            stat.S_ISREG(old.st_mode) and old.st_atime_ns == new.st_atime_ns and (is_written or is_untouched)
+        )
 
     def _hidden_source(self, path: str, double: os.stat_result) -> str:
         source, real = self.stage.stand_ins[double.st_ino]

@@ -6,7 +6,8 @@ import signal
 import struct
 
 _libc = ctypes.CDLL(None, use_errno=True)
-_SET_PDEATHSIG, _SET_DUMPABLE, _SET_SECCOMP, _CAPBSET_DROP = 1, 4, 22, 24
+_SET_PDEATHSIG, _SET_DUMPABLE, _CAPBSET_DROP = 1, 4, 24
+_SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
 _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446
 _MOVE_FILES, _REACH_SOCKETS = 1 << 13, 1 << 16
 _MOUNT_SETATTR, _AT_FDCWD, _MOUNT_ATTR_RDONLY = 442, -100, 1
@@ -92,9 +93,24 @@ def enter_fence(rules: int) -> None:
 
 
 def filter_system_calls(program: bytes) -> None:
+    _checked(_add_filter(program, 0))
+
+
+def listen_to_system_calls(program: bytes) -> int | None:
+    # Linux 5.19 can keep a signal from interrupting a call that is held.
+    listeners = (_add_filter(program, flags) for flags in (_NEW_LISTENER | _WAIT_KILLABLE, _NEW_LISTENER))
+    return next((listener for listener in listeners if listener >= 0), None)
+
+
+def rename_marked(call: int, source: str, target: str, mark: int) -> None:
+    """With an argument to spare, which only a filter sees."""
+    _checked(_libc.syscall(call, _AT_FDCWD, os.fsencode(source), _AT_FDCWD, os.fsencode(target), 0, mark))
+
+
+def _add_filter(program: bytes, flags: int) -> int:
     steps = ctypes.create_string_buffer(program)
-    described = ctypes.create_string_buffer(struct.pack("HP", len(program) // 8, ctypes.addressof(steps)))
-    _checked(_prctl(_SET_SECCOMP, 2, ctypes.addressof(described)))
+    described = struct.pack("HP", len(program) // 8, ctypes.addressof(steps))
+    return int(_libc.syscall(317 if os.uname().machine == "x86_64" else 277, _SET_FILTER, flags, described))
 
 
 def _make_read_only(folder: int, path: bytes, flags: int) -> None:
@@ -104,8 +120,8 @@ def _make_read_only(folder: int, path: bytes, flags: int) -> None:
     )
 
 
-def _prctl(option: int, value: int, more: int = 0) -> int:
-    return int(_libc.prctl(option, *map(ctypes.c_ulong, (value, more, 0, 0))))
+def _prctl(option: int, value: int) -> int:
+    return int(_libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))))
 
 
 def _checked(result: int) -> None:

@@ -10,6 +10,8 @@ import struct
 
 # Each call's number on x86-64, and on the architectures that share the generic table.
 _SOCKET, _SOCKETPAIR, _CLONE, _UNSHARE = (41, 198), (53, 199), (56, 220), (272, 97)
+_RENAME_AT, _RENAME_AT_2, RENAME = (264, 38), (316, 276), 82  # the last is x86-64's alone
+NOT_HELD = 0x6F757467
 _ABSENT = {
     "io_uring_setup": (425, 425),  # it opens sockets unseen by the filter
     "clone3": (435, 435),  # its flags are out of the filter's reach; libc falls back to clone
@@ -31,7 +33,7 @@ _ABSENT = {
 _MACHINES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1), "riscv64": (0xC00000F3, 1)}
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
-_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
+_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT, _SIXTH_ARGUMENT = 0, 4, 16, 24, 56
 _X32, _NEW_USER, _TYPE_MASK = 0x40000000, 0x10000000, 0xF
 
 Program = list[bytes]
@@ -63,6 +65,19 @@ def program(machine: str, *, unix_sockets: bool) -> bytes:
     return b"".join(
         [_op(_LOAD, _ARCHITECTURE), *_when(_IF_EQUAL, architecture, [*native, _allow()]), *absent]
     )
+
+
+def holding_renames(machine: str) -> bytes:
+    """A second filter, which hands renames to a listener. Those with the mark are the listener's own."""
+    column = _MACHINES[machine][1]
+    held = [_op(_LOAD, _SIXTH_ARGUMENT), *_when(_IF_EQUAL, NOT_HELD, [_allow()]), _op(_RETURN, 0x7FC00000)]
+    numbers = [_RENAME_AT[column], _RENAME_AT_2[column], *[RENAME] * (column == 0)]
+    rules = (step for number in numbers for step in _when(_IF_EQUAL, number, held))
+    return b"".join([_op(_LOAD, _NUMBER), *rules, _allow()])
+
+
+def rename_call(machine: str) -> int:
+    return _RENAME_AT_2[_MACHINES[machine][1]]
 
 
 def _only(*values: int) -> Program:

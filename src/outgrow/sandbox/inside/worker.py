@@ -20,7 +20,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from . import child, kernel, libraries, seccomp, usage
+from . import child, kernel, libraries, renames, seccomp, usage
 
 _TICK = 0.01  # seconds between looks at what a call is using
 _RLIMITS = range(16)
@@ -32,6 +32,7 @@ class Worker:
     def __init__(self, settings: dict[str, Any], fence: int | None) -> None:
         self._is_staging: bool = settings["staging"]
         self._fence = fence
+        self._renames = renames.listen() if self._is_staging else None
         self._control = socket.socket(fileno=settings["control"])
         self._dialler = socket.socket(fileno=settings["dialler"])
         self._limits: dict[str, int] = settings["limits"]
@@ -94,6 +95,7 @@ class Worker:
 
     def _supervise(self, pid: int) -> tuple[int, str]:
         sources: list[socket.socket | int] = [self._control, self._dialler, self._child_ended]
+        sources += [] if self._renames is None else [self._renames]
         due = time.monotonic() + _TICK
         while True:
             ready = select.select(sources, [], [], _TICK)[0]
@@ -102,6 +104,8 @@ class Worker:
                 if not order:
                     raise SystemExit
                 _signal_all(signal.SIGSTOP if order == b"pause" else signal.SIGCONT)
+            if self._renames is not None and self._renames in ready:
+                renames.serve(self._renames)
             if self._dialler in ready:
                 self._lend_socket()
             if self._child_ended in ready:
