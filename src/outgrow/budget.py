@@ -1,7 +1,7 @@
 """What one request has spent. Every role draws on the same budget, and a step is one model call."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from outgrow.errors import Halt
@@ -14,7 +14,7 @@ class Budget:
         self.steps = 0
         self.tokens = 0
         self.dollars = 0.0
-        self.cancelled = False  # from any thread: the call under way is stopped, and changes nothing
+        self.is_cancelled: Callable[[], bool] = lambda: False  # the call then stops, and changes nothing
         self._started = time.monotonic()
 
     @property

@@ -1,16 +1,20 @@
 """Serves the learned tools, and building one, to any MCP client: same sandbox, same stored grants."""
 
+import asyncio
 import base64
 from typing import Any
 
 import anyio
+import anyio.from_thread
 import anyio.to_thread
 from mcp import types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from outgrow import limits
 from outgrow.agent import Agent
 from outgrow.errors import Halt, OutgrowError
+from outgrow.library.tool import Call
 from outgrow.orchestrator.context import NATIVE_CREATE
 from outgrow.tools.result import ToolResult
 
@@ -56,9 +60,19 @@ class _Library:
                 return ToolResult(text, "" if built.tool else "failed")
             if not self._agent.registry.is_learned(name):
                 return ToolResult(f"There is no tool {name}.", "unknown")
-            return self._agent.toolbox.masked(self._agent.call(name, **arguments))  # it goes to a model
+            run = self._agent.begin(seconds=limits.TOOL_TIME_MAX)
+            run.budget.is_cancelled = _is_cancelled
+            return self._agent.toolbox.call(run, Call(name, (), arguments))
         except (Halt, OutgrowError) as error:
             return ToolResult(str(error), "failed")
+
+
+def _is_cancelled() -> bool:
+    try:
+        anyio.from_thread.check_cancelled()
+    except asyncio.CancelledError:
+        return True
+    return False
 
 
 def _content(result: ToolResult) -> list[types.ContentBlock]:

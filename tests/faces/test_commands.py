@@ -262,6 +262,9 @@ def test_the_demo_needs_no_key_says_that_it_is_scripted_and_leaves_nothing(world
         "1,307,674",
         "Refused to",
         "Routed to",
+        "Deletes 2 files",
+        "holds 2026-01.log",
+        "holds 2025-11.log, 2025-12.log, 2026-01.log",
     ]
     assert [done.stdout.index(text) for text in expected] == sorted(
         done.stdout.index(text) for text in expected

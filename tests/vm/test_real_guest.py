@@ -6,6 +6,7 @@ The tests run in order. The models' replies are scripted, and the weather and pa
 import json
 import mmap
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -226,6 +227,29 @@ def test_work_goes_in_and_results_and_tools_come_out(tmp_path):
     assert sorted(path.name for path in (tmp_path / "result").iterdir()) == ["in.txt", "out.txt"]
     vm("pull")
     assert (Home().tools / "factorial.py").read_text() == FACTORIAL
+
+
+def test_changes_are_staged_and_undone_in_the_guest():
+    def there(*words, check=True):
+        return vm("shell", "bash", "-c", f"cd work/staged && {shlex.join(words)}", check=check)
+
+    def bash(command, *options, check=True):
+        return there("outgrow", "tools", "call", "run_bash", command, *options, check=check)
+
+    vm("shell", "bash", "-c", "mkdir -p work/staged/old && cd work/staged && echo 1 > old/a && echo 2 > b")
+    try:
+        command = "python3 -c \"import os; os.rename('old', 'new')\" && rm b"
+        assert "old/a -> new/a" in bash(command, "--dry-run")
+        assert "--allow write,shell" in bash(command, check=False)
+        assert there("ls").split() == ["b", "old"]
+        bash(command, "--allow", "shell,write")
+        assert there("ls").split() == ["new"]
+        there("outgrow", "undo")
+        assert there("cat", "old/a", "b").split() == ["1", "2"]
+        pool = "import multiprocessing as m\nwith m.Pool(2) as p: print(p.map(abs, [-1, -2]))"
+        assert "[1, 2]" in there("outgrow", "tools", "call", "run_python", pool)
+    finally:
+        vm("shell", "rm", "-r", "work/staged")
 
 
 def test_the_key_is_nowhere_in_the_guests_disk_or_memory(timed):

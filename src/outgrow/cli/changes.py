@@ -18,7 +18,11 @@ job_option = click.option("--job", metavar="NAME", help="That job's runs, which 
 def undo(session: Session, job: str | None) -> None:
     """Take back the last request that changed files."""
     revision = (journal := _journal(session, job)).undo()
-    session.out(_told("Undid", revision, journal) if revision else f"There is nothing to undo {_where(job)}.")
+    session.out(
+        _told("Undid", revision, journal, joint=". That")
+        if revision
+        else f"There is nothing to undo {_where(job)}."
+    )
 
 
 @click.command()
@@ -71,13 +75,13 @@ def _journal(session: Session, job: str | None) -> "UndoJournal":
     return UndoJournal(agent.home, folder, job or "")
 
 
-def _told(lead: str, revision: "Revision", journal: "UndoJournal", state: str = "") -> str:
+def _told(lead: str, revision: "Revision", journal: "UndoJournal", state: str = "", joint: str = ":") -> str:
     from textwrap import indent
 
     from outgrow.workspace.changes import listing, summary
 
     listed = indent(listing(revision.changes, str(journal.workspace)), "  ")
-    what = f": {summary(revision.changes).lower()}" * bool(revision.changes)
+    what = f"{joint} {summary(revision.changes).lower()}" * bool(revision.changes)
     return f"{lead} {revision.request}{what}{state}\n{listed}".rstrip()
 
 

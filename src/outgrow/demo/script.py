@@ -83,6 +83,10 @@ def _orchestrator(system: str, last: str) -> str:
     """It knows no factorial: every number in an answer comes from the tool."""
     if result := re.match(r"(?s)\[RESULT .*\s(\d+)$", last):
         return f"It is {int(result[1]):{',' if _GOOD_RULE in system else ''}}."
+    if "old logs" in last:
+        return '[TOOL: run_bash("rm logs/2025-*.log")]'
+    if last.startswith("[RESULT run_bash"):
+        return "They are gone."
     if last.startswith("[FAILED"):
         return "That failed, as you can see above."
     if last.startswith("from now on"):

@@ -8,8 +8,10 @@ from outgrow.agent import Agent
 from outgrow.demo.script import ScriptedModels
 from outgrow.errors import OutgrowError
 from outgrow.paths import Home
+from outgrow.questions import Answer, Question, User
 from outgrow.terminal.screen import Screen
 from outgrow.text import diff
+from outgrow.workspace.changes import summary
 
 _SNOOP = """\
 tool_name = "snoop"
@@ -20,6 +22,26 @@ def tool_func(path: str, mode: str) -> str:
     with open(path, mode) as file:
         return file.read()
 """
+
+
+class _Agreeing:
+    """Shows each question, and answers for the viewer."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+
+    def approve(self, question: Question) -> Answer:
+        self._screen.rest()
+        self._screen.code(question.shown, question.syntax)
+        self._screen.line(f"{question.text} y (scripted)", "bold")
+        return "once"
+
+    def reply(self, question: str) -> str:
+        return ""
+
+
+def _names(folder: Path) -> str:
+    return ", ".join(sorted(path.name for path in folder.iterdir()))
 
 
 def play(screen: Screen) -> None:
@@ -33,8 +55,8 @@ def play(screen: Screen) -> None:
         with config.editing(home) as document:
             document["auto_extend"] = False  # it reflects below, where it can be watched
 
-        def start() -> Agent:
-            agent = Agent(home=home.root, workspace=workspace, on_event=screen.handle)
+        def start(user: User | None = None) -> Agent:
+            agent = Agent(home=home.root, workspace=workspace, user=user, on_event=screen.handle)
             agent.models = ScriptedModels(home, agent.keys, agent.config.models)
             return agent
 
@@ -76,4 +98,15 @@ def play(screen: Screen) -> None:
                 screen.code(diff(proposal.old, proposal.new, "orchestration.py"), "diff")
                 agent.rulebook.settle(proposal, approved=True)
             ask(agent, "what is the factorial of 20?")
+        (workspace / "logs").mkdir()
+        for month in ("2025-11", "2025-12", "2026-01"):
+            (workspace / f"logs/{month}.log").write_text(f"The log of {month}\n")
+        with start(_Agreeing(screen)) as agent:
+            chapter("6. A command runs first. You see what it did before it is real, and can undo it after.")
+            ask(agent, "clear out the old logs")
+            screen.line(f"  logs/ holds {_names(workspace / 'logs')}", "dim")
+            screen.line("You: /undo", "bold")
+            if undone := agent.begin().changes.undo():
+                screen.line(f"Undid {undone.request}. That {summary(undone.changes).lower()}")
+            screen.line(f"  logs/ holds {_names(workspace / 'logs')}", "dim")
     screen.line("\nThe demo's home is deleted. Run outgrow with a key to try it on your own jobs.", "dim")

@@ -45,11 +45,12 @@ def build(
     modes: dict[str, Mode] = {"/tmp": "scratch", "/dev/shm": "scratch", HOME: "scratch", **mounts}
     sources = {f"{CODE}/inside": INSIDE} | {f"{FOLDER}/{n}": path for n, path in enumerate(_libraries())}
     modes |= dict.fromkeys(sources, "read")
-    if modes["/tmp"] == "scratch":
-        # The folders that lead to a mount in /tmp are not scratch: a write there is refused, not lost.
+    # The folders that lead to a mount in one of these are not scratch: a write there is refused, not lost.
+    for scratch in (folder for folder in ("/tmp", "/dev/shm") if modes[folder] == "scratch"):
         for path in [*modes, *links]:
-            if path.startswith("/tmp/") and path.count("/") > 2:
-                modes.setdefault("/".join(path.split("/")[:3]), "empty")
+            first, deeper, _ = path.removeprefix(f"{scratch}/").partition("/")
+            if first and deeper:
+                modes.setdefault(f"{scratch}/{first}", "empty")
     ordered = tuple(sorted(modes.items(), key=lambda mount: mount[0].split("/")))
     arguments = ["--proc", "/proc", "--dev", "/dev"]
     for path, mode in ordered:

@@ -12,6 +12,7 @@ from outgrow.sandbox import system
 from outgrow.sandbox.layout import INSIDE
 from outgrow.sandbox.worker import find_bubblewrap
 from outgrow.workspace.places import parent, within
+from outgrow.workspace.placing import remove_tree
 from outgrow.workspace.stage import CannotStage, Layer
 
 _BOOT = f"import sys; sys.path.insert(0, {parent(INSIDE)!r}); from inside.mounter import main; main()"
@@ -33,7 +34,7 @@ class Overlays:
             _check_group(lower := layer.root)
             os.mkdir(work)
             if not os.path.isdir(lower):
-                os.mkdir(lower := f"{layer.upper}.nothing")
+                os.makedirs(lower := f"{layer.upper}.nothing", exist_ok=True)
             mount = lower, layer.upper, work
         order = {"mount": mount, "lend": f"{work}/{path[len(layer.root) :]}", "read_only": not writable}
         with self._lock:
@@ -49,6 +50,8 @@ class Overlays:
             if not answer:
                 self._stop()
         if not lent:
+            if mount:
+                remove_tree(work)
             raise _explained(int(answer or errno.EPERM), layer)
         os.set_inheritable(lent[0], False)
         return lent[0]

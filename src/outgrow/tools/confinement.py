@@ -102,7 +102,12 @@ class Confinement:
         stage = run.caller.stage if run.caller else Stage(self.home)
         if run.caller or not stage or not writer:
             before = stage.fingerprint() if stage and (self.write in grants or task.state) else None
-            result, _ = self._confined(run, task, grants, ask, stage)
+            try:
+                result, _ = self._confined(run, task, grants, ask, stage)
+            except CannotStage as why:  # its caller has begun, so this is only a matter of its state
+                if run.dry_run or self.write in grants:
+                    raise ToolFailure(str(why), "denied") from None
+                return replace(self._confined(run, task, grants, ask, None)[0], repeatable=False)
             if stage and before is not None and not result.ok and stage.fingerprint() != before:
                 stage.spoiled = True
             return result
@@ -149,12 +154,12 @@ class Confinement:
                     value=None,
                     needs=(need,),
                 )
-            if run.budget.cancelled:
+            if run.budget.is_cancelled():
                 raise ToolFailure("The call was cancelled.", "limit")
             applied = staged if run.draft else self.applier.apply(run, replace(staged, note=""), writer)
             return applied if run.draft else replace(applied, note=f"{applied.note}\n{result.note}".strip())
         except ToolFailure as failure:
-            return replace(result, text=str(failure), failure=failure.kind, value=None)
+            return replace(result, text=str(failure), failure=failure.kind, value=None, needs=())
 
     def _confined(
         self, run: Run, task: Task, grants: Collection[str], ask: Callable[[str], bool], stage: Stage | None
@@ -188,7 +193,7 @@ class Confinement:
             secrets={secret: self._secret(secret) for secret in needs.values("secret", grants)},
             only_reading=watched,
         )
-        outcome = self._sandbox.run(task, may_reach, call_tool, stage, lambda: run.budget.cancelled)
+        outcome = self._sandbox.run(task, may_reach, call_tool, stage, run.budget.is_cancelled)
         run.budget.excuse(outcome.suspended)
         effects = outcome.sent or not all(each.repeatable for each in nested)
         return replace(_result(task, outcome), repeatable=not effects), outcome

@@ -55,6 +55,7 @@ class Staged:
                 stage.layers[0].root, f"would pass the limit of {limits.STAGED_SIZE:,} staged bytes"
             )
         self.edits = self._with_passages(self._edits(keep_caches))
+        self._standing = {edit.before.slot: edit.path for edit in self.edits if edit.before}
         self._fill_slots()
 
     def check_current(self) -> None:
@@ -70,8 +71,8 @@ class Staged:
                     raise Unappliable(edit.path, "is a database that another program has open")
 
     def find(self, path: str, entry: Entry) -> str:
-        slot = f"{self.slots}/{entry.slot}"
-        return slot if os.path.lexists(slot) else path
+        """The file that holds it now: one that is moved is still where it was."""
+        return self._standing.get(entry.slot) or f"{self.slots}/{entry.slot}"
 
     def flush(self) -> None:
         new = (edit.after for edit in self.edits if edit.after and edit.after.kind == "file")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from outgrow.workspace.changes import Edit, Entry
-from outgrow.workspace.places import parent
+from outgrow.workspace.places import entries, parent
 
 # Settings that name no program and lead to no other settings. Any other is asked about.
 _HARMLESS = re.compile(
@@ -58,6 +58,11 @@ def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str]) -> li
         if name in ("config", "config.worktree") and is_repository(folder) and not after.is_folder:
             old = _settings(edit.path) if edit.before and edit.before.kind == "file" else set()
             return after.kind != "file" or not all(map(_is_harmless, _settings(find(edit.path, after)) - old))
+        if name == "HEAD" and not edit.before:  # this makes a repository of what lay there before
+            config, hooks = f"{folder}/config", entries(f"{folder}/hooks")
+            settings = _settings(config) if os.path.isfile(config) else set()
+            is_plain = all(map(_is_harmless, settings)) and not os.path.lexists(f"{folder}/commondir")
+            return not is_plain or not all(hook.endswith(".sample") for hook in hooks)
         if name == "git-rebase-todo":
             return True
         is_hook = folder.endswith("/hooks") and is_repository(parent(folder))

@@ -186,6 +186,9 @@ class UndoJournal:
     def _prune(self) -> None:
         """The newest always stays. What was undone goes, since it can no longer be redone."""
         *earlier, newest = self._records()
+        for number in self._numbers():
+            if (folder := self._folder / str(number)) not in (record.folder for record in (*earlier, newest)):
+                placing.remove_tree(str(folder))  # nothing came of it
         size, count = newest.about.size, 1
         for record in reversed(earlier):
             if record.position != UNDONE:

@@ -28,17 +28,26 @@ def serve(listener: int) -> None:
     with suppress(FileNotFoundError, InterruptedError):  # the process has ended
         fcntl.ioctl(listener, _RECEIVE, notice)
         number, process, _, call, *arguments = _NOTICE.unpack(notice)
+        answer = 0, _GO_ON
+        folder, address = [_HERE, arguments[0]] if call in (seccomp.RENAME, seccomp.LINK) else arguments[:2]
         with suppress(OSError, OverflowError, RecursionError):
-            _prepare(process, *([_HERE, arguments[0]] if call == seccomp.RENAME else arguments[:2]))
-        fcntl.ioctl(listener, _SEND, struct.pack("QqiI", number, 0, 0, _GO_ON))
+            path = _path(process, folder & 0xFFFFFFFF, address)
+            if not seccomp.is_link(os.uname().machine, call):
+                _loosen(path)
+            elif "/objects/" in path:
+                # Linking gives a file a new inode here, at which `git clone` stops. Refused, it copies.
+                answer = -errno.EXDEV, 0
+        fcntl.ioctl(listener, _SEND, struct.pack("QqiI", number, 0, *answer))
 
 
-def _prepare(process: int, folder: int, address: int) -> None:
+def _path(process: int, folder: int, address: int) -> str:
     with open(f"/proc/{process}/mem", "rb", buffering=0) as memory:
         path = os.fsdecode(os.pread(memory.fileno(), _PATH_SIZE, address).partition(b"\0")[0])
-    folder &= 0xFFFFFFFF
     start = "root" if path.startswith("/") else "cwd" if folder == _HERE & 0xFFFFFFFF else f"fd/{folder}"
-    path = f"/proc/{process}/{start}/{path.rstrip('/')}"
+    return f"/proc/{process}/{start}/{path.rstrip('/')}"
+
+
+def _loosen(path: str) -> None:
     if stat.S_ISDIR(os.lstat(path).st_mode) and os.path.basename(path) not in ("", ".", ".."):
         aside = f"{os.path.dirname(path)}/.outgrow-{os.urandom(6).hex()}"
         _move(path, aside)

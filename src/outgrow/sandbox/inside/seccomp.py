@@ -10,7 +10,8 @@ import struct
 
 # Each call's number on x86-64, and on the architectures that share the generic table.
 _SOCKET, _SOCKETPAIR, _CLONE, _UNSHARE = (41, 198), (53, 199), (56, 220), (272, 97)
-_RENAME_AT, _RENAME_AT_2, RENAME = (264, 38), (316, 276), 82  # the last is x86-64's alone
+_RENAME_AT, _RENAME_AT_2, _LINK_AT = (264, 38), (316, 276), (265, 37)
+RENAME, LINK = 82, 86  # x86-64's alone, and with no folder as an argument
 NOT_HELD = 0x6F757467
 _ABSENT = {
     "io_uring_setup": (425, 425),  # it opens sockets unseen by the filter
@@ -68,12 +69,16 @@ def program(machine: str, *, unix_sockets: bool) -> bytes:
 
 
 def holding_renames(machine: str) -> bytes:
-    """A second filter, which hands renames to a listener. Those with the mark are the listener's own."""
+    """A second filter, which hands renames and links to a listener. Those with the mark are its own."""
     column = _MACHINES[machine][1]
     held = [_op(_LOAD, _SIXTH_ARGUMENT), *_when(_IF_EQUAL, NOT_HELD, [_allow()]), _op(_RETURN, 0x7FC00000)]
-    numbers = [_RENAME_AT[column], _RENAME_AT_2[column], *[RENAME] * (column == 0)]
+    numbers = [_RENAME_AT[column], _RENAME_AT_2[column], _LINK_AT[column], *[RENAME, LINK] * (column == 0)]
     rules = (step for number in numbers for step in _when(_IF_EQUAL, number, held))
     return b"".join([_op(_LOAD, _NUMBER), *rules, _allow()])
+
+
+def is_link(machine: str, call: int) -> bool:
+    return call in (LINK, _LINK_AT[_MACHINES[machine][1]])
 
 
 def rename_call(machine: str) -> int:

@@ -1,6 +1,7 @@
 """run_python and run_bash: one-off code, in the sandbox."""
 
 import ast
+import errno
 import os
 import re
 from collections.abc import Sequence
@@ -111,12 +112,17 @@ class RunningTools:
             wanted = [needs.anchored(need, self._workspace) for need in walls]
             if set(wanted) <= set(grants) or not result.repeatable:
                 return result
-            if task.function and result.ok and not run.user:  # a command's failure is a finding
+            if result.ok and not (run.user and self._missed(result, wanted)):
                 return result
             if not ask(*wanted):
                 if result.ok:
                     return result
                 raise declined()
+
+    def _missed(self, result: ToolResult, wanted: list[str]) -> bool:
+        """Whether a command that names paths outside went wrong without them, or saw only a part of one."""
+        is_above = any(map(self._workspace.is_relative_to, needs.values("read", wanted)))
+        return bool(result.value) or is_above or os.strerror(errno.ENOENT) in result.printed
 
     def _pins(self, run: Run, requires: Sequence[str], code: str) -> tuple[str, ...]:
         """Scripts share one set of packages, so each is asked about once."""

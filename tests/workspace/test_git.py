@@ -1,0 +1,92 @@
+import pytest
+
+from outgrow import Halt
+from tests.support.world import Person
+from tests.workspace.trees import tree
+
+
+@pytest.mark.parametrize("command", ["git commit -qam two", "git add -A; git commit -qm two", "git stash -q"])
+def test_a_hidden_file_that_git_tracks_never_shows_as_a_change(world, git, bash, command):
+    task = world.file(".aws/task.json", "{}")
+    git("add", ".")
+    git("commit", "-qm", "task")
+    world.file(".env", "KEY=1")
+    assert world.agent().call("run_bash", "git status --short").text == "exit code 0"
+    world.file("src/a.txt", "two\n")
+    assert (result := bash(command)).ok, result.text
+    newest = "stash" if "stash" in command else "HEAD"
+    assert git("diff", "--name-status", f"{newest}^", newest) == "M\tsrc/a.txt\n"
+    assert task.read_text() == "{}" and git("ls-files", "-t", ".aws") == "H .aws/task.json\n"
+
+
+def test_everyday_commands_work_unasked(world, git, bash):
+    commands = [
+        "git init -q --bare remote.git && git remote add origin remote.git",
+        "git branch -m trunk && git push -qu origin trunk",
+        "git mv src lib && git commit -qm moved",
+        "git clone -q . clone",
+        "rm -rf clone",
+    ]
+    for command in commands:
+        assert (result := bash(command)).ok, result.text
+    assert git("status", "-sb", "-uno") == "## trunk...origin/trunk [ahead 1]\n"
+    assert git("ls-files") == "lib/a.txt\n" and not (world.workspace / "clone").exists()
+
+
+def test_deleting_the_repository_can_be_undone(world, git, bash):
+    before = tree(world.workspace)
+    assert bash("rm -rf .git", allow="", user=(person := Person("once"))).ok
+    assert "deletes .git/ (" in person.questions[0].shown and not (world.workspace / ".git").exists()
+    world.cli("undo")
+    assert tree(world.workspace) == before
+
+
+def test_a_linked_worktree_and_a_subfolder_can_commit(world, git, bash, tmp_path):
+    git("worktree", "add", "-q", tmp_path / "linked")
+    commit = "echo x > new && git add new && git commit -qam new"
+    assert bash(commit, workspace=tmp_path / "linked").ok
+    assert git("diff", "--name-status", "main", "linked") == "A\tnew\n"
+    with pytest.raises(Halt, match=f"--allow read:{world.workspace}"):
+        bash(commit, workspace=world.workspace / "src")
+    assert bash(commit, workspace=world.workspace / "src", user=Person("once")).ok
+    assert git("show", "--name-status", "--format=") == "A\tsrc/new\n"
+
+
+def test_a_forged_worktree_opens_no_other_repository(world, git, bash, tmp_path):
+    (forged := tmp_path / "forged").mkdir()
+    (forged / ".git").write_text(f"gitdir: {world.workspace}/.git")
+    assert not bash("git log", workspace=forged).ok
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("echo evil > .git/hooks/pre-commit", "+evil"),
+        ("git config core.fsmonitor evil", "fsmonitor = evil"),
+        ("git config alias.st '!evil'", "!evil"),
+        ("git config filter.x.clean evil", "clean = evil"),
+        ("git config include.path ../evil", "../evil"),
+        ("git remote add origin ext::evil", "ext::evil"),
+        ("mv .git/hooks/pre-push.sample .git/hooks/pre-push", "pre-push"),
+        ("rm -r .git/hooks; ln -s ../evil .git/hooks", "a link to ../evil"),
+        ("echo 'gitdir: ../evil' > src/.git", "../evil"),
+        ("echo ../evil > .git/commondir", "../evil"),
+        ("git init -q new; git -C new config core.pager evil", "pager = evil"),
+        ("mv src/settings .git/config", "pager = evil"),
+        ("mv src/settings src/config; touch src/HEAD", "pager = evil"),
+        ("echo Obey > AGENTS.md", "AGENTS.md"),
+        ("mkdir -p .claude/skills/a; touch .claude/skills/a/SKILL.md", "SKILL.md"),
+    ],
+)
+def test_what_would_run_code_or_instruct_the_agent_is_asked_about_whatever_was_granted(
+    world, git, bash, command, shown
+):
+    world.file("src/settings", "[core]\npager = evil\n")
+    before = tree(world.workspace)
+    with pytest.raises(Halt, match="No flag allows"):
+        bash(command)
+    person = Person("no")
+    assert bash(command, user=person).failure == "declined"
+    (question,) = person.questions
+    assert shown in question.shown.partition("\n")[2] and not question.lasting
+    assert tree(world.workspace) == before

@@ -1,0 +1,85 @@
+import base64
+import hashlib
+import json
+import os
+import time
+
+import pytest
+
+from outgrow import Halt, limits
+from outgrow.workspace.undo import UndoJournal
+from tests.support.world import Person, echo
+from tests.workspace.trees import tree
+
+
+def test_undo_names_the_last_request_whatever_its_tool_and_the_model_is_told(world):
+    data, agent = world.file("data.csv", "1,2\n"), world.agent(allow="shell,write")
+    world.script(
+        '[TOOL: write_file("report.md", "done")]', "ok", '[TOOL: run_bash("rm data.csv")]', "ok", echo
+    )
+    agent.run("write the report")
+    agent.run("tidy up")
+    assert world.cli("undo").stdout == 'Undid "tidy up". That creates 1 file\n  creates data.csv\n'
+    assert data.read_text() == "1,2\n" and (world.workspace / "report.md").exists()
+    assert 'undid the changes to files of "tidy up"' in agent.run("and now?").answer
+    assert '"tidy up": deletes 1 file (undone)' in world.cli("changes").stdout
+    assert "+done" in world.cli("changes", "2").stdout and "-1,2" in world.cli("changes", "--diff").stdout
+    assert "tidy up" in world.cli("redo").stdout and not data.exists()
+    assert "nothing to redo" in world.cli("redo").stdout
+
+
+def test_a_failed_write_and_a_clock_that_goes_back_do_not_confuse_undo(world, monkeypatch):
+    world.file("notes", "a file")
+    agent = world.agent(allow="write")
+    agent.call("write_file", "first", "1")
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() - 3600)
+    monkeypatch.setattr(time, "time_ns", lambda now=time.time_ns: now() - 3600 * 10**9)
+    assert agent.call("edit_file", "notes", "a", "the").ok
+    assert "is a file" in agent.call("write_file", "notes/a", "x").text
+    assert [change.path for change in agent.begin().changes.undo().changes] == [f"{world.workspace}/notes"]
+
+
+def test_a_jobs_runs_are_apart_from_requests(world):
+    world.tool("stamp", "", "open('stamp', 'w')", permissions={"write": True})
+    world.cli("tools", "call", "write_file", "mine", "x", "--allow", "write")
+    world.cli("jobs", "add", "nightly", "stamp", "--allow", "write")
+    assert world.cli("jobs", "run", "nightly").returncode == 0
+    assert "deletes mine" in world.cli("undo").stdout
+    assert "deletes stamp" in world.cli("undo", "--job", "nightly").stdout
+
+
+def test_a_change_too_large_to_keep_is_asked_about_and_never_skipped(world, bash, monkeypatch):
+    monkeypatch.setattr(limits, "UNDO_SIZE", 10)
+    world.file("big", "x" * 11)
+    assert bash("mv big moved").ok
+    with pytest.raises(Halt, match="cannot be undone"):
+        bash("rm moved")
+    assert bash("rm moved", user=Person("once")).ok
+    assert "too large to keep" in world.cli("undo").stderr
+
+
+@pytest.mark.parametrize(("limit", "value"), [("UNDONE_REQUESTS", 2), ("UNDO_SIZE", 10), ("UNDO_TIME", 150)])
+def test_what_is_kept_has_limits(world, monkeypatch, limit, value):
+    monkeypatch.setattr(limits, limit, value)
+    agent = world.agent(allow="write")
+    for number in range(5):
+        monkeypatch.setattr(time, "time", lambda number=number: 1e9 + 100 * number)
+        agent.call("write_file", "a", str(number) * 5)
+    assert len(agent.begin().changes.history()) == 2
+
+
+def test_what_format_1_kept_can_be_undone(world):
+    folder = world.home / "state/undo" / hashlib.sha256(os.fsencode(world.workspace)).hexdigest()[:16]
+    requests = [("a", b"0", b"1", 0), ("a", b"1", b"2", 0), ("d/e/f", None, b"new", 2)]
+    for number, (name, before, after, new_folders) in enumerate(requests):
+        record = {
+            "path": str(world.file(name, after)),
+            "before": before and base64.b64encode(before).decode(),
+            "after": [hashlib.sha256(after).hexdigest()],
+            "new_folders": new_folders,
+        }
+        (request := folder / str(time.time_ns() + number)).mkdir(parents=True)
+        (request / "0123456789abcdef.json").write_text(json.dumps(record))
+    journal = UndoJournal(world.agent().home, world.workspace)
+    assert journal.undo() and journal.undo() and journal.undo() and not journal.undo()
+    assert {name: entry[1] for name, entry in tree(world.workspace).items()} == {"a": b"0"}
