@@ -14,12 +14,24 @@ BARE = NAMED[NAMED.index("def ") :]
         f"Sure:\n```python\n{BARE}```\nUse it so:\n```python\nfactorial(3)\n```",
         "def times(a, b):\n    return a * b\n"
         + BARE.replace("product *= factor", "product = times(product, factor)"),
+        FACTORIAL.replace('    """', '     """'),
+        FACTORIAL.replace("return product", "return math.factorial(n)"),
         FACTORIAL.replace("tool_description", "# tool_description"),
     ],
 )
 def test_a_slip_of_the_coders_that_has_one_meaning_costs_no_round(world, module):
     assert world.build(module, FACTORIAL_TESTS).name == "factorial"
     assert world.agent().call("factorial", 4).value == 24
+
+
+def test_a_name_of_two_words_is_joined(world):
+    assert world.build(FACTORIAL.replace('"factorial"', '"Factorial finder"')).name == "factorial_finder"
+
+
+def test_a_draft_that_cannot_even_be_read_is_in_the_trace(world):
+    world.script(coder=["def broken(:", FACTORIAL], tester=[FACTORIAL_TESTS])
+    world.run("[CREATE_TOOL: n!]", "Done.")
+    assert "def broken(:" in world.cli("trace", "--full").stdout
 
 
 def test_two_functions_of_which_either_could_be_the_tool_go_back(world):

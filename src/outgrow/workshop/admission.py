@@ -120,6 +120,7 @@ class Admission(ABC):
             self._registry.check_uses(draft.subject, draft.tool)
             return replace(attempt, draft=replace(draft, pins=self._installed(draft)))
         except InvalidCode as error:
+            self._run.emit(BuildProgressed("checking", "refused a draft", coder.source))
             raise _SentBack(f"the code was refused: {error}", feedback=f"It was refused: {error}.") from None
 
     def _vouched_for(self, tool: Tool) -> Tool:

@@ -1,7 +1,6 @@
 """The coder: writes a module, names a tool that does the job already, or disputes a test."""
 
 import ast
-import json
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from outgrow.sandbox import packages
 from outgrow.text import fenced, truncate_middle
 from outgrow.tools.run import NEW_TOOL, Draft, Run
 from outgrow.workshop.brief import Brief
+from outgrow.workshop.completion import completed
 from outgrow.workshop.extraction import code_in
 
 _USE = re.compile(r"^[ \t`*_>-]*+USE:[\s`*]*([\w-]+)", re.MULTILINE)
@@ -51,7 +51,7 @@ class Coder:
         self._nearest = {tool.name: tool for tool in nearest}
         self._subject = subject
         self._name_for = name_for
-        self._source = source
+        self.source = source
         self._drafts: set[str] = set()
         self._told_to_raise = False
 
@@ -62,7 +62,7 @@ class Coder:
     def write(self, feedback: str) -> Attempt | Tool:
         """Raises InvalidCode."""
         existing = "\n".join(map(_introduced, self._nearest.values()))
-        previous = fenced(truncate_middle(self._source, 4 * limits.INLINE_CHARS))
+        previous = fenced(truncate_middle(self.source, 4 * limits.INLINE_CHARS))
         reply = self._run.ask(
             "coder",
             self._brief.prompt(
@@ -81,10 +81,10 @@ class Coder:
                 raise InvalidCode(f"{use[1]} is not among the existing tools. Write the module")
             return self._nearest[use[1]]
         if has_code or not disputed:
-            self._source = _completed(code_in(_DISPUTE.sub("", reply.text), "def "))
+            self.source = completed(code_in(_DISPUTE.sub("", reply.text), "def "))
         if reply.cut_short and reply.text.count("```") < 2:
             raise InvalidCode("the reply was cut off. Write a shorter module")
-        tool, module = validation.read_tool(self._source), parse_python(self._source)
+        tool, module = validation.read_tool(self.source), parse_python(self.source)
         draft = self._drafted(tool, module)
         self.insists = ast.dump(module) in self._drafts
         self._drafts.add(ast.dump(module))
@@ -92,7 +92,7 @@ class Coder:
 
     def _drafted(self, tool: Tool, module: ast.Module) -> Draft:
         """With the slips mended that have one meaning, and without its first call, which is not stored."""
-        source = self._source
+        source = self.source
         # Said once: a validator, say, rightly returns what it caught, and its tests can decide.
         if _swallows_errors(module) and not self._told_to_raise:
             self._told_to_raise = True
@@ -128,37 +128,6 @@ def _arguments(node: ast.expr, module: ast.Module) -> dict[str, Any]:
         return {str(key): ast.literal_eval(constants.get(ast.unparse(value), value)) for key, value in pairs}
     except (ValueError, TypeError, RecursionError):
         raise InvalidCode(f'{_FIRST_CALL} must be a dict of literals, such as {{"n": 5}}') from None
-
-
-def _completed(source: str) -> str:
-    """A module with what can be told from its one function: which that is, its name and its description."""
-    try:
-        module = parse_python(source)
-    except InvalidCode:
-        return source
-    assigned = validation.assignments(module)
-    functions = {node.name: node for node in module.body if isinstance(node, validation.Function)}
-    called = {
-        node.id
-        for body in functions.values()
-        for node in ast.walk(body)
-        if isinstance(node, ast.Name) and node.id != body.name
-    }
-    named = getattr(assigned.get("tool_name"), "value", None)
-    outermost = [name for name in functions if name not in called and name[0] != "_"]
-    main = next(
-        (name for name in ("tool_func", named) if name in functions),
-        outermost[0] if len(outermost) == 1 else "",
-    )
-    if not main:
-        return source
-    summary = (ast.get_docstring(functions[main]) or (named or main).replace("_", " ")).partition("\n")[0]
-    known = {"tool_name": "" if main == "tool_func" else main, "tool_description": summary}
-    header = "".join(
-        f"{key} = {json.dumps(value)}\n" for key, value in known.items() if value and key not in assigned
-    )
-    alias = f"\n\ntool_func = {main}\n" * (main != "tool_func" and "tool_func" not in assigned)
-    return f"{source.rstrip()}\n{alias}{header and chr(10)}{header}" if header or alias else source
 
 
 def _introduced(tool: Tool) -> str:
