@@ -298,6 +298,7 @@ def test_read_only_folders_and_files_are_changed_and_put_back(world, bash):
     assert stat.S_IMODE((world.workspace / "d/e/f").stat().st_mode) == 0
     world.cli("undo")
     assert tree(world.workspace) == before
+    world.agents[-1].close()
     assert not any((world.home / "state/staging").iterdir())
 
 

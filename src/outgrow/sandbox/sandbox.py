@@ -10,7 +10,7 @@ from outgrow.errors import OutgrowError
 from outgrow.paths import Home
 from outgrow.sandbox.tasks import CallTool, Outcome, Task, TestReport, TestRun, leads_out
 from outgrow.workspace.policy import Policy
-from outgrow.workspace.stage import Stage
+from outgrow.workspace.stage import Stage, await_removals
 
 if TYPE_CHECKING:
     from outgrow.sandbox.executor import Executor
@@ -84,6 +84,7 @@ class Sandbox:
             executor, self._started, self._warming = self._started, None, {}
         if executor:
             executor.close()
+        await_removals()
 
     def _executor(self, after: str = "") -> "Executor":
         if thread := self._warming.get(after):

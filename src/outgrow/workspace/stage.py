@@ -3,6 +3,7 @@
 import fcntl
 import os
 import stat
+import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from outgrow.workspace.places import entries, parent, within
 from outgrow.workspace.placing import remove_tree
 
 OPAQUE = "user.overlay.opaque"
+_REMOVING = "removing a stage"
 _MOST_STAND_INS = 200  # for one hidden folder
 _JUST_MADE = 60  # seconds in which a stage may not be locked yet
 
@@ -88,8 +90,9 @@ class Stage:
         return hash(frozenset((s.st_ino, s.st_size, s.st_ctime_ns) for s in self._statuses()))
 
     def discard(self) -> None:
-        if self._remove:
-            self._remove()
+        """In the background: removing folders and their mounts would double the time of a short call."""
+        if self._remove and self._remove.alive:
+            threading.Thread(target=self._remove, name=_REMOVING).start()
 
     def _statuses(self) -> Iterator[os.stat_result]:
         pending = [layer.upper for layer in self.layers]
@@ -144,6 +147,12 @@ class Stage:
             self.stand_ins[inode] = path, status
         self.covered.add(secret)
         return folders
+
+
+def await_removals() -> None:
+    for thread in threading.enumerate():
+        if thread.name == _REMOVING and thread.is_alive():
+            thread.join()
 
 
 def upper_of(layer: Layer, path: str) -> str:

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -137,7 +138,7 @@ class UndoJournal:
     def _busy(self) -> Path:
         return self._home.state / "changes/busy"
 
-    @property
+    @cached_property
     def _folder(self) -> Path:
         name = os.fsencode(self.workspace) + (b"\0" + self._scope.encode() if self._scope else b"")
         return self._home.state / "changes" / hashlib.sha256(name).hexdigest()[:16]
@@ -173,8 +174,8 @@ class UndoJournal:
 
     def _current(self, by: str) -> Record:
         """This request's record, unless another has come after it or it was undone."""
-        record, last = self._record, self._records()[-1:]
-        if not (record and last and last[0].folder == record.folder and record.position != UNDONE):
+        record = self._record
+        if not (record and [int(record.folder.name)] == self._numbers()[-1:] and record.position != UNDONE):
             about = About(f'"{one_line(self._request, 80)}"' if self._request else by, time.time())
             record = self._record = Record.create(self._next(), about)
         return record
@@ -185,17 +186,16 @@ class UndoJournal:
 
     def _prune(self) -> None:
         """The newest always stays. What was undone goes, since it can no longer be redone."""
-        *earlier, newest = self._records()
-        for number in self._numbers():
-            if (folder := self._folder / str(number)) not in (record.folder for record in (*earlier, newest)):
-                placing.remove_tree(str(folder))  # nothing came of it
+        *earlier, newest = (Record(self._folder / str(number)) for number in self._numbers())
         size, count = newest.about.size, 1
         for record in reversed(earlier):
-            if record.position != UNDONE:
-                size, count = size + record.about.size, count + 1
-            if time.time() - record.about.time > limits.UNDO_TIME:
+            about, position = record.about, record.position
+            is_spent = position == UNDONE or (position == EMPTY and not about.lost)
+            if not is_spent:
+                size, count = size + about.size, count + 1
+            if time.time() - about.time > limits.UNDO_TIME:
                 count = limits.UNDONE_REQUESTS + 1
-            if record.position == UNDONE or size > limits.UNDO_SIZE or count > limits.UNDONE_REQUESTS:
+            if is_spent or size > limits.UNDO_SIZE or count > limits.UNDONE_REQUESTS:
                 placing.remove_tree(str(record.folder))
 
     def _records(self) -> list[Record]:
