@@ -6,7 +6,10 @@ from tests.workspace.trees import tree
 
 
 @pytest.mark.parametrize("command", ["git commit -qam two", "git add -A; git commit -qm two", "git stash -q"])
-def test_a_hidden_file_that_git_tracks_never_shows_as_a_change(world, git, bash, command):
+@pytest.mark.parametrize("others", [0, 250])
+def test_a_hidden_file_that_git_tracks_never_shows_as_a_change(world, git, bash, command, others):
+    for number in range(others):
+        world.file(f".aws/cache/{number}", "")
     task = world.file(".aws/task.json", "{}")
     git("add", ".")
     git("commit", "-qm", "task")
@@ -16,7 +19,7 @@ def test_a_hidden_file_that_git_tracks_never_shows_as_a_change(world, git, bash,
     assert (result := bash(command)).ok, result.text
     newest = "stash" if "stash" in command else "HEAD"
     assert git("diff", "--name-status", f"{newest}^", newest) == "M\tsrc/a.txt\n"
-    assert task.read_text() == "{}" and git("ls-files", "-t", ".aws") == "H .aws/task.json\n"
+    assert task.read_text() == "{}" and git("ls-files", "-t", task) == "H .aws/task.json\n"
 
 
 def test_everyday_commands_work_unasked(world, git, bash):

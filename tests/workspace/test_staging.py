@@ -1,6 +1,7 @@
 import os
 import sqlite3
 import stat
+import subprocess
 import sys
 import time
 
@@ -9,6 +10,7 @@ import pytest
 from outgrow import Halt, OutgrowError, Refusal, limits, paths
 from outgrow.sandbox.overlays import Overlays
 from outgrow.workspace.stage import CannotStage
+from tests.support.terminal import Terminal
 from tests.support.world import Person, echo, first_call, suite, tool_source
 from tests.workspace.trees import tree
 
@@ -216,6 +218,27 @@ def test_hidden_files_move_with_their_folder_and_never_come_into_sight(world, ba
     assert tree(world.workspace) == before
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "touch .aws/pyvenv.cfg",
+        "mv .aws .kube; touch .kube/pyvenv.cfg",
+        "mv secrets.yaml .aws/pyvenv.cfg",
+        "mkdir templates; mv secrets.yaml templates",
+    ],
+)
+def test_no_change_uncovers_a_hidden_file(world, bash, command):
+    world.file(".aws/credentials", "s3cret")
+    world.file("secrets.yaml", "s3cret")
+    assert bash(command).failure == "denied"
+    assert "s3cret" not in bash("grep -r . .").text
+
+
+def test_a_new_file_may_have_a_secrets_name_and_is_hidden_from_then_on(bash):
+    assert bash("mkdir clone; echo s3cret > clone/.npmrc").ok
+    assert "s3cret" not in bash("cat clone/.npmrc").text
+
+
 def test_a_copy_says_that_it_left_a_hidden_file_out(world, bash):
     world.file("app/.env", "s3cret")
     for command in ("tar cf app.tar app", "cp -r app copy"):
@@ -241,7 +264,6 @@ def test_a_secret_stays_hidden_behind_a_link_or_a_locked_folder(world, bash):
         "rm config.json",
         "touch tools/new.py",
         "echo x > .env",
-        "echo x > deep.env",
     ],
 )
 def test_in_the_checkout_a_call_that_touches_what_is_protected_is_refused_whole(world, monkeypatch, command):
@@ -351,3 +373,25 @@ def test_where_staging_cannot_work_the_question_comes_first_and_undo_says_so(wor
     with pytest.raises(OutgrowError, match="no overlays"):
         agent.sandbox.check_staging()
     assert "cannot be undone" in world.cli("undo").stderr and (world.workspace / "earlier").exists()
+
+
+def test_on_a_terminal_the_diff_is_a_key_away_and_a_refusal_takes_a_reason(world):
+    path = world.file("a", "one\n")
+    world.script('[TOOL: run_bash("echo two > a")]', echo)
+    chat = Terminal([], world.workspace, world.env | {"TERM": "xterm-256color"})
+    chat.say("go")
+    chat.see("[d] diff")
+    chat.type("d\r")
+    chat.see(lambda: "+two" in chat.text and chat.text.count("[d] diff") == 2)
+    chat.type("r keep it\r")
+    chat.see("reason: keep it")
+    chat.say("/quit")
+    assert (chat.end(), path.read_text()) == (0, "one\n")
+
+
+def test_doctor_says_why_staging_cannot_work(world):
+    (inner := world.workspace / "disk").mkdir()
+    mounted = ["bwrap", "--unshare-user", "--dev-bind", "/", "/", "--tmpfs", inner]
+    command = [*mounted, sys.executable, "-m", "outgrow", "doctor"]
+    said = subprocess.run(command, env=world.env, cwd=world.workspace, capture_output=True, text=True).stdout
+    assert f"Another file system is mounted in {world.workspace}, at {inner}" in said

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from outgrow.network.proxy import Proxy
 
 _BLOCK = 256 * limits.KIB
+_HIDDEN = "OUTGROW_HIDDEN"  # run_bash keeps these paths from git
 _TICK = 0.1  # seconds between looks at the stage
 _SENT = ("source", "function", "args", "kwargs", "uses", "only_reading")
 
@@ -53,6 +54,7 @@ class Execution:
         self.status: int | None = None  # of the child, once the worker has cleared up after it
         self.limit = ""
         self.discarded: dict[str, tuple[int, int]] = {}
+        self.hidden: list[str] = []  # what its sandbox masks
         self.ended = 0
         self.suspended = 0.0
         self.answers: dict[str, bool] = {}
@@ -109,7 +111,7 @@ class Execution:
     def _payload(self) -> bytes:
         task = self.task
         state = {"TOOL_STATE": os.path.realpath(task.state)} if task.state else {}
-        hidden = {"OUTGROW_HIDDEN": json.dumps(sorted(self.stage.covered))} if self.stage else {}
+        hidden = {_HIDDEN: json.dumps(self.hidden)} if _HIDDEN in task.source else {}
         path = [os.path.realpath(folder) for folder in task.packages]
         fields = {name: getattr(task, name) for name in _SENT}
         # Pickle goes inward only. What comes back is JSON.

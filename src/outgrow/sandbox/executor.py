@@ -57,6 +57,7 @@ class Executor:
         fresh_failures = 0
         while True:
             worker = self._pool.take(layout := plan())
+            execution.hidden = [path for path, mode in layout.mounts if mode in ("closed", "empty")]
             with ExitStack() as lent:
                 try:
                     mounts = self._mounts(execution, layout, lent)
@@ -84,11 +85,12 @@ class Executor:
         if not stage or not layout.staging:
             return ()
         overlays: dict[str, int] = {}
-        hidden = [path for path, mode in layout.mounts if mode in ("closed", "empty")]
         roots = self._staged_folders(task, stage, layout)
         state = [os.path.realpath(task.state)] if task.state else []
         for root in (*roots, *state):
-            inside = (path for path in hidden if within(parent(path), [root]) and self._may_move(path))
+            inside = (
+                path for path in execution.hidden if within(parent(path), [root]) and self._may_move(path)
+            )
             layer = stage.layer(root, inside, private=root in state)
             overlays[root] = self._overlays.lend(layer, root, writable=task.write or root in state)
             lent.callback(os.close, overlays[root])

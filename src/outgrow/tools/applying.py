@@ -172,22 +172,32 @@ class Applier:
     def _check_allowed(self, staged: Staged) -> None:
         policy, arrived = self._policy, set(staged.hidden_moves.values())
         for source, path in staged.hidden_moves.items():
-            # A key is known by its content too, and that goes along.
-            is_same_key = Path(source).name == Path(path).name and is_key_file(source)
-            if not policy.hidden(path) and not is_same_key:
+            if not self._stays_hidden(source, path):
                 raise Unappliable(source, "is hidden, and would not be where it was moved")
         for edit in staged.edits:
             if edit.private or edit.is_passage:
                 continue
-            is_folder = bool(edit.after and edit.after.is_folder)
-            if policy.is_fixed(edit.path) or (
-                edit.after and not is_folder and policy.leads_to_fixed(edit.path)
-            ):
+            is_placed = bool(edit.after and not edit.after.is_folder)
+            if policy.is_fixed(edit.path) or (is_placed and policy.leads_to_fixed(edit.path)):
                 raise Unappliable(edit.path, "is protected: no tool may change it")
-            new = edit.after if edit.path not in arrived and not is_folder else None
-            is_moved_link = new and new.kind == "link" and new.slot.startswith("old")
-            if new and not is_moved_link and self._is_hidden(edit.path, staged):
-                raise Unappliable(edit.path, "is a place for secrets: no tool may write it")
+            # A new file may have a secret's name, as in a clone. It is hidden from then on.
+            replaces = within(edit.path, staged.stage.covered) or (edit.before and policy.hidden(edit.path))
+            if is_placed and replaces and edit.path not in arrived:
+                raise Unappliable(edit.path, "is hidden: no tool may write it")
+            folder = parent(edit.path)
+            if is_placed and edit.path.endswith("/pyvenv.cfg") and policy.hidden(folder):
+                holds_secrets = Path(folder).exists() or any(within(path, [folder]) for path in arrived)
+                if holds_secrets:
+                    raise Unappliable(edit.path, "would pass a hidden folder off as an environment")
+
+    def _stays_hidden(self, source: str, path: str) -> bool:
+        """A key that is known by its content takes that along. The file that it replaces proves nothing."""
+        name = Path(source).name
+        if is_key_file(source) and not is_key_file(
+            f"/proc/0/{name}"
+        ):  # no such file: the name alone is judged
+            return Path(path).name == name
+        return self._policy.hidden(path) and (Path(path).name == name or not Path(path).exists())
 
     def _failure(self, error: Unappliable) -> ToolFailure:
         return ToolFailure(

@@ -75,7 +75,7 @@ class RunningTools:
             timeout=run.budget.clamp(timeout),
             mentions=tuple(dict.fromkeys(named))[:_MENTIONS],
         )
-        if re.search(r"\bgit\b", command):
+        if re.search(r"(?<![\w.-])git\s", command):
             # Git takes what it cannot see of its working tree as deleted.
             top = git.enclosing(str(self._workspace))
             wanted += [f"read:{top}"] * bool(top)
