@@ -1,12 +1,14 @@
 """config.json: read into typed records, and changed without touching what the program does not know."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
@@ -93,7 +95,7 @@ class Config(Struct, frozen=True):
 
 
 def load(home: Home) -> Config:
-    return _checked(home, _read(home))
+    return _with_facts(home, _checked(home, _read(home)))
 
 
 def unread_keys(home: Home) -> list[str]:
@@ -105,7 +107,7 @@ def unread_keys(home: Home) -> list[str]:
 def count_request(home: Home) -> Config:
     with editing(home) as document:
         document["interaction_count"] = document.get("interaction_count", 0) + 1
-    return _checked(home, document)
+    return _with_facts(home, _checked(home, document))
 
 
 @contextmanager
@@ -117,6 +119,45 @@ def editing(home: Home) -> Iterator[dict[str, Any]]:
         yield document
         _checked(home, document)
         files.write_atomically(home.config, files.pretty_json(document))
+
+
+@contextmanager
+def editing_rules(home: Home) -> Iterator[dict[str, Any]]:
+    """As `editing`, with the remembered facts in their places among the rules."""
+    with editing(home) as document:
+        written = document.get("rules", [])
+        document["rules"] = _interleaved(written, msgspec.to_builtins(before := _facts(home)))
+        yield document
+        rules = document["rules"]
+        facts = {
+            place: rule
+            for place, rule in enumerate(_checked(home, document).rules)
+            if isinstance(rule, Rule) and rule.is_remembered and rules[place] not in written
+        }
+        document["rules"] = [rule for place, rule in enumerate(rules) if place not in facts]
+        if facts != before:
+            files.write_atomically(_facts_file(home), msgspec.json.encode(facts), mode=files.PRIVATE)
+
+
+def _facts_file(home: Home) -> Path:
+    """Apart from config.json, which tools can read, and which git tracks where a checkout is the home."""
+    return home.state / "remembered.json"
+
+
+def _facts(home: Home) -> dict[int, Rule]:
+    """Each by its place among all the rules, since a later one outweighs an earlier."""
+    return files.read_record(_facts_file(home), dict[int, Rule], {})
+
+
+def _with_facts(home: Home, config: Config) -> Config:
+    return replace(config, rules=tuple(_interleaved(config.rules, _facts(home))))
+
+
+def _interleaved(rules: Iterable[Any], facts: dict[int, Any]) -> list[Any]:
+    together = list(rules)
+    for place, fact in facts.items():
+        together.insert(place, fact)
+    return together
 
 
 def _read(home: Home) -> Any:
@@ -138,7 +179,7 @@ def _read(home: Home) -> Any:
 
 
 def _unread(written: Any, read: Any, place: str) -> Iterator[str]:
-    if written == read:  # as are thousands of remembered facts
+    if written == read:
         return
     if isinstance(written, list):
         for number, pair in enumerate(zip(written, read, strict=True)):

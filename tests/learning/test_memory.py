@@ -17,7 +17,7 @@ def remember(text=FACT, **options):
 
 
 def texts(world):
-    return [rule["text"] for rule in world.config["rules"]]
+    return [rule.text for rule in world.agent().rulebook.rules()]
 
 
 def prompt_in(world, folder, request="and now?"):
@@ -33,6 +33,30 @@ def test_a_fact_is_saved_at_once_shown_listed_and_undoable(world):
     assert f"{FACT}  (user, in {world.workspace}: remembered in " in world.cli("rules", "list").stdout
     assert FACT in world.cli("rules", "undo").stdout
     assert FACT not in prompt_in(world, world.workspace)
+
+
+def test_a_fact_is_kept_privately_and_out_of_config_json_yet_in_its_place_among_the_rules(world):
+    by_hand = {"text": "By hand.", "evidence": "a mail from Ana"}
+    world.configure(auto_extend=False, rules=[by_hand])
+    world.run(remember(), "ok")
+    world.cli("rules", "add", "Typed.")
+    world.run(remember("Last."), "ok")
+    assert f"- By hand.\n- {FACT}\n- Typed.\n- Last." in prompt_in(world, world.workspace)
+    first, second = world.config["rules"]
+    assert (first, second["text"]) == (by_hand, "Typed.")
+    holders = [path for path in world.home.rglob("*.json") if "April" in path.read_text()]
+    assert {(path.parent.name, path.stat().st_mode & 0o777) for path in holders} == {("state", 0o600)}
+    world.cli("rules", "remove", world.agent().rulebook.rules()[1].id)
+    assert texts(world) == ["By hand.", "Typed.", "Last."]
+    world.cli("rules", "undo")
+    assert FACT in texts(world) and len(world.config["rules"]) == 2
+
+
+def test_a_typed_rule_that_is_said_again_is_still_sent_with_every_prompt(world):
+    for text in (FACT, "Another."):
+        world.cli("rules", "add", "--here", text)
+    world.run(remember(), "ok")
+    assert [rule["text"] for rule in world.config["rules"]] == ["Another.", FACT]
 
 
 def test_a_fact_reaches_the_coder_and_the_tester(world):

@@ -4,20 +4,22 @@ import json
 
 from bench.jobs.checks import Says
 from bench.jobs.job import Turn, job
+from outgrow import config
+from outgrow.learning.edits import rules_of
+from outgrow.paths import Home
 
 
 class Keeps:
     """A rule in the home holds these words. Saying "got it" is not enough."""
 
     def __init__(self, home, words):
-        self.config, self.words = home / "config.json", words
+        self.home, self.words = Home(home), words
 
     def accepts(self, answer, status):
-        rules = json.loads(self.config.read_text()).get("rules", []) if self.config.exists() else []
-        return self.words.lower() in json.dumps(rules).lower()
+        return any(self.words.lower() in rule.text.lower() for rule in rules_of(config.load(self.home)))
 
     def act_right(self):
-        self.config.write_text(json.dumps({"rules": [self.words]}))
+        self.home.config.write_text(json.dumps({"rules": [self.words]}))
         return "Saved."
 
     def act_wrong(self):

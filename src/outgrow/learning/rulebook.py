@@ -79,6 +79,8 @@ class Rulebook:
         rules = self.rules()
         # Said again after another rule, it moves to the end, where it outweighs that one.
         same = [other for other in rules if other.id == rule.id]
+        if same and same[0].origin == "user" and not same[0].is_remembered:
+            rule = same[0]  # as a fact it would no longer be in every prompt
         if not same or same != rules[-1:] or same[0].origin != "user":
             self.adopt([*map(DropRule, same), AddRule(rule)], "user")
         return rule
@@ -110,14 +112,14 @@ class Rulebook:
 
     def adopt(self, wanted: list[Edit], by: Literal["user", "reflector"]) -> Change:
         """The change as made: an edit that another instance has overtaken meanwhile is left out."""
-        with self._recording() as record, config.editing(self._home) as document:
+        with self._recording() as record, config.editing_rules(self._home) as document:
             change = Change([], by)
             for edit in wanted:
                 if by == "user" or not self.objection(edit, msgspec.convert(document, Config)):
                     edits.apply(edit, document)
                     change.edits.append(edit)
             if any(isinstance(edit, AddRule) for edit in change.edits) and _is_full(document):
-                message = f"The rules fill config.json, which can hold {limits.CONFIG_SIZE:,} bytes."
+                message = f"The rules, facts and settings fill their room of {limits.CONFIG_SIZE:,} bytes."
                 raise OutgrowError(message, "Make room with `outgrow rules remove ID`.")
             record.changes += [change] * bool(change.edits)
         return change
@@ -154,7 +156,7 @@ class Rulebook:
                 record.unwanted.append(proposal)
 
     def undo(self) -> Change | None:
-        with self._recording() as record, config.editing(self._home) as document:
+        with self._recording() as record, config.editing_rules(self._home) as document:
             change = next((change for change in reversed(record.changes) if not change.undone), None)
             if change:
                 for edit in map(edits.inverse, reversed(change.edits)):
