@@ -220,8 +220,11 @@ class Agent:
             return
         chat.claim()
         self._switch_to(chat)
+        called: set[str] = set()
         for turn in turns_of(chat.events()):
             self.memory.add(turn)
+            called.update(act.call.action for act in turn.acts if act.ok)
+        self.toolbox.skills.reopen(self._attachments.folder, called)
         acts = self.memory.last.acts if self.memory.last else []
         for name in (act.call.action for act in acts if not act.outcome):
             self._emit(Notice(f"A call of {name} was cut short, and may have taken effect. It is not rerun."))

@@ -140,6 +140,23 @@ def test_the_scripts_of_a_projects_skill_get_no_stored_grant(world, skill, place
     assert (result.status, "Snow" in result.answer) == (status, status == "success")
 
 
+@pytest.mark.parametrize(
+    ("place", "deleted", "status"),
+    [(PLACES[0], False, "human_handoff"), (PLACES[0], True, "human_handoff"), (PLACES[3], False, "success")],
+)
+def test_a_projects_skill_withholds_stored_grants_after_a_resume_too(world, skill, place, deleted, status):
+    folder = skill(place)
+    world.web.page("/Oslo", "Snow")
+    world.cli("tools", "grant", "run_bash", "shell,network:wttr.in")
+    world.file("mine.py", FETCH)
+    world.script(OPEN, "Read.", bash("python3 mine.py"), echo)
+    world.cli("run", "how cold is it?")
+    if deleted:
+        (folder / "SKILL.md").unlink()
+    (agent := world.agent()).resume()
+    assert agent.run("go on").status == status
+
+
 def test_what_is_allowed_now_still_holds_for_a_projects_skill(world, skill):
     folder = skill(PLACES[0], code=FETCH)
     world.web.page("/Oslo", "Snow")

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +44,7 @@ class Skills:
         self._registry = registry
         self._warned: set[str] = set()
         self._opened: dict[tuple[Path, Path], Skill] = {}  # by chat and folder
+        self._of_unknown_authors: set[Path] = set()  # chats that opened a skill which is not here now
 
     def all(self) -> dict[str, Skill]:
         """The user's own come first to a name, after every tool."""
@@ -90,18 +91,27 @@ class Skills:
         )
         return ToolResult(card, heading=encodable(heading), whole=True)
 
+    def reopen(self, chat: Path, called: Iterable[str]) -> None:
+        """For a chat that is resumed: what it read of a skill is still in it."""
+        for name in called:
+            if skill := self.get(name):
+                self._opened[chat, skill.folder] = skill
+            elif name.startswith(PREFIX) and not self._registry.get(name):
+                self._of_unknown_authors.add(chat)
+
     def for_call(self, run: Run, call: Call) -> Run:
         """The run in which a built-in tool meets the skills that this chat has opened, or that it names."""
         if call.name not in _USING_SKILLS:
             return run
         used = [skill for (chat, _), skill in [*self._opened.items()] if chat == run.attachments.folder]
         words = [word for word in (*call.args, *call.kwargs.values()) if isinstance(word, str)]
-        if not used and not any("/skills" in word for word in words):
+        foreign = run.attachments.folder in self._of_unknown_authors
+        if not used and not foreign and not any("/skills" in word for word in words):
             return run
         text, known = " ".join(words).replace("~/", f"{Path.home()}/"), self.all().values()
         used += [skill for skill in known if str(skill.folder) in text]
         text = text.replace(str(Path.home() / ".agents/skills"), "")
-        foreign = any(skill.of_project for skill in used) or any(place in text for place in project.SKILLS)
+        foreign |= any(skill.of_project for skill in used) or any(place in text for place in project.SKILLS)
         return replace(
             run, shown=tuple(skill.folder for skill in used), unstored=foreign and call.name in _SCRIPTS
         )
