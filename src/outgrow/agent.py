@@ -175,11 +175,11 @@ class Agent:
 
     def run_job(self, name: str) -> Result:
         """In the job's own folder, and with its own grants."""
-        from outgrow.jobs.runner import Runner
+        from outgrow.jobs.running import JobRun
 
         if self.dry_run:
             raise OutgrowError("A job has no dry run.", "Call its tool instead.")
-        return Runner(self.jobs.store, name, lambda at: Agent(home=self.home.root, workspace=at)).run()[0]
+        return JobRun(self.jobs.store, name, lambda at: Agent(home=self.home.root, workspace=at)).perform()[0]
 
     def reflect(self) -> Report:
         """Reflect now, and wait for it."""

@@ -98,9 +98,9 @@ def list_(session: Session) -> None:
 def run(session: Session, name: str, scheduled: bool) -> int:
     """Run a job now, in its own folder, and print its result."""
     from outgrow.agent import Agent
-    from outgrow.jobs.runner import Runner
+    from outgrow.jobs.running import JobRun
 
-    result, news = Runner(_store(), name, lambda folder: Agent(workspace=folder)).run(scheduled=scheduled)
+    result, news = JobRun(_store(), name, lambda folder: Agent(workspace=folder)).perform(scheduled=scheduled)
     if scheduled:
         if news:
             session.out(news)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from outgrow import limits
 from outgrow.learning.near_misses import near_misses
 from outgrow.learning.replay import same_call
-from outgrow.learning.wording import facts_in
+from outgrow.learning.wording import gist_of
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.orchestrator import hooks
 from outgrow.sandbox import Sandbox
@@ -97,9 +97,9 @@ class OrchestrationCheck:
         """The latest has the user's formats as they now are. The others may have been worded otherwise."""
         answers = hooks.answers(self._sandbox, self._source, [(e.request, e.result) for e in examples])
         for example, answer in zip(examples, answers, strict=True):
-            given = facts_in(example.answer).drawn_from(str(example.result)).besides(example.request)
-            ours = facts_in(answer).figures
-            known = facts_in(f"{example.request}\n{example.result}\n{example.answer}").values
+            given = gist_of(example.answer).drawn_from(str(example.result)).besides(example.request)
+            ours = gist_of(answer).figures
+            known = gist_of(f"{example.request}\n{example.result}\n{example.answer}").values
             new_figures = {each for each in ours if not each.rounds(known)}
             reworded = example is examples[0] and answer.split() != example.answer.split()
             if reworded or given.share_in(answer) < 1 or new_figures:

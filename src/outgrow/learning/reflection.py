@@ -17,7 +17,7 @@ from outgrow.learning.edits import AddRule, BuildTool, DropRule, Edit, SetOrches
 from outgrow.learning.orchestration import Mendable, OrchestrationCheck
 from outgrow.learning.reflector import PASSING_FAILURES, NewRule, NewTool, Proposal
 from outgrow.learning.replay import Replay
-from outgrow.learning.rulebook import Record, Rulebook
+from outgrow.learning.rulebook import Ledger, Rulebook
 from outgrow.learning.wording import folded
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Call
@@ -118,7 +118,7 @@ class Reflection:
         if wanted and (change := self._rulebook.adopt(wanted, "reflector")).edits:
             self._report.changed.append(f"Learned: {change} (`outgrow rules undo` takes it back)")
 
-    def _prove_again(self, source: str, turns: Sequence[Turn], record: Record) -> None:
+    def _prove_again(self, source: str, turns: Sequence[Turn], record: Ledger) -> None:
         """A paused route goes on if the model has since answered as it would. Otherwise it is mended."""
         proven = record.proven.get(digest(source), set())
         served = {(act.call.action, turn.start.manner) for turn in turns for act in turn.uses if act.ok}

@@ -13,7 +13,7 @@ from outgrow import limits
 from outgrow.config import Config
 from outgrow.events import CREATE, CallStarted, Decided, RequestStarted
 from outgrow.learning.reruns import rerun, yielded
-from outgrow.learning.wording import Facts, facts_in
+from outgrow.learning.wording import Gist, gist_of
 from outgrow.library.tool import BadArguments, Call
 from outgrow.literals import as_json
 from outgrow.orchestrator.context import Context
@@ -49,10 +49,10 @@ class Case(Struct, eq=False):
         return self.turn.result is not None
 
     @property
-    def facts(self) -> Facts:
+    def facts(self) -> Gist:
         """What the turn's answer took from its results."""
         results = "\n".join(act.observation for act in self.turn.uses)
-        answer = facts_in(self.expanded(self.turn.steps[-1].decision.thought))
+        answer = gist_of(self.expanded(self.turn.steps[-1].decision.thought))
         return answer.drawn_from(results).besides(self.turn.start.request)
 
     def expanded(self, answer: str) -> str:

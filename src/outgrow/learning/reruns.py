@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.learning.wording import Facts, facts_in
+from outgrow.learning.wording import Gist, gist_of
 from outgrow.library.tool import Call
 from outgrow.text import one_line
 from outgrow.tools.grants import Grants
@@ -34,7 +34,7 @@ def rerun(run: Run, toolbox: Toolbox, call: Call) -> ToolResult:
         return ToolResult(halt.reason, "denied")
 
 
-def yielded(run: Run, toolbox: Toolbox, act: Act, turn: Turn) -> Facts | None:
+def yielded(run: Run, toolbox: Toolbox, act: Act, turn: Turn) -> Gist | None:
     """What a call gave, less its own labels. A script is run again, since its input may have changed."""
     text = act.observation
     if act.is_script:
@@ -42,9 +42,9 @@ def yielded(run: Run, toolbox: Toolbox, act: Act, turn: Turn) -> Facts | None:
         if not result.ok:
             return None
         text = f"{result.text}\n{result.printed}"
-    facts = facts_in(text)
-    labels = facts_in(" ".join(map(str, [turn.start.request, *act.call.arguments.values()]))).words
-    return Facts(facts.figures, facts.words - labels) or facts
+    facts = gist_of(text)
+    labels = gist_of(" ".join(map(str, [turn.start.request, *act.call.arguments.values()]))).words
+    return Gist(facts.figures, facts.words - labels) or facts
 
 
 def disagreement(run: Run, toolbox: Toolbox, name: str, runs: Iterable[tuple[Turn, dict[str, Any]]]) -> str:

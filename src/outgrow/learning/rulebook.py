@@ -22,7 +22,7 @@ from outgrow.text import digest, encodable, python_bytes
 from outgrow.workspace.project import project_of
 
 
-class Change(Struct):
+class Amendment(Struct):
     edits: list[Edit]
     by: Literal["user", "reflector"]
     at: str = field(default_factory=now)
@@ -32,8 +32,8 @@ class Change(Struct):
         return "; ".join(map(edits.in_words, self.edits))
 
 
-class Record(Struct):
-    changes: list[Change] = field(default_factory=list)
+class Ledger(Struct):
+    changes: list[Amendment] = field(default_factory=list)
     unwanted: list[Edit] = field(default_factory=list)  # undone or declined, so never adopted again
     proposal: SetOrchestration | None = None  # waiting for the user
     seen: list[str] = field(default_factory=list)  # digests of the turns that the reflector has been shown
@@ -63,8 +63,8 @@ class Rulebook:
             map(edits.identified, rules_in_force(current or config.load(self._home), self._workspace))
         )
 
-    def record(self) -> Record:
-        return files.read_record(self._path, Record, Record())
+    def record(self) -> Ledger:
+        return files.read_record(self._path, Ledger, Ledger())
 
     def orchestration(self) -> str:
         try:
@@ -110,10 +110,10 @@ class Rulebook:
                 return f"there are {limits.LEARNED_RULES} learned rules already"
         return ""
 
-    def adopt(self, wanted: list[Edit], by: Literal["user", "reflector"]) -> Change:
+    def adopt(self, wanted: list[Edit], by: Literal["user", "reflector"]) -> Amendment:
         """The change as made: an edit that another instance has overtaken meanwhile is left out."""
         with self._recording() as record, config.editing_rules(self._home) as document:
-            change = Change([], by)
+            change = Amendment([], by)
             for edit in wanted:
                 if by == "user" or not self.objection(edit, msgspec.convert(document, Config)):
                     edits.apply(edit, document)
@@ -151,11 +151,11 @@ class Rulebook:
             record.proposal = None if record.proposal == proposal else record.proposal
             if approved:
                 self._write_orchestration(proposal)
-                record.changes.append(Change([proposal], "reflector"))
+                record.changes.append(Amendment([proposal], "reflector"))
             else:
                 record.unwanted.append(proposal)
 
-    def undo(self) -> Change | None:
+    def undo(self) -> Amendment | None:
         with self._recording() as record, config.editing_rules(self._home) as document:
             change = next((change for change in reversed(record.changes) if not change.undone), None)
             if change:
@@ -181,7 +181,7 @@ class Rulebook:
             path.unlink(missing_ok=True)
 
     @contextmanager
-    def _recording(self) -> Iterator[Record]:
+    def _recording(self) -> Iterator[Ledger]:
         """Saved last, so that it never holds a change which was not made."""
         with files.locked(self._home.lock("changes")):
             yield (record := self.record())

@@ -29,7 +29,7 @@ class Figure(Struct, frozen=True):
         return False
 
 
-class Facts(Struct, frozen=True):
+class Gist(Struct, frozen=True):
     figures: frozenset[Figure]
     words: frozenset[str]
 
@@ -40,15 +40,15 @@ class Facts(Struct, frozen=True):
     def values(self) -> list[Decimal]:
         return sorted(value for figure in self.figures for value in figure.values)
 
-    def drawn_from(self, source: str) -> "Facts":
-        other = facts_in(source)
+    def drawn_from(self, source: str) -> "Gist":
+        other = gist_of(source)
         exact = other.values
-        return Facts(frozenset(each for each in self.figures if each.rounds(exact)), self.words & other.words)
+        return Gist(frozenset(each for each in self.figures if each.rounds(exact)), self.words & other.words)
 
-    def besides(self, known: str) -> "Facts":
+    def besides(self, known: str) -> "Gist":
         """Without what was known beforehand, unless that would leave nothing."""
-        other = facts_in(known)
-        return Facts(self.figures - other.figures, self.words - other.words) or self
+        other = gist_of(known)
+        return Gist(self.figures - other.figures, self.words - other.words) or self
 
     def share_in(self, text: str) -> float:
         """From 0 to 1: how much of them the text gives."""
@@ -57,9 +57,9 @@ class Facts(Struct, frozen=True):
         return min(figures, len(given.words) / len(self.words) / _WORDS_KEPT if self.words else 1)
 
 
-def facts_in(text: str) -> Facts:
+def gist_of(text: str) -> Gist:
     figures = frozenset(figure for found in _FIGURE.findall(text) for figure in _figures(*found))
-    return Facts(figures, frozenset(word for word in words(text) if not word.isdigit()))
+    return Gist(figures, frozenset(word for word in words(text) if not word.isdigit()))
 
 
 def _figures(sign: str, written: str) -> Iterator[Figure]:

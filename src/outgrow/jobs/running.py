@@ -63,7 +63,7 @@ class _JobGrants(Grants):
         return self._job.grants
 
 
-class Runner:
+class JobRun:
     def __init__(
         self, store: JobStore, name: str, host: Callable[[Path], AbstractContextManager[Host]]
     ) -> None:
@@ -71,7 +71,7 @@ class Runner:
         self._job = store.get(name)
         self._host = host
 
-    def run(self, *, scheduled: bool = False) -> tuple[Result, str]:
+    def perform(self, *, scheduled: bool = False) -> tuple[Result, str]:
         """How it ended and, of a scheduled run, its news. Who runs it by hand has seen how it went."""
         job, log = self._job, Log(self._store, self._job.name)
         with self._alone():
