@@ -175,6 +175,17 @@ def test_each_run_is_staged_and_can_be_undone_apart_from_requests(world, writer)
     assert report.read_text() == "1"
 
 
+def test_a_removed_jobs_changes_can_still_be_undone_in_its_folder(world, writer):
+    world.cli("jobs", "add", "weekly", "append", "reports/all.txt", "--allow", "write")
+    assert [world.file("in.txt", text) and fire(world).returncode for text in "12"] == [0, 0]
+    assert (
+        f"cd {world.workspace} && outgrow undo --job=weekly" in world.cli("jobs", "remove", "weekly").stdout
+    )
+    assert "There is no job named" in world.cli("undo", "--job=weakly").stderr
+    world.cli("undo", "--job=weekly")
+    assert (world.workspace / "reports/all.txt").read_text() == "1"
+
+
 @pytest.mark.parametrize(
     ("path", "allow", "code"),
     [("reports/new.txt", "write:reports", 0), ("new.txt", "write:reports", 5), ("AGENTS.md", "write", 5)],

@@ -71,8 +71,11 @@ def _journal(session: Session, job: str | None) -> "UndoJournal":
     from outgrow.workspace.undo import UndoJournal
 
     agent = session.agent
-    folder = agent.workspace if job is None else Path(agent.jobs.store.get(job).folder)
-    return UndoJournal(agent.home, folder, job or "")
+    here = UndoJournal(agent.home, agent.workspace, job or "")
+    # What a job changed here outlasts its removal.
+    if job is None or (job and not agent.jobs.store.find(job) and here.history()):
+        return here
+    return UndoJournal(agent.home, Path(agent.jobs.store.get(job).folder), job)
 
 
 def _told(lead: str, revision: "Revision", journal: "UndoJournal", state: str = "", joint: str = ":") -> str:

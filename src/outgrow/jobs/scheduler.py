@@ -21,6 +21,7 @@ from outgrow.text import encodable
 from outgrow.tools.result import ToolFailure, declined
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Listed, Toolbox
+from outgrow.workspace.undo import UndoJournal
 
 _PLAIN_BUILT_INS = ("list_files", "read_file", "search_files", "fetch_url", "ping")
 _GRANTABLE = ("write", "read", "network", "secret", "mcp")
@@ -120,6 +121,9 @@ class Scheduler:
         timer.remove()
         self.store.remove(name)
         said = f"Removed the job {name}, and its log. To make it again: {_command_for(job)}"
+        if UndoJournal(self.store.home, Path(job.folder), name).history():
+            undo = within(job.folder, f"outgrow undo {shlex.quote(f'--job={name}')}")
+            said += f"\nIts changes to files stay. To take back the last: {undo}"
         return said + "\nIf `crontab -e` has a line for it, take that out." * bool(in_cron)
 
     def with_failing(self, listed: list[Listed]) -> list[Listed]:
