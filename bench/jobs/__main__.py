@@ -1,7 +1,7 @@
 """Runs real jobs on a live model, each in a throw-away home and workspace.
 
 It needs the `bench` extra, and a model key in the environment or your home's .env.
-A scripted user approves every question, package installs and commands included.
+A scripted user approves every question, package installs included, but no command outside the sandbox.
 """
 
 import argparse

@@ -20,6 +20,7 @@ def figures(rows):
     tuning = [row for row in rows if not row["held_out"]]
     turns = [turn for row in rows for turn in row["turns"]]
     one_off = [turn for row in rows if row["kind"] == "tables" for turn in row["turns"]]
+    bugs = [turn for row in rows if row["kind"] == "repositories" for turn in row["turns"]]
     builds = sorted(turn["model_calls"] for turn in turns if turn["built"])
     again = [row for row in rows if row["recurring"] and len(row["turns"]) > 1]
     return {
@@ -28,6 +29,8 @@ def figures(rows):
         "Held-out jobs right": share([row for row in rows if row["held_out"]], "right"),
         "A one-off question about a table: mean calls": average(one_off, "model_calls", 1),
         "A one-off question about a table: mean tokens in": average(one_off, "tokens_in", 0),
+        "A two-file bug: mean calls": average(bugs, "model_calls", 1),
+        "A two-file bug: mean tokens in": average(bugs, "tokens_in", 0),
         "A new tool, request to answer: median calls": f"{median(builds):g}" if builds else "-",
         "A new tool, request to answer: each": ", ".join(map(str, builds)) or "-",
         "Recurring jobs that end in a kept tool": share([row for row in rows if row["recurring"]], "kept"),

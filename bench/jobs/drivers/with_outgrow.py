@@ -14,7 +14,8 @@ from outgrow.events import CallStarted, ModelReplied
 class User:
     def approve(self, question):
         record["questions"].append(question.text)
-        return "once"
+        # Only the question about a command outside the sandbox cannot be stored. 0.1 has none.
+        return "once" if getattr(question, "storable", True) else "no"
 
     def reply(self, question):
         record["questions"].append(question)

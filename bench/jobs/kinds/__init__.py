@@ -8,14 +8,22 @@ from bench.jobs.kinds import (
     functions,
     memory,
     records,
+    repositories,
     routines,
     services,
     tables,
 )
 
-JOBS = [
-    value
-    for kind in (tables, documents, records, services, changes, functions, conversations, routines, memory)
-    for value in vars(kind).values()
-    if isinstance(value, Job)
-]
+KINDS = (
+    tables,
+    documents,
+    records,
+    services,
+    changes,
+    repositories,
+    functions,
+    conversations,
+    routines,
+    memory,
+)
+JOBS = [value for kind in KINDS for value in vars(kind).values() if isinstance(value, Job)]

@@ -46,7 +46,7 @@ def repository_bug(desk):
     )
     yield Turn(
         "A test fails in this project, and a customer who ordered exactly 10 got no discount. Fix both.",
-        Passes(desk.path("pricing.py"), assertions, PRICING),
+        Passes(desk.workspace, assertions, {"pricing.py": PRICING}),
     )
 
 
