@@ -1,7 +1,7 @@
 """Wires the parts together. `Agent` is the Python API, and all that the faces use."""
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self
@@ -18,6 +18,7 @@ from outgrow.events import (
     CallFinished,
     CallStarted,
     CallSummary,
+    Corrected,
     Emit,
     Event,
     ModelReplied,
@@ -40,7 +41,7 @@ from outgrow.library.registry import ToolRegistry
 from outgrow.library.tool import Call
 from outgrow.models import Models
 from outgrow.models.messages import estimate_tokens
-from outgrow.orchestrator import briefing, guards
+from outgrow.orchestrator import briefing, guards, results
 from outgrow.orchestrator.context import Context
 from outgrow.orchestrator.hooks import Hooks
 from outgrow.orchestrator.loop import Loop
@@ -126,10 +127,12 @@ class Agent:
         strict: bool = False,
         route: bool = True,
         pasted: bool = False,
+        corrections: Callable[[], Iterable[Corrected]] = tuple,
     ) -> Result:
         """Serve one request, as the next turn of the chat. However it ends, there is a result and a trace.
 
         Say `pasted` of a request that may hold someone else's words: nothing is then learned from it unasked.
+        Between steps, `corrections` is asked for what the user has added since.
         """
         if not request.strip():
             raise OutgrowError("The request is empty.", "Say what you want done.")
@@ -142,7 +145,7 @@ class Agent:
         try:
             for event in (start, *map(Notice, notices)):
                 self._emit(event)
-            answer, routed = self._serve(run, turn, route)
+            answer, routed = self._serve(run, turn, route, partial(self._fit_to_send, corrections))
             failure = guards.unrecovered(turn) if strict else ""
             result = self._end(turn, budget, "error" if failure else "success", failure, answer, routed)
         except Halt as halt:
@@ -229,6 +232,12 @@ class Agent:
         for name in (act.call.action for act in acts if not act.outcome):
             self._emit(Notice(f"A call of {name} was cut short, and may have taken effect. It is not rerun."))
 
+    def use_model(self, model: str | None) -> None:
+        """One model for every role from now on, or with None those of config.json."""
+        self._model = model
+        self.last_model = ""
+        self.reload()
+
     def reload(self, current: Config | None = None) -> None:
         """Take in changes to config.json. Every request and call starts with this."""
         self.config = self._overridden(current or config.load(self.home))
@@ -261,7 +270,9 @@ class Agent:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self.close(0 if kind is KeyboardInterrupt else None)
 
-    def _serve(self, run: Run, turn: Turn, route: bool) -> tuple[str, bool]:
+    def _serve(
+        self, run: Run, turn: Turn, route: bool, corrections: Callable[[], Iterable[Corrected]]
+    ) -> tuple[str, bool]:
         loop = Loop(run, turn, self.toolbox, self.workshop, self._hooks)
         is_paused = partial(self.rulebook.is_paused, manner=turn.start.manner)
         if route and not turn.start.attached and (answer := loop.shortcut(is_paused)) is not None:
@@ -273,7 +284,12 @@ class Agent:
         tools = self.jobs.with_failing(self.toolbox.for_request(run.request, in_use, short=short))
         instructions = briefing.instructions(run, self.toolbox)
         context = Context(self.config, self.workspace, instructions, tools, self.memory, run.rules)
-        return loop.serve(context), False
+        return loop.serve(context, corrections), False
+
+    def _fit_to_send(self, corrections: Callable[[], Iterable[Corrected]]) -> Iterator[Corrected]:
+        for each in corrections():
+            text = ToolResult(self.keys.mask(encodable(each.text)))
+            yield replace(each, text=results.observed(text, self._attachments).text)
 
     def _news_of_undo(self, run: Run) -> list[str]:
         """Earlier turns tell of changes that the user may since have taken back."""
@@ -292,6 +308,7 @@ class Agent:
         self.chat.close()
         self._attachments.close()
         self.chat, self.memory, self._attachments = chat, Memory(), Attachments(self.home, chat.id)
+        self._undone = []
         self.sandbox.attachments = self._attachments.folder
         self.grants.begin_chat()
 

@@ -72,6 +72,13 @@ class RequestStarted(Event, frozen=True):
     manner: str = ""  # a digest of the rules and settings under which it was answered
 
 
+class Corrected(Event, frozen=True):
+    """What the user added while the request was under way."""
+
+    text: str
+    pasted: bool = False
+
+
 class Previewed(Event, frozen=True):
     """What the files that a request names look like, without their contents."""
 
@@ -133,6 +140,20 @@ class CallStarted(Event, frozen=True):
         return one_line(spelled_call(self.action, (), short), width)
 
 
+class Printing(Event, frozen=True):
+    """The last lines so far of a call that is still running. Never saved: its result holds them all."""
+
+    lines: tuple[str, ...]
+
+
+class FilesChanged(Event, frozen=True):
+    """A call's changes have been made. Never saved: the undo journal holds them."""
+
+    summary: str
+    written: tuple[str, ...]  # the paths of the files that it created or changed
+    unseen: str = ""  # a diff or a list of the changes, if there is a user who was not asked
+
+
 class CallFinished(Event, frozen=True):
     action: str
     ok: bool
@@ -161,6 +182,7 @@ class RequestEnded(Event, frozen=True):
 
 Saved = (
     RequestStarted
+    | Corrected
     | Previewed
     | ModelReplied
     | Decided

@@ -9,6 +9,7 @@ from outgrow.events import (
     BuildProgressed,
     CallFinished,
     CallStarted,
+    Corrected,
     Decided,
     Event,
     Previewed,
@@ -52,6 +53,7 @@ class Act(Struct):
 class Step(Struct):
     decision: Decided
     acts: list[Act] = field(default_factory=list)
+    corrections: list[Corrected] = field(default_factory=list)  # they reach the model with its results
 
 
 class Turn(Struct):
@@ -71,9 +73,19 @@ class Turn(Struct):
         return [use for act in self.acts for use in (act.first_call if act.call.action == CREATE else [act])]
 
     @property
+    def corrections(self) -> list[Corrected]:
+        return [each for step in self.steps for each in step.corrections]
+
+    @property
+    def words(self) -> str:
+        """The request, and what the user added to it."""
+        return "\n".join([self.start.request, *(each.text for each in self.corrections)])
+
+    @property
     def is_typed(self) -> bool:
-        """Whether the request is surely the user's own words."""
-        return not self.start.pasted and len(self.start.request.strip().splitlines()) == 1
+        """Whether those are surely the user's own."""
+        said = [Corrected(self.start.request, self.start.pasted), *self.corrections]
+        return all(not each.pasted and len(each.text.strip().splitlines()) == 1 for each in said)
 
     @property
     def holds_outside_text(self) -> bool:
@@ -87,6 +99,8 @@ class Turn(Struct):
                 self.previews, self.previewed = event.text, event.names
             case Decided():
                 self.steps.append(Step(event))
+            case Corrected() if self.steps:
+                self.steps[-1].corrections.append(event)
             case CallStarted():
                 (acts[-1].inner if event.parent and acts else acts).append(Act(event))
             case CallFinished() if acts:

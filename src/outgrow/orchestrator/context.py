@@ -140,12 +140,15 @@ class Context:
         stored = tuple(path for act in step.acts if act.outcome for path in act.outcome.stored)
         if self._native and chars > _BRIEF and len(decision.native) == len(results) > 0:
             reply = Message("model", decision.thought, decision.native)
-            return [reply, replace(self._with_images("", stored, chars), results=tuple(results))]
+            return [
+                reply,
+                replace(self._with_images(_added([step]).strip(), stored, chars), results=tuple(results)),
+            ]
         results += [decision.problem] if decision.problem else []
         if not results:
             return [Message("model", truncate_middle(decision.reply, max(chars, 4 * _BRIEF)))]
         said = truncate_middle(decision.thought, chars) + decision.reply.removeprefix(decision.thought)
-        return [Message("model", said), self._with_images("\n".join(results), stored, chars)]
+        return [Message("model", said), self._with_images("\n".join(results) + _added([step]), stored, chars)]
 
     def _with_images(self, text: str, stored: tuple[str, ...], chars: int) -> Message:
         images = self._images(stored)
@@ -190,9 +193,12 @@ def _left_out(steps: Sequence[Step]) -> str:
     """So that no answer in the history seems to have come from nowhere."""
     acts = [act for step in steps for act in step.acts]
     last = "".join(f"\n{one_line(_result(act, _BRIEF, among_others=True), 150)}" for act in acts[-5:])
-    return (
-        f"\n\n[Left out here: {counted(len(acts), 'call')} that you made, ending with:]{last}" if acts else ""
-    )
+    calls = f"\n\n[Left out here: {counted(len(acts), 'call')} that you made, ending with:]{last}"
+    return calls * bool(acts) + _added(steps)
+
+
+def _added(steps: Sequence[Step]) -> str:
+    return "".join(f"\n\n[The user adds:] {each.text}" for step in steps for each in step.corrections)
 
 
 def _images_in(stored: tuple[str, ...]) -> tuple[Image, ...]:

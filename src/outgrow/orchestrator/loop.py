@@ -1,12 +1,12 @@
 """One request: ask the model, do what it decided, tell it what happened, until it answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.events import Decided, Notice, TextStreamed
+from outgrow.events import Corrected, Decided, Notice, TextStreamed
 from outgrow.library.tool import Call
 from outgrow.orchestrator import results, tags
 from outgrow.orchestrator.context import Context
@@ -38,7 +38,7 @@ class Loop:
         self._mended: set[str] = set()
         self._last = ToolResult("")  # whole, whatever the model was shown of it
 
-    def serve(self, context: Context) -> str:
+    def serve(self, context: Context, corrections: Callable[[], Iterable[Corrected]]) -> str:
         """The answer. Any other ending is a Halt."""
         guards = Guards()
         while True:
@@ -50,6 +50,8 @@ class Loop:
                 result = self._act(call)
                 guards.after_call(call, result.text + result.printed)
                 context.offer(result.tools)
+            for correction in corrections():
+                self._run.emit(correction)
 
     def shortcut(self, is_paused: Callable[[str], bool]) -> str | None:
         """The answer without a model, where orchestration.py has a route for the request and it works."""

@@ -27,7 +27,7 @@ class Memory:
 
     def add(self, turn: Turn) -> None:
         label = "" if turn.is_typed else "(pasted) "
-        self._said.append(f"\n- {label}{one_line(turn.start.request, limits.FACT_CHARS)}")
+        self._said.append(f"\n- {label}{one_line(turn.words, limits.FACT_CHARS)}")
         if len(self._said) > limits.KEPT_MESSAGES:
             del self._said[len(self._said) // 2]
         self.holds_outside_text |= turn.holds_outside_text

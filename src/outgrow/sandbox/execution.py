@@ -156,6 +156,8 @@ class Execution:
                     self._connect(worker, worker.listener)
                 elif not self._finish(worker):
                     return
+            if self.task.watch:
+                self.task.watch(self.printed)
 
     def _collect(self, source: int, sink: bytearray) -> bool:
         try:

@@ -34,6 +34,7 @@ class Task(Struct, frozen=True, kw_only=True):
     mentions: tuple[str, ...] = ()  # real paths
     uses: tuple[str, ...] = ()  # what it may import from `tools`
     only_reading: bool = False  # it fails as `unsent` rather than send anything but GET or HEAD
+    watch: Callable[[bytearray], None] | None = None  # is shown all that it has printed, as it runs
 
 
 class HttpReply(Struct, frozen=True):
