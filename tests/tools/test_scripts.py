@@ -1,4 +1,7 @@
+import io
+
 import pytest
+from PIL import Image
 
 from outgrow import Halt
 from tests.support.model_script import picture
@@ -91,3 +94,33 @@ def test_a_script_writes_only_with_leave(world, suppress):
 def test_an_image_that_a_script_gives_reaches_the_model(world):
     world.run(script(repr(picture().content)), "A dot.")
     assert world.asked()[1].images == [picture().content]
+
+
+def test_only_a_script_has_a_wide_terminal(world):
+    agent = world.agent()
+    assert agent.call("run_python", "import shutil\nshutil.get_terminal_size().columns").text == "1000"
+    assert agent.call("run_bash", "printenv COLUMNS").text == "exit code 1"
+
+
+# Stands in for matplotlib, which the tests do not install.
+PYPLOT = """
+figures = {}
+class Figure:
+    def savefig(self, file, **options):
+        file.write(open('plot.png', 'rb').read())
+Figure.__module__ = 'matplotlib.figure'
+def figure(number=None): return figures.setdefault(number or len(figures) + 1, Figure())
+def get_fignums(): return list(figures)
+def close(which): figures.clear()
+def show(): pass
+"""
+
+
+def test_figures_that_a_script_shows_reach_the_model(world):
+    world.file("matplotlib/__init__.py", "")
+    world.file("matplotlib/pyplot.py", PYPLOT)
+    Image.new("RGB", (40, 30), "red").save(world.workspace / "plot.png")
+    code = "import matplotlib.pyplot as plt\nfor _ in 'ab':\n    plt.figure()\n    plt.show()\nprint('drawn')"
+    result = world.agent().call("run_python", code)
+    assert "drawn" in result.text
+    assert Image.open(io.BytesIO(result.images[0].content)).size == (40, 60)

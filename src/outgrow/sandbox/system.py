@@ -36,12 +36,10 @@ _INHERITED = (
 
 def environment() -> dict[str, str]:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    # In a narrow terminal pandas and ps would leave columns out.
     own = {
         "PATH": os.defpath,
         "LANG": "C.UTF-8",
         "TERM": "dumb",
-        "COLUMNS": "1000",
         "NODE_USE_ENV_PROXY": "1",
     }
     # A .pyc hides an edit of the same size that is made within the same second.

@@ -1,6 +1,7 @@
 """The forked child: loads one module, calls one function, and reports in lines of JSON."""
 
 import _thread
+import atexit
 import builtins
 import gc
 import json
@@ -51,7 +52,8 @@ def main(channel: int, output: int, limits: dict[str, int], enter_stage: Callabl
         if task["uses"]:
             imports.provide(task["uses"], _call_tool)
         try:
-            ending = _result(_call(task) if task["function"] else _script(task["source"]), task["image_side"])
+            ending = _result(_call(task), task["image_side"]) if task["function"] else _script_result(task)
+            _wind_up("tool" if task["function"] else "__main__")
         except BaseException as error:
             del reserve
             from .failures import describe
@@ -98,6 +100,7 @@ def _call_tool(name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 def _settle(channel: int, output: int, limits: dict[str, int]) -> None:
     gc.freeze()
+    atexit._clear()
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -150,7 +153,6 @@ def _script(source: str) -> object:
     """As `python script.py` in the workspace would run it, but giving its last expression."""
     import ast
 
-    sys.path.insert(0, os.getcwd())
     sys.argv[:] = [FILE]
     tree, scope = ast.parse(source, FILE), vars(_module("__main__", source))
     last = tree.body[-1].value if tree.body and isinstance(tree.body[-1], ast.Expr) else None
@@ -163,6 +165,27 @@ def _script(source: str) -> object:
             raise
         return None
     return value.to_string() if hasattr(value, "to_string") else finished(value)
+
+
+def _script_result(task: dict[str, Any]) -> dict[str, Any]:
+    source, side = task["source"], task["image_side"]
+    sys.path.insert(0, os.getcwd())
+    if "matplotlib" not in source or ".show(" not in source:
+        return _result(_script(source), side)
+    from .figures import Shown
+
+    shown = Shown(side)
+    result = _result(_script(source), side)
+    return {"picture": _result(shown.picture(), side).get("picture", "")} | result
+
+
+def _wind_up(module: str) -> None:
+    """As at Python's own exit, so that files which were left open are written whole."""
+    atexit._run_exitfuncs()
+    scope = vars(sys.modules[module]) if module in sys.modules else {}
+    for name in reversed([name for name in scope if not name.startswith("__")]):
+        scope[name] = None
+    gc.collect()
 
 
 def _result(value: object, image_side: int) -> dict[str, Any]:

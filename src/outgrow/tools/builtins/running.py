@@ -49,6 +49,7 @@ class RunningTools:
             timeout=run.budget.clamp(limits.SCRIPT_TIME),
             packages=self._confinement.packages(self._pins(run, packages.merged(known, requires), code)),
             uses=uses,
+            environment={"COLUMNS": "1000"},  # in a narrow terminal pandas would leave columns out
         )
         texts = " ".join(str(node.value) for node in ast.walk(module) if isinstance(node, ast.Constant))
         wanted = [
@@ -110,7 +111,7 @@ class RunningTools:
             result = self._confinement.run(run, task, grants, ask, Writer(subject, code, is_script=True))
             walls = (need for need in result.needs if not need.startswith("network:"))
             wanted = [needs.anchored(need, self._workspace) for need in walls]
-            if set(wanted) <= set(grants) or not result.repeatable:
+            if set(wanted) <= set(grants) or not result.repeatable or result.failure == "declined":
                 return result
             if result.ok and not (run.user and self._missed(result, wanted)):
                 return result
