@@ -172,3 +172,21 @@ def test_a_diff_deep_in_a_file_has_the_right_line_numbers(world):
     world.file("f.txt", "same\n" * 5000 + "old\n" + "same\n" * 5000)
     world.agent(user=(person := Person("no"))).call("edit_file", "f.txt", "old", "new")
     assert "@@ -4998,7 +4998,7 @@\n same\n same\n same\n-old\n+new\n" in person.questions[0].shown
+
+
+@pytest.mark.parametrize(
+    ("held", "given", "named"),
+    [
+        ("if a:\n\tb\n", "if a:\n    b", "a tab where old_str has 4 spaces"),
+        ("a  \nb\n", "a\nb", "2 spaces where old_str has nothing"),
+        ("10\u00a0km", "10 km", "U+00A0 (no-break space) where old_str has a space"),
+        ("it\u2019s", "it's", "U+2019 (right single quotation mark) where"),
+        ("cafe\u0301 noir", "caf\u00e9 noir", "U+0301 (combining acute accent)"),
+        ("a\u200bb", "ab", "U+200B (zero width space) where old_str has nothing"),
+        ("one", "two", "copy the text exactly"),
+    ],
+)
+def test_an_invisible_difference_from_old_str_is_named(world, held, given, named):
+    world.file("a", f"first\n{held}")
+    result = world.agent(allow="write").call("edit_file", "a", given, "new")
+    assert not result.ok and named in result.text

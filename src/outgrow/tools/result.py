@@ -58,6 +58,11 @@ class ToolFailure(Exception):
         self.kind: Failure = kind
 
 
+def refuse_masks(labels: set[str]) -> None:
+    if labels:
+        raise ToolFailure(f"{min(labels)} only masks a secret, and is not written. Work around it instead.")
+
+
 def declined(outcome: str = "") -> ToolFailure:
     return ToolFailure(
         f"The user said no. Do not try another way to do the same. {outcome}".strip(), "declined"

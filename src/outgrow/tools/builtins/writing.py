@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from outgrow import limits
 from outgrow.keys import Keys
 from outgrow.text import counted
+from outgrow.tools import near_miss
 from outgrow.tools.access import FileAccess, version_of
 from outgrow.tools.applying import Writer
 from outgrow.tools.confinement import Confinement
-from outgrow.tools.result import ToolFailure, ToolResult
+from outgrow.tools.result import ToolFailure, ToolResult, refuse_masks
 from outgrow.tools.run import Run
 from outgrow.workspace.stage import Stage
 
@@ -52,7 +53,8 @@ class WritingTools:
         old = _text(before, path)
         pattern = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old_str))))
         if not (found := pattern.search(old)):
-            raise ToolFailure(f"old_str is not in {path}. Read the file and copy the text exactly.")
+            advice = near_miss.difference(old, old_str) or "Read the file and copy the text exactly"
+            raise ToolFailure(f"old_str is not in {path}. {advice}.")
         if pattern.search(old, found.start() + 1):
             raise ToolFailure(f"old_str is in {path} more than once. Include more of the text around it.")
         replacement = _with_line_ends(new_str, old[found.start() :] + old)
@@ -67,10 +69,7 @@ class WritingTools:
         if before is not None and not os.access(target, os.W_OK):
             raise ToolFailure(f"{name} is read-only.", "denied")
         old = _text(before or b"", name)
-        if labels := self._keys.labels_in(text) - self._keys.labels_in(old):
-            raise ToolFailure(
-                f"{min(labels)} only masks a secret, and is not written. Edit around it instead."
-            )
+        refuse_masks(self._keys.labels_in(text) - self._keys.labels_in(old))
         is_known = not before or not self._access.unread(run, target, old)
         stage, applier = Stage(self._confinement.home), self._confinement.applier
         if _contents(target) != before:
