@@ -52,6 +52,7 @@ UNDO_SIZE = 2048 * MIB  # kept for one workspace, or one job
 STAGED_SIZE = 16 * 1024 * MIB  # by one call; a file that is moved counts
 LISTED_CHANGES = 15  # in a question; the rest are a key away
 DIFF_SIZE = 1 * MIB
+SEARCHED_FOR_MASKS = 32 * MIB  # of one call's text files, each of at most DIFF_SIZE
 
 # Reading, previews and search
 SCANNED_SIZE = 20 * MIB  # a larger file is previewed from samples

@@ -198,3 +198,9 @@ def test_git_knows_who_the_user_is(world, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     seen = world.agent(allow="shell").call("run_bash", "git var GIT_AUTHOR_IDENT")
     assert "Ada <ada@example.org>" in seen.text
+
+
+def test_a_call_whose_grant_was_declined_has_had_no_effect(world):
+    world.tool("fetch", "", "return 1", permissions={"network": ["example.org"]})
+    result = world.agent(user=Person("no")).call("fetch")
+    assert result.failure == "declined" and result.repeatable

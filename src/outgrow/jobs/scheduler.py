@@ -18,7 +18,7 @@ from outgrow.library.tool import BadArguments, Call, Tool
 from outgrow.literals import as_json, spelled_call
 from outgrow.questions import Question
 from outgrow.text import encodable
-from outgrow.tools.result import ToolFailure, declined
+from outgrow.tools.result import ToolFailure, declined, refuse_masks
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Listed, Toolbox
 from outgrow.workspace.undo import UndoJournal
@@ -38,6 +38,7 @@ class Scheduler:
 
     def schedule(self, run: Run, name: str, tool: str, arguments: dict, when: str) -> str:  # type: ignore[type-arg]
         """run a tool regularly (when="Mon 08:00"). To ask a model: tool="", arguments={"request":…}"""
+        refuse_masks(self._keys.labels_in(str(arguments)))
         try:
             if not tool:
                 return self._for_cron(run, arguments, when)

@@ -36,7 +36,7 @@ class Overlays:
             if not os.path.isdir(lower):
                 os.makedirs(lower := f"{layer.upper}.nothing", exist_ok=True)
             mount = lower, layer.upper, work
-        order = {"mount": mount, "lend": f"{work}/{path[len(layer.root) :]}", "read_only": not writable}
+        order = {"mount": mount, "lend": (work, path[len(layer.root) :], not writable)}
         with self._lock:
             try:
                 control = self._control()

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from outgrow import limits
 from outgrow.errors import Halt, OutgrowError
 from outgrow.events import Notice
+from outgrow.keys import Keys
 from outgrow.library import needs
 from outgrow.questions import Question
-from outgrow.tools.result import ToolFailure, ToolResult, declined
+from outgrow.tools.result import ToolFailure, ToolResult, declined, refuse_masks
 from outgrow.tools.run import Run
-from outgrow.workspace import git
-from outgrow.workspace.changes import Edit, changes_in, differences, listing, name_of, summary
+from outgrow.workspace import git, hard_links, scanner
+from outgrow.workspace.changes import Edit, Entry, changes_in, differences, listing, name_of, summary, text_of
 from outgrow.workspace.collecting import Staged, Unappliable
-from outgrow.workspace.key_files import is_key_file
-from outgrow.workspace.places import parent, within
+from outgrow.workspace.places import outermost, parent, within
 from outgrow.workspace.policy import Policy
 from outgrow.workspace.stage import CannotStage, Stage
 from outgrow.workspace.undo import kept_size
@@ -35,17 +35,25 @@ class Writer(NamedTuple):
 
 
 class Applier:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, keys: Keys) -> None:
         self._policy = policy
+        self._keys = keys
         self._workspace = str(policy.workspace)
 
-    def collect(self, stage: Stage, result: ToolResult, *, keep_caches: bool = False) -> ToolResult:
-        """The result with its changes, not yet made. Raises ToolFailure for any that cannot be."""
+    def collect(
+        self, stage: Stage, result: ToolResult, call: str = "", *, keep_caches: bool = False
+    ) -> ToolResult:
+        """The result with its changes, not yet made. Raises ToolFailure for any that cannot be.
+
+        `call` is its code and arguments: a mask that it writes from those stands where a secret should.
+        """
         try:
             staged = Staged(stage, keep_caches=keep_caches)
             self._check_allowed(staged)
         except Unappliable as error:
             raise self._failure(error) from None
+        if spelled := self._keys.labels_in(call):
+            refuse_masks({label for _, labels in self._masks_written(staged) for label in labels} & spelled)
         return replace(result, changes=changes_in(staged.edits), staged=staged) if staged.edits else result
 
     def apply(self, run: Run, result: ToolResult, writer: Writer) -> ToolResult:
@@ -105,7 +113,7 @@ class Applier:
         shown = listing(result.changes, self._workspace)
         whole = listing(result.changes, self._workspace, None)
         # What git would run is never behind a key, and a file tool's diff says more than its one name.
-        runs_code = differences(git.running_code(staged.edits, staged.find), self._workspace, staged.find)
+        runs_code = differences(self._running_code(staged), self._workspace, staged.find)
         is_diff = bool(diff) and not writer.code
         is_short = writer.is_script and "\n" not in writer.code and len(writer.code) <= _COMMAND_CHARS
         command = f"$ {writer.code}" * is_short
@@ -126,10 +134,13 @@ class Applier:
         paths = (edit.path for edit in edits if not edit.private and not edit.is_passage)
         # A folder may be made on the way to one that is granted.
         leading = {edit.path for edit in edits if not edit.before and edit.after and edit.after.is_folder}
+        # A link in place of a granted path would take the next `--allow` for it anywhere.
+        links = {edit.path for edit in edits if edit.after and edit.after.kind == "link"}
         others = [
             path
             for path in paths
-            if not within(path, allowed) and not (path in leading and any(within(a, [path]) for a in allowed))
+            if not within(parent(path) if path in links else path, allowed)
+            and not (path in leading and any(within(a, [path]) for a in allowed))
         ]
         outside = [path for path in others if not within(path, own)]
         wanted = [f"write:{self._workspace}"] * (len(outside) < len(others))
@@ -156,7 +167,9 @@ class Applier:
                 for edit in files
                 if self._is_hidden(edit.path, staged) and edit.path not in staged.hidden_moves
             ],
-            "It could make git run code": git.running_code(edits, staged.find),
+            "It could make git run code": self._running_code(staged),
+            "It writes what looks like the mask of a secret": [e for e, _ in self._masks_written(staged)],
+            "Through a hard link, it changes a protected or outside file": self._linked(edits, staged),
             "It changes what the agent is told to do": [e for e in edits if self._policy.instructs(e.path)],
         }
         for warning, found in kinds.items():
@@ -166,19 +179,51 @@ class Applier:
         if kept_size(edits) > limits.UNDO_SIZE:
             yield f"It cannot be undone: what it replaces is over {limits.UNDO_SIZE // limits.MIB:,} MiB."
 
+    def _running_code(self, staged: Staged) -> list[Edit]:
+        return git.running_code(staged.edits, staged.find, self._workspace)
+
+    def _masks_written(self, staged: Staged) -> Iterator[tuple[Edit, set[str]]]:
+        """Files that are replaced are searched first, since there a secret could be lost."""
+        room = limits.SEARCHED_FOR_MASKS
+
+        def labels_in(path: str, entry: Entry | None) -> set[str]:
+            return self._keys.labels_in(text_of(path, entry, staged.find) or "")
+
+        for edit in sorted(staged.edits, key=lambda edit: not edit.before):
+            new = edit.after
+            if not new or not new.slot.startswith("new") or edit.private or "/.git/" in edit.path:
+                continue
+            if room > 0 and new.size <= limits.DIFF_SIZE:
+                room -= max(new.size, 4 * limits.KIB)
+                if (labels := labels_in(edit.path, new)) and (
+                    added := labels - labels_in(edit.path, edit.before)
+                ):
+                    yield edit, added
+
+    def _linked(self, edits: Sequence[Edit], staged: Staged) -> list[Edit]:
+        def is_plain(path: str) -> bool:
+            is_gits = "/.git/" in path or "/hooks/" in path or path.endswith("/config")
+            return not (is_gits or self._policy.protected(path) or self._policy.instructs(path))
+
+        written = [edit.path for edit in edits if edit.after and edit.after.in_place]
+        folders = outermost([self._workspace, *(layer.root for layer in staged.stage.layers)])
+        found = hard_links.with_names_elsewhere(written, folders, is_plain)
+        return [edit for edit in edits if edit.path in found]
+
     def _is_hidden(self, path: str, staged: Staged) -> bool:
         return within(path, staged.stage.covered) or self._policy.hidden(path)
 
     def _check_allowed(self, staged: Staged) -> None:
         policy, arrived = self._policy, set(staged.hidden_moves.values())
         for source, path in staged.hidden_moves.items():
-            if not self._stays_hidden(source, path):
+            if not (policy.hidden(path, source) and scanner.is_searched(path)):
                 raise Unappliable(source, "is hidden, and would not be where it was moved")
         for edit in staged.edits:
             if edit.private or edit.is_passage:
                 continue
             is_placed = bool(edit.after and not edit.after.is_folder)
-            if policy.is_fixed(edit.path) or (is_placed and policy.leads_to_fixed(edit.path)):
+            is_diversion = is_placed or bool(edit.before and edit.before.kind == "link")
+            if policy.is_fixed(edit.path) or (is_diversion and policy.leads_to_fixed(edit.path)):
                 raise Unappliable(edit.path, "is protected: no tool may change it")
             # A new file may have a secret's name, as in a clone. It is hidden from then on.
             replaces = within(edit.path, staged.stage.covered) or (edit.before and policy.hidden(edit.path))
@@ -189,15 +234,6 @@ class Applier:
                 holds_secrets = Path(folder).exists() or any(within(path, [folder]) for path in arrived)
                 if holds_secrets:
                     raise Unappliable(edit.path, "would pass a hidden folder off as an environment")
-
-    def _stays_hidden(self, source: str, path: str) -> bool:
-        """A key that is known by its content takes that along. The file that it replaces proves nothing."""
-        name = Path(source).name
-        if is_key_file(source) and not is_key_file(
-            f"/proc/0/{name}"
-        ):  # no such file: the name alone is judged
-            return Path(path).name == name
-        return self._policy.hidden(path) and (Path(path).name == name or not Path(path).exists())
 
     def _failure(self, error: Unappliable) -> ToolFailure:
         return ToolFailure(

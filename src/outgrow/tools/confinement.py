@@ -41,7 +41,7 @@ class Confinement:
         self._registry = registry
         self._sandbox = sandbox
         self._call = call
-        self.applier = Applier(sandbox.policy)
+        self.applier = Applier(sandbox.policy, keys)
         self.write = needs.anchored("write", self.workspace)
 
     def run_learned(self, run: Run, tool: Tool, call: Call) -> ToolResult:
@@ -104,8 +104,8 @@ class Confinement:
             before = stage.fingerprint() if stage and (self.write in grants or task.state) else None
             try:
                 result, _ = self._confined(run, task, grants, ask, stage)
-            except CannotStage as why:  # its caller has begun, so this is only a matter of its state
-                if run.dry_run or self.write in grants:
+            except CannotStage as why:  # its caller has begun, and must not be run again unstaged
+                if run.dry_run or self.write in (run.caller.grants if run.caller else grants):
                     raise ToolFailure(str(why), "denied") from None
                 return replace(self._confined(run, task, grants, ask, None)[0], repeatable=False)
             if stage and before is not None and not result.ok and stage.fingerprint() != before:
@@ -143,7 +143,7 @@ class Confinement:
                 raise ToolFailure(
                     "Nothing was changed, since a tool that it uses failed half-way through its changes."
                 )
-            staged = self.applier.collect(stage, result)
+            staged = self.applier.collect(stage, result, f"{task.source}{task.args}{task.kwargs}")
             if lost := _lost(task, outcome, staged):
                 need = f"write:{Path(lost[0]).parent}"
                 said = f"Nothing was changed: {lost[0]} is outside the workspace, and would have been lost."
@@ -184,12 +184,16 @@ class Confinement:
                 return result.text if result.value is None else result.value, None
             return None, (result.failure, result.evidence.exception, f"{tool} failed: {result.text}")
 
+        def places(paths: Iterable[str]) -> tuple[Path, ...]:
+            """A grant is for a real path, and does not follow a link that has since taken its place."""
+            found = map(Path, dict.fromkeys(paths))
+            return tuple(path for path in found if os.path.realpath(path) == str(path) or path in run.shown)
+
         task = replace(
             task,
             write=self.write in grants,
-            write_to=(*task.write_to, *map(Path, dict.fromkeys(needs.written_paths(grants))))
-            * (self.write in grants),
-            read=tuple(map(Path, dict.fromkeys(needs.values("read", grants)))),
+            write_to=(*task.write_to, *places(needs.written_paths(grants))) * (self.write in grants),
+            read=places(needs.values("read", grants)),
             secrets={secret: self._secret(secret) for secret in needs.values("secret", grants)},
             only_reading=watched,
         )

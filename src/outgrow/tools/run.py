@@ -147,7 +147,7 @@ class Run(Struct, frozen=True, kw_only=True):
         if isinstance(answer, Refusal):
             self.reasons.append(answer.reason)
             return "no"
-        return answer
+        return answer or "no"
 
     def check_real(self, what: str) -> None:
         if self.dry_run:

@@ -62,7 +62,7 @@ class Toolbox:
         self.add(
             self._reading,
             WritingTools(self.access, keys, self.confinement),
-            MachineTool(self.access.workspace),
+            MachineTool(self.access.workspace, keys),
             RunningTools(self.confinement),
             WebTools(self.confinement),
             General(self.search),
@@ -145,7 +145,7 @@ class Toolbox:
                 f"{error}. The signature is {tool.signature}{advice}", "arguments", repeatable=True
             )
         except ToolFailure as failure:
-            result = ToolResult(str(failure), failure.kind)
+            result = ToolResult(str(failure), failure.kind, repeatable=failure.kind == "declined")
         while run.reasons and not run.caller:
             result = replace(result, text=f"{result.text}\nThe user's reason: {run.reasons.pop(0)}")
         return result

@@ -129,7 +129,7 @@ def differences(edits: Sequence[Edit], workspace: str, find: Callable[[str, Entr
         name, before, after = name_of(edit.path, workspace), edit.before, edit.after
         if room < 0:
             return "\n".join([*parts, f"[the diff stops before {name}, at its limit]"])
-        old, new = (_text(edit.path, entry, find) for entry in (before, after))
+        old, new = (text_of(edit.path, entry, find) for entry in (before, after))
         if before and after and before.mode != after.mode:
             parts.append(f"{name}: mode {before.mode:o} -> {after.mode:o}")
         if old is None or new is None:
@@ -147,7 +147,8 @@ def name_of(path: str, workspace: str) -> str:
     return visible(encodable(name).replace("\n", "\\n"))
 
 
-def _text(path: str, entry: Entry | None, find: Callable[[str, Entry], str | None]) -> str | None:
+def text_of(path: str, entry: Entry | None, find: Callable[[str, Entry], str | None]) -> str | None:
+    """None where it is not text, or too large."""
     if not entry or entry.is_folder:
         return ""
     if not (file := find(path, entry)) or entry.size > limits.DIFF_SIZE or entry.kind == "other":

@@ -11,7 +11,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from outgrow import limits
-from outgrow.workspace import git, placing
+from outgrow.workspace import git, in_use, placing
 from outgrow.workspace.changes import Edit, Entry
 from outgrow.workspace.places import parent, within
 from outgrow.workspace.stage import OPAQUE, Stage
@@ -61,14 +61,13 @@ class Staged:
     def check_current(self) -> None:
         """Nothing may be replaced that has changed since the call began, nor a database that is open."""
         for edit in self.edits:
-            if not edit.before or edit.before.is_folder:
-                continue
-            with suppress(PermissionError):
-                now = placing.status_of(edit.path)
-                if not now or not edit.before.matches(now) or self._is_newer(now):
-                    raise Unappliable(edit.path, "was changed by someone else meanwhile")
-                if edit.before.kind == "file" and _is_open_database(edit.path):
-                    raise Unappliable(edit.path, "is a database that another program has open")
+            if edit.before and not edit.before.is_folder:
+                with suppress(PermissionError):
+                    now = placing.status_of(edit.path)
+                    if not now or not edit.before.matches(now) or self._is_newer(now):
+                        raise Unappliable(edit.path, "was changed by someone else meanwhile")
+            if objection := in_use.objection(edit):
+                raise Unappliable(edit.path, objection)
 
     def find(self, path: str, entry: Entry) -> str:
         """The file that holds it now: one that is moved is still where it was."""
@@ -111,10 +110,11 @@ class Staged:
             self._remove(f"{path}/{name}", os.lstat(f"{path}/{name}"))
 
     def _edits(self, keep_caches: bool) -> list[Edit]:
-        before = {path: Entry.of(old, f"old{n}") for n, (path, old) in enumerate(self._old.items())}
+        own = os.urandom(4).hex()  # a slot also names a draft in the user's folder
+        before = {path: Entry.of(old, f"old{n}-{own}") for n, (path, old) in enumerate(self._old.items())}
         after: dict[str, Entry] = {}
         for number, (path, (new, staged)) in enumerate(self._new.items()):
-            entry = Entry.of(new, f"new{number}")
+            entry = Entry.of(new, f"new{number}-{own}")
             if entry.kind == "file" and new.st_ino in self.stage.stand_ins:
                 after[path] = before[self._hidden_source(path, new)]
                 continue
@@ -129,10 +129,35 @@ class Staged:
             after[path] = before[path] if self._is_unchanged(path, before.get(path), entry) else entry
         for path in [path for path in after if after[path] is before.get(path)]:
             del before[path], after[path]
+        if not keep_caches:
+            self._drop_checkpoints(before, after)
         self._recognise_moves(before, after)
+        self._check_hard_links(before, after)
         paths = sorted({*before, *after}, key=lambda path: path.split("/"))
         edits = [Edit(path, before.get(path), after.get(path), path in self._private) for path in paths]
         return edits if keep_caches else self._without_caches(edits)
+
+    def _drop_checkpoints(self, before: dict[str, Entry], after: dict[str, Entry]) -> None:
+        """To read a database that is in use, and close it, is no change."""
+        for log in [path for path in before if path.endswith("-wal") and path not in after]:
+            if (path := log[:-4]) in after and in_use.is_checkpoint(path, self._new[path][1]):
+                for each in (path, log, f"{path}-shm"):
+                    before.pop(each, None)
+                    after.pop(each, None)
+
+    def _check_hard_links(self, before: dict[str, Entry], after: dict[str, Entry]) -> None:
+        """The overlay takes the names of one file for separate files."""
+        written = {self._old[path].st_ino: path for path, entry in after.items() if entry.in_place}
+        kept = {entry.slot for entry in after.values()}
+        for path, entry in before.items() if written else ():
+            if (other := written.get(self._old[path].st_ino, path)) == path:
+                continue
+            if entry.slot in kept or (entry.in_place and not self._are_alike(path, other, after)):
+                raise Unappliable(path, "is a hard link to a file that the call also changed by another name")
+
+    def _are_alike(self, one: str, other: str, after: dict[str, Entry]) -> bool:
+        contents = {_digest(self._new[path][1], after[path]) for path in (one, other)}
+        return len(contents) == 1 and after[one].matches(self._new[other][0])
 
     def _is_same_file(self, old: os.stat_result, new: os.stat_result) -> bool:
         """Written to, and not replaced: the overlay copies the time of access, and never touches it."""
@@ -202,7 +227,7 @@ class Staged:
     def _cache_of(self, edit: Edit) -> str:
         if edit.path.endswith(("-shm", "-wal")) and edit.after and os.path.isfile(edit.path[:-4]):
             is_idle = edit.path.endswith("-shm") or not (edit.after.size or edit.before)
-            return edit.path if is_idle and _is_database(edit.path[:-4]) else ""
+            return edit.path if is_idle and in_use.is_database(edit.path[:-4]) else ""
         names = edit.path.split("/")
         depth = next((depth for depth, name in enumerate(names) if name in _CACHES), 0)
         cache = "/".join(names[: depth + 1])
@@ -248,25 +273,3 @@ def _digest(path: str, entry: Entry) -> object:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError:
         return object()  # like nothing else
-
-
-def _is_database(path: str) -> bool:
-    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
-    return False
-
-
-def _is_open_database(path: str) -> bool:
-    """The kernel grants a write lease only on a file that nobody else has open."""
-    import fcntl
-    import signal
-
-    if not _is_database(path):
-        return False
-    with open(path, "rb") as file:
-        try:
-            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # by default, a broken lease ends the process
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-    return False

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from outgrow.workspace.changes import Edit, Entry
-from outgrow.workspace.places import entries, parent
+from outgrow.workspace.places import entries, parent, within
 
 # Settings that name no program and lead to no other settings. Any other is asked about.
 _HARMLESS = re.compile(
@@ -43,9 +43,11 @@ def shared_folder(top: str) -> str:
     return ""
 
 
-def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str]) -> list[Edit]:
+def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str], workspace: str) -> list[Edit]:
     """The edits after which git could run a program that it would not have run before."""
     new = {edit.path for edit in edits if edit.after}
+    elsewhere = _code_elsewhere(enclosing(workspace) or workspace)
+    leading = {str(folder) for path in elsewhere for folder in Path(path).parents}
 
     def is_repository(folder: str) -> bool:
         head = f"{folder}/HEAD"
@@ -53,6 +55,8 @@ def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str]) -> li
 
     def is_risky(edit: Edit, after: Entry) -> bool:
         folder, _, name = edit.path.rpartition("/")
+        if within(edit.path, elsewhere) or edit.path in leading:
+            return not after.is_folder
         if name == ".git" or (name in ("hooks", "commondir") and is_repository(folder)):
             return not after.is_folder
         if name in ("config", "config.worktree") and is_repository(folder) and not after.is_folder:
@@ -65,7 +69,10 @@ def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str]) -> li
             return not is_plain or not all(hook.endswith(".sample") for hook in hooks)
         if name == "git-rebase-todo":
             return True
-        is_hook = folder.endswith("/hooks") and is_repository(parent(folder))
+        above = (edit.path[: found.start()] for found in re.finditer("/hooks(?=/)", edit.path))
+        is_hook = any(
+            is_repository(each) for each in above if each == parent(folder) or each.endswith("/.git")
+        )
         return is_hook and not name.endswith(".sample") and not after.is_folder
 
     return [edit for edit in edits if edit.after and not edit.private and is_risky(edit, edit.after)]
@@ -77,6 +84,24 @@ def is_same_index(one: str, other: str) -> bool:
         return list(_indexed(Path(one).read_bytes())) == list(_indexed(Path(other).read_bytes()))
     except (OSError, ValueError, struct.error):
         return False
+
+
+def _code_elsewhere(top: str) -> set[str]:
+    """The hooks and settings that this repository keeps outside its folder, by a setting or by a link."""
+    folder = shared_folder(top) or f"{top}/.git"
+    hooks, included = [f"{folder}/hooks"], []
+    with suppress(OSError):
+        if re.search(rb"(?i)hookspath|include", Path(folder, "config").read_bytes()):
+            for key, _, value in (setting.partition("\n") for setting in _settings(f"{folder}/config")):
+                if key == "core.hookspath" and value:
+                    hooks.append(os.path.join(top, os.path.expanduser(value)))
+                elif key.startswith("include") and key.endswith(".path"):
+                    included.append(os.path.join(folder, os.path.expanduser(value)))
+    named = [*hooks[1:], *included]
+    links = filter(
+        os.path.islink, [f"{folder}/config", hooks[0], *(p for each in hooks for p in entries(each))]
+    )
+    return {*map(os.path.normpath, named), *map(os.path.realpath, (*named, *links))}
 
 
 def _indexed(index: bytes) -> Iterator[object]:

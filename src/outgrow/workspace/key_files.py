@@ -43,7 +43,8 @@ def may_be_key_file(name: str) -> bool:
     return not name.endswith(_SOURCE) and bool(_names().fullmatch(name))
 
 
-def is_key_file(path: str) -> bool:
+def is_key_file(path: str, source: str = "") -> bool:
+    """With a `source`: whether that file would be one, once it is moved to the path."""
     folder, _, name = path.rpartition("/")
     if name.endswith(_SOURCE) or not (found := _names().fullmatch(name)):
         return False
@@ -51,11 +52,11 @@ def is_key_file(path: str) -> bool:
         is_helm_source = folder.endswith("/templates") and name.endswith(("yaml", "yml"))
         return not (_is_sample(name.lower()) or is_helm_source or os.path.isdir(path))
     try:
-        status = os.stat(path)
+        status = os.stat(source or path)
     except (OSError, ValueError):
         return False
     version = (status.st_ino, status.st_size, status.st_ctime_ns)
-    return stat.S_ISREG(status.st_mode) and _holds_private_key(path, version)
+    return stat.S_ISREG(status.st_mode) and _holds_private_key(source or path, version)
 
 
 def _is_sample(name: str) -> bool:

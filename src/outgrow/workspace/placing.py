@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
+from outgrow.workspace import in_use
 from outgrow.workspace.changes import Edit, Entry
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -22,8 +23,9 @@ _NO_REPLACE, _HERE = 1, -100
 class Conflict(Exception):
     """The path is not as it was recorded."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, objection: str = "") -> None:
         self.path = path
+        self.objection = objection  # where it is in use
 
 
 def status_of(path: str) -> os.stat_result | None:
@@ -45,6 +47,8 @@ def check(edits: Sequence[Edit]) -> None:
                 for entry in (edit.before, edit.after)
             ):
                 raise Conflict(edit.path)
+        if objection := in_use.objection(edit):
+            raise Conflict(edit.path, objection)
 
 
 def take_out(edits: Sequence[Edit], slots: str, *, strict: bool) -> None:
@@ -88,6 +92,8 @@ def put_in(edits: Sequence[Edit], slots: str, *, strict: bool) -> None:
                 suppress(FileNotFoundError, NotADirectoryError, PermissionError),
                 _folder(edit.path) as folder,
             ):
+                if os.statvfs(folder).f_flag & os.ST_RDONLY:
+                    continue  # so nothing in it has changed
                 os.utime(folder, ns=(os.stat(folder).st_atime_ns, entry.modified))
                 if not edit.is_passage or ~entry.mode & stat.S_IRWXU:
                     os.chmod(folder, entry.mode)
@@ -119,8 +125,7 @@ def flush(paths: Sequence[str]) -> None:
 
 def _take(place: str, entry: Entry, slot: str) -> bool:
     """False if something else stands there."""
-    with suppress(FileNotFoundError):
-        os.unlink(_draft(place, entry))
+    _clear(_draft(place, entry))
     is_kept = os.path.lexists(slot)
     if not entry.matches(os.lstat(place)):
         return is_kept and entry.in_place
@@ -135,8 +140,7 @@ def _take(place: str, entry: Entry, slot: str) -> bool:
 
 
 def _put(place: str, entry: Entry, slot: str, strict: bool) -> None:
-    with suppress(FileNotFoundError):
-        os.unlink(_draft(place, entry))
+    _clear(_draft(place, entry))
     if not os.path.lexists(place):
         _move(slot, _draft(place, entry), place)
     elif entry.in_place:
@@ -153,6 +157,11 @@ def _put(place: str, entry: Entry, slot: str, strict: bool) -> None:
 
 def _draft(place: str, entry: Entry) -> str:
     return f"{os.path.dirname(place)}/.outgrow-{entry.slot}.part"
+
+
+def _clear(draft: str) -> None:
+    if os.path.lexists(draft):  # a read-only disk refuses to unlink even what is not there
+        os.unlink(draft)
 
 
 def _overwrite(slot: str, place: str, entry: Entry) -> None:
@@ -178,8 +187,7 @@ def _move(source: str, draft: str, target: str) -> None:
 
 def _copy(source: str, draft: str, target: str) -> None:
     status = os.lstat(source)
-    with suppress(FileNotFoundError):
-        os.unlink(draft)
+    _clear(draft)
     try:
         if stat.S_ISLNK(status.st_mode):
             os.symlink(os.readlink(source), draft)
@@ -197,8 +205,7 @@ def _copy(source: str, draft: str, target: str) -> None:
                 os.fsync(new.fileno())
         _rename(draft, target)
     except BaseException:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
+        _clear(draft)
         raise
 
 

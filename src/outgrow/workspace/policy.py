@@ -67,9 +67,10 @@ class Policy:
     def workspace(self) -> Path:
         return self._workspace.resolve()
 
-    def hidden(self, path: Path | str) -> bool:
+    def hidden(self, path: Path | str, source: str = "") -> bool:
+        """With a `source`: whether that file would be, once it is moved to the path."""
         path = str(path)
-        if within(path, self.hidden_places) or is_key_file(path):
+        if within(path, self.hidden_places) or is_key_file(path, source):
             return True
         names = path.split("/")
         if self.globs.written and any(map(self.globs.fit, accumulate(names, "{}/{}".format))):
@@ -100,13 +101,25 @@ class Policy:
 
     @cached_property
     def _above_fixed(self) -> frozenset[str]:
-        places = self.protected_places | self.hidden_places
-        return frozenset(str(folder) for place in places for folder in Path(place).parents)
+        """Above each place as it is named, where a folder may be a link, and as it really lies."""
+        places = (
+            *self._to_hide(),
+            *self._to_protect(),
+            *map(Path, self.protected_places | self.hidden_places),
+        )
+        return _both_ways(*{folder for place in places for folder in place.parents})
 
     @cached_property
     def hidden_places(self) -> frozenset[str]:
         """Hidden by where they are, whether or not they exist."""
-        return _both_ways(
+        return _both_ways(*self._to_hide())
+
+    @cached_property
+    def protected_places(self) -> frozenset[str]:
+        return _both_ways(*self._to_protect())
+
+    def _to_hide(self) -> tuple[Path, ...]:
+        return (
             *(place for home in self._homes() for place in (home.env, home.chats, home.state)),
             *filter(os.path.isfile, filter(os.path.islink, [self.workspace / ".env"])),
             *_under(Path.home(), " ".join(SECRET_NAMES) + _CREDENTIALS),
@@ -115,11 +128,10 @@ class Policy:
             *_under(Path("/etc"), "shadow shadow- gshadow gshadow- ssh ssl/private pki/tls/private"),
         )
 
-    @cached_property
-    def protected_places(self) -> frozenset[str]:
+    def _to_protect(self) -> tuple[Path, ...]:
         checkout = paths.checkout()
         environment = (sys.prefix, sys.base_prefix, site.getusersitepackages())
-        return _both_ways(
+        return (
             paths.PACKAGE,
             # Where Python is the system's, /usr/src/app is still a workspace like any other.
             *(place for prefix in environment for place in _installation(Path(prefix))),

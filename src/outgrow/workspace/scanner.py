@@ -145,6 +145,10 @@ class SecretScanner:
         return found
 
 
+def is_searched(path: str) -> bool:
+    return set(_GIT_BULK).isdisjoint(parent(path).partition("/.git/")[2].split("/"))
+
+
 def _is_another_users(folder: str) -> bool:
     """Root can search such a folder from out here, but not mount anything in it from a user namespace."""
     status = os.lstat(folder)

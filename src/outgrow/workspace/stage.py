@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import stat
 import threading
 import time
@@ -77,7 +78,7 @@ class Stage:
                 old = os.lstat(path)
                 with suppress(OSError):  # only root may give a file away
                     os.chown(staged, old.st_uid, old.st_gid)
-                os.chmod(staged, stat.S_IMODE(old.st_mode))
+                shutil.copystat(path, staged)
                 os.utime(staged, ns=(old.st_atime_ns, time.time_ns()))
 
     def is_too_large(self) -> bool:

@@ -157,6 +157,9 @@ class UndoJournal:
                 yield
             except placing.Conflict as conflict:
                 name = name_of(conflict.path, str(self.workspace))
+                if conflict.objection:
+                    message = f"{name} {conflict.objection}, so nothing was {done}."
+                    raise OutgrowError(message, "Close that program, then try again.") from None
                 hint = "Move it away to keep your version, then try again." * (done != "applied")
                 raise OutgrowError(f"{name} has changed since, so nothing was {done}.", hint) from None
             except OSError as error:

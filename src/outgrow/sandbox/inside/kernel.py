@@ -57,11 +57,9 @@ def unshare_mounts() -> None:
     _checked(_libc.unshare(_NEW_MOUNTS))
 
 
-def copy_mount(path: str, *, read_only: bool = False) -> int:
+def copy_mount(path: str, *, folder: int = _AT_FDCWD, read_only: bool = False) -> int:
     """A descriptor of what is mounted there, attached nowhere."""
-    copy: int = _libc.syscall(
-        _OPEN_TREE, _AT_FDCWD, os.fsencode(path), _TREE_CLONE | _RECURSIVE | os.O_CLOEXEC
-    )
+    copy: int = _libc.syscall(_OPEN_TREE, folder, os.fsencode(path), _TREE_CLONE | _RECURSIVE | os.O_CLOEXEC)
     _checked(copy)
     if read_only:
         _make_read_only(copy, b"", _EMPTY_PATH)

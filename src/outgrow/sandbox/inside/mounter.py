@@ -19,6 +19,18 @@ def _mount(lower: str, upper: str, work: str) -> None:
             os.close(folder)
 
 
+def _lend(overlay: str, inside: str, read_only: bool) -> int:
+    """No link is followed: a call that is under way could have pointed one at any real folder."""
+    folder = os.open(overlay, os.O_PATH)
+    try:
+        for name in filter(None, inside.split("/")):
+            folder, outer = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder), folder
+            os.close(outer)
+        return kernel.copy_mount(".", folder=folder, read_only=read_only)
+    finally:
+        os.close(folder)
+
+
 def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
     while message := control.recv(1 << 16):
@@ -26,7 +38,7 @@ def main() -> None:
         try:
             if order["mount"]:
                 _mount(*order["mount"])
-            lent = kernel.copy_mount(order["lend"], read_only=order["read_only"])
+            lent = _lend(*order["lend"])
         except OSError as error:
             control.send(str(error.errno).encode())
         else:

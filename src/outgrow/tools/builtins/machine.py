@@ -8,9 +8,10 @@ from pathlib import Path
 
 from outgrow import limits
 from outgrow.errors import Halt
+from outgrow.keys import Keys
 from outgrow.questions import Question
 from outgrow.sandbox import system
-from outgrow.tools.result import Failure, ToolResult, declined
+from outgrow.tools.result import Failure, ToolResult, declined, refuse_masks
 from outgrow.tools.run import Run
 
 # Beside what a sandbox inherits: how to find the user's session, and the way out to the network.
@@ -20,11 +21,13 @@ _WARNING = "It runs outside the sandbox, as you, with all your files and the net
 
 
 class MachineTool:
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, keys: Keys) -> None:
         self._workspace = workspace
+        self._keys = keys
 
     def run_on_machine(self, run: Run, command: str) -> ToolResult:
         """unsandboxed: processes, disks, services, servers"""
+        refuse_masks(self._keys.labels_in(command))
         self._obtain(run, command)
         import subprocess
 

@@ -1,0 +1,125 @@
+"""Nothing is lost between a call's writes and the disk."""
+
+import gzip
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from outgrow import Halt, OutgrowError
+from tests.support.world import Person
+from tests.workspace.trees import tree
+
+MASK = "[MASKED_SECRET]"
+CONNECT = "import sqlite3\nc = sqlite3.connect('shop.db')\n"
+
+
+@pytest.fixture
+def python(world):
+    return lambda code: world.agent(allow="shell,write").call("run_python", code)
+
+
+@pytest.fixture
+def live(world):
+    """A database that a program has open, with a row that is still in its log."""
+    with closing(sqlite3.connect(world.workspace / "shop.db")) as database:
+        database.executescript("pragma journal_mode = wal; create table t(n); insert into t values (42)")
+        yield database
+
+
+def test_files_that_a_script_leaves_open_are_written_whole(world, python):
+    world.file("a.txt", "old")
+    code = """
+import atexit, gzip
+plain, packed = open('a.txt', 'w'), gzip.open('b.gz', 'wt')
+def finish():
+    plain.write('!')
+atexit.register(finish)
+plain.write('new')
+packed.write('new')
+"""
+    assert python(code).ok
+    assert (world.workspace / "a.txt").read_text() == "new!"
+    assert gzip.decompress((world.workspace / "b.gz").read_bytes()) == b"new"
+
+
+def test_a_database_in_use_can_be_read(python, live):
+    code = f"{CONNECT}print(c.execute('select n from t').fetchall())\nc.close()"
+    result = python(code)
+    assert result.ok and "42" in result.text and not result.changes
+
+
+@pytest.mark.parametrize(
+    "ending", ["c.close()", "import ctypes; ctypes.pythonapi.Py_IncRef(ctypes.py_object(c))"]
+)
+def test_neither_a_database_in_use_nor_its_log_is_replaced(python, live, ending):
+    code = f"{CONNECT}c.executescript('insert into t values (1)')\n{ending}"
+    assert "another program has open" in python(code).text
+
+
+def test_undo_does_not_swap_a_database_in_use(world, python):
+    python("import sqlite3\nsqlite3.connect('shop.db').executescript('create table t(n)').connection.close()")
+    journal = world.agent().begin().changes
+    with closing(sqlite3.connect(world.workspace / "shop.db")) as database:
+        database.execute("select * from t")
+        with pytest.raises(OutgrowError, match="another program has open"):
+            journal.undo()
+    assert journal.undo() and not list(world.workspace.iterdir())
+
+
+def test_a_file_that_a_program_is_writing_is_not_swapped_from_under_it(world, bash):
+    with world.file("app.log", "one\n").open("a") as log:
+        assert "another program" in bash("echo two >> app.log").text
+        assert bash("mv app.log old.log").ok
+        log.write("three\n")
+    assert (world.workspace / "old.log").read_text() == "one\nthree\n"
+
+
+@pytest.mark.parametrize("command", ["echo 2 >> a; echo 33 >> b", "echo 2 >> a; mv b c"])
+def test_two_names_of_one_file_are_not_changed_apart(world, bash, command):
+    os.link(world.file("a", "1"), world.workspace / "b")
+    before = tree(world.workspace)
+    assert "hard link" in bash(command).text and tree(world.workspace) == before
+    assert bash("chmod 700 a b").ok
+
+
+def test_an_edited_file_keeps_its_extended_attributes(world):
+    os.setxattr(path := world.file("a", "one"), "user.tag", b"red")
+    assert world.agent(allow="write").call("edit_file", "a", "one", "two").ok
+    assert os.getxattr(path, "user.tag") == b"red"
+
+
+def test_no_call_writes_a_mask_where_a_secret_was(world, bash, python):
+    path = world.file("settings.py", "token = 'the real one'\n")
+    world.tool("save", "text: str", "open('settings.py', 'w').write(text)", permissions={"write": True})
+    for result in (
+        bash(f"echo '{MASK}' > settings.py"),
+        python(f"open('settings.py', 'w').write('{MASK}')"),
+        world.agent(allow="write").call("save", MASK),
+    ):
+        assert not result.ok and "only masks a secret" in result.text
+    assert "the real one" in path.read_text()
+
+
+def test_a_mask_that_comes_from_a_file_is_asked_about_unless_it_was_there(world, bash):
+    world.file("notes", MASK)
+    with pytest.raises(Halt, match="mask"):
+        bash("cp notes copy")
+    assert bash("cp notes copy", user=Person("once")).ok
+    assert bash("echo more >> notes; mv copy moved").ok
+
+
+def test_the_machine_and_a_job_refuse_a_mask(world):
+    agent = world.agent(allow="machine", user=Person())
+    for result in (
+        agent.call("run_on_machine", f"echo {MASK} > a"),
+        agent.call("schedule", "look", "search_files", {"pattern": MASK}, ""),
+    ):
+        assert "only masks a secret" in result.text
+    assert not list(world.workspace.iterdir())
+
+
+def test_a_refused_command_is_not_asked_about_again(world, bash, tmp_path):
+    (tmp_path / "other").touch()
+    assert bash(f"cat {tmp_path}/other; touch a", allow="", user=Person("no")).failure == "declined"
