@@ -11,6 +11,7 @@ from outgrow import limits
 from outgrow.errors import OutgrowError
 from outgrow.events import Notice
 from outgrow.library.skills import read_header
+from tests.support.wheels import local_index, publish
 from tests.support.world import Person, echo, script
 
 PLACES = ["workspace/.agents/skills", "workspace/.claude/skills", "user/.agents/skills", "home/skills"]
@@ -58,6 +59,15 @@ def test_a_skill_is_found_by_search_read_on_demand_and_run_in_the_sandbox(world,
     assert "Run scripts/chill.py." in second.last and str(folder) in second.last
     assert "-17 False" in result.answer
     assert world.cli("tools", "search", "gale").stdout.startswith("skill_wind_chill()")
+
+
+def test_a_skills_script_gets_the_packages_that_it_needs(world, skill, tmp_path, monkeypatch):
+    publish(local_index(tmp_path, monkeypatch), "tiny", "1.5")
+    path = skill(PLACES[3], code="import tiny; print('version', tiny.VERSION)") / "scripts/chill.py"
+    code = f"import subprocess, sys; subprocess.run([sys.executable, '{path}'])"
+    result = world.run(OPEN, f"[TOOL: run_python({code!r}, ['tiny'])]", echo, allow="install")
+    assert "subprocess.run([sys.executable" in world.asked()[1].last
+    assert "version 1.5" in result.answer
 
 
 def test_a_projects_skill_is_found_and_run_from_a_subfolder(world, skill):

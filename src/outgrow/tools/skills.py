@@ -25,6 +25,10 @@ from outgrow.workspace.policy import Policy
 PREFIX = "skill_"
 _SCRIPTS = ("run_bash", "run_python")
 _USING_SKILLS = (*_SCRIPTS, "read_file", "list_files", "search_files")
+_WITH_PACKAGES = (
+    " pip does not work: for a script that needs packages, use run_python(requires=[…]) "
+    "with subprocess.run([sys.executable, path, …])."
+)
 
 
 class Skill(NamedTuple):
@@ -89,6 +93,7 @@ class Skills:
             f"Instructions ({author}): use them for this request. Their paths start at {skill.folder}/. "
             "Run scripts by full path with run_bash, from where you are."
         )
+        heading += _WITH_PACKAGES * any(skill.folder.rglob("*.py"))
         return ToolResult(card, heading=encodable(heading), whole=True)
 
     def reopen(self, chat: Path, called: Iterable[str]) -> None:

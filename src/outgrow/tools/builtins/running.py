@@ -51,6 +51,8 @@ class RunningTools:
             uses=uses,
             environment={"COLUMNS": "1000"},  # in a narrow terminal pandas would leave columns out
         )
+        if run.shown and task.packages:  # a skill's script, which it starts, needs them too
+            task = replace(task, environment={"PYTHONPATH": ":".join(map(os.path.realpath, task.packages))})
         texts = " ".join(str(node.value) for node in ast.walk(module) if isinstance(node, ast.Constant))
         wanted = [
             *self._confinement.needs_of("run_python", uses),
