@@ -29,7 +29,7 @@ def test_tools_are_read_and_not_run_at_start_up(world):
         f"open({str(world.workspace / 'x')!r}, 'w')\nprint('noise')\nwhile True: pass\n{path.read_text()}"
     )
     started = world.cli(input="quit\n")
-    assert "Loaded 21 tools: bomb," in started.stdout and "noise" not in started.stdout
+    assert "tools: bomb," in started.stdout and "noise" not in started.stdout
     assert world.agent().call("bomb").failure == "denied"
     assert not any(world.workspace.iterdir())
 

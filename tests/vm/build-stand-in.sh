@@ -10,7 +10,7 @@ cd "$work"
 
 mkdir repository
 packages=linux-image-cloud-amd64,systemd-sysv,udev,dbus,ifupdown,iproute2,fdisk,e2fsprogs
-packages+=,cloud-init,cloud-guest-utils,openssh-server,sudo,python3,libpam-systemd,dbus-user-session
+packages+=,cloud-init,cloud-guest-utils,openssh-server,sudo,python3,libpam-systemd,dbus-user-session,tzdata
 # shellcheck disable=SC2016  # mmdebstrap supplies $1
 mmdebstrap --quiet --mode=root --variant=apt --skip=chroot/mount,check/canmount --include="$packages" \
     --dpkgopt=force-unsafe-io --aptopt='Acquire::Check-Valid-Until "false"' \

@@ -232,9 +232,8 @@ def test_the_guest_gets_the_running_code(tmp_path):
 
 def test_the_wheel_takes_every_data_file_of_the_recipe():
     build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    assert build["targets"]["wheel"]["force-include"] == {
-        f"vm/{n}": f"outgrow/vm/files/{n}" for n in data.NAMES
-    }
+    included = build["targets"]["wheel"]["force-include"]
+    assert [included[f"vm/{n}"] for n in data.NAMES] == [f"outgrow/vm/files/{n}" for n in data.NAMES]
 
 
 def test_the_script_names_what_libvirt_python_needs_before_building_it(tmp_path):

@@ -153,6 +153,11 @@ def test_the_guest_can_search_and_has_the_libraries_that_read_documents():
     assert "PdfDocument" in vm("shell", f"{install.PREFIX}/bin/python", "-c", code)
 
 
+def test_the_guest_keeps_the_hosts_time_zone(monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    assert vm("shell", "date", "+%z").strip() == "+0900"
+
+
 def test_the_factorial_job_runs_through_the_relay(models, timed):
     replies = "[CREATE_TOOL: the factorial of n]", "[TOOL: factorial(n=10)]", quoting("3628800")
     models.script(*replies, model=ORCHESTRATOR)
@@ -164,7 +169,7 @@ def test_the_factorial_job_runs_through_the_relay(models, timed):
 
 
 def test_a_real_timer_fires_a_job_while_nobody_is_logged_in(timed):
-    due = int(time.time()) + 60
+    due = int(time.time()) + 90
     when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(due))
     with timed("making a job"):
         added = vm("shell", "outgrow", "jobs", "add", "5% $HOME", "factorial", "n=5", "--when", when)

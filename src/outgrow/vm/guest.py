@@ -1,5 +1,7 @@
 """A guest that is awake and answering."""
 
+import os
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,8 +44,14 @@ class Guest:
         self.wake()
 
     def set_clock(self, then: str = "true") -> str:
-        """It can reach no time server, and a snapshot or a pause leaves it behind."""
-        return self.ssh.run(f"sudo date -s @{time.time():.3f} >/dev/null && {{ {then}; }}")
+        """It can reach no time server, and a snapshot or a pause leaves it behind.
+
+        It takes the host's time zone too, since that is what the user means by "Monday at 8".
+        """
+        zone = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
+        file = shlex.quote(f"/usr/share/zoneinfo/{zone.rpartition('/zoneinfo/')[2]}")
+        link = f"[ ! -f {file} ] || [ {file} -ef /etc/localtime ] || sudo ln -sf {file} /etc/localtime"
+        return self.ssh.run(f"{link}; sudo date -s @{time.time():.3f} >/dev/null && {{ {then}; }}")
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
