@@ -25,6 +25,7 @@ from outgrow.workspace.undo import UndoJournal
 
 _PLAIN_BUILT_INS = ("list_files", "read_file", "search_files", "fetch_url", "ping")
 _GRANTABLE = ("write", "read", "network", "secret", "mcp")
+_HOW_NEWS_COMES = "A new result or a failure reaches the user as a notification, and at the next chat."
 
 
 class Scheduler:
@@ -37,7 +38,7 @@ class Scheduler:
         self._folder = toolbox.access.workspace
 
     def schedule(self, run: Run, name: str, tool: str, arguments: dict, when: str) -> str:  # type: ignore[type-arg]
-        """run a tool regularly (when="Mon 08:00"). To ask a model: tool="", arguments={"request":…}"""
+        """run a learned tool regularly (when="Mon 08:00"). For a model: tool="", arguments={"request":…}"""
         refuse_masks(self._keys.labels_in(str(arguments)))
         try:
             if not tool:
@@ -53,7 +54,8 @@ class Scheduler:
             raise ToolFailure(str(error)) from None
         if left_to_do:
             run.emit(Notice(left_to_do))
-        return "\n".join(filter(None, [described(job), left_to_do and f"The user was told: {left_to_do}"]))
+        seen = left_to_do and f"The user has seen this, so do not repeat it: {left_to_do}"
+        return "\n".join(filter(None, [described(job), _HOW_NEWS_COMES, seen]))
 
     def add(self, run: Run, name: str, call: Call, when: str, allowed: Iterable[str]) -> str:
         """The user's own command: only what neither it nor an earlier grant allows is asked about."""

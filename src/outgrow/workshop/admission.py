@@ -158,7 +158,9 @@ class Admission(ABC):
         self._run.hand_over(draft.subject, tool.name, declared)
         first, trial = self._first_call, self._trial
         summary = f"{verb} {tool.name}: it passes {counted(trial.passed, 'test')}."
-        summary += f" The user retired {trial.retired} more." * bool(trial.retired)
+        summary += f" The user retired {counted(trial.retired, 'test')} that went against this." * bool(
+            trial.retired
+        )
         self._run.emit(
             BuildProgressed(
                 "admitted", summary if first.result else f"{summary} {first.remark}".strip(), detail

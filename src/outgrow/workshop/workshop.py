@@ -149,6 +149,10 @@ class Workshop:
         )
         if repaired.kept and fault and self._registry.jobs:
             self._registry.jobs.mended(fault)
+        if repaired.heading and fault:
+            return replace(
+                repaired, heading=f"It had raised {one_line(fault.error, 150)}.\n{repaired.heading}"
+            )
         return repaired
 
     def _fault(self, run: Run, name: str, complaint: str) -> Fault | None:
