@@ -89,6 +89,7 @@ class Terminal:
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
         self._process = subprocess.Popen(["setsid", "--ctty", *command], **streams, **place)
         os.close(theirs)
+        self._unread = b""
 
     def __enter__(self):
         return self
@@ -100,13 +101,19 @@ class Terminal:
 
     def until(self, text, typing=""):
         os.write(self._ours, typing.encode())
-        seen, deadline = b"", time.monotonic() + PATIENCE
+        seen, deadline = self._unread, time.monotonic() + PATIENCE
         while text.encode() not in seen:
             if not select.select([self._ours], [], [], max(0, deadline - time.monotonic()))[0]:
                 sys.exit(f"{self._process.args} never showed {text!r}:\n{seen[-2000:]}")
             seen = seen[-2000:] + (new := os.read(self._ours, 1 << 16))
             if b"\x1b[6n" in new:  # where is the cursor?
                 os.write(self._ours, b"\x1b[1;1R")
+        self._unread = seen.partition(text.encode())[2]
+
+    def say(self, line, expect):
+        """Enter a line in outgrow's chat, and wait for its output and the next prompt."""
+        self.until(expect, typing=f"{line}\r")
+        self.until("You:")
 
     def until_ready(self, prompt):
         """The prompt is drawn, and a key typed at it shows."""

@@ -1,7 +1,7 @@
-"""outgrow beside other agents, in one run, against the same instant scripted model.
+"""outgrow beside other agents, in one run, against the same scripted model.
 
 python -m bench.peers --install    put the pinned peers in ~/.cache/outgrow-bench; needs npm
-python -m bench.peers              measure
+python -m bench.peers [ROW]...     measure all rows, or some of: help prompt request tool python bash
 """
 
 import argparse
@@ -10,10 +10,9 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 
 from bench import harness
@@ -24,26 +23,32 @@ CACHE = Path.home() / ".cache/outgrow-bench"
 FROM_PYPI = {"llm": "0.36", "smolagents[openai]": "1.26.0", "mini-swe-agent": "2.4.6", "gptme": "0.35.1"}
 FROM_NPM = "@mariozechner/pi-coding-agent@0.73.1"
 STEPS = 20
+LATENCY = 0.1  # seconds that the model takes over each reply of a job
 REQUEST = "say hi in a text"  # "text" matches every tool, so that a large library fills the prompt
-PEERS = ("llm", "smolagents", "mini-swe-agent", "pi")
-GEMINI, OPENAI, BARE = "outgrow, Gemini", "outgrow, OpenAI", "bare google-genai"
-BARE_SCRIPT = f"""
-from google import genai
-client = genai.Client(http_options={{"api_version": "v1beta"}})
-for piece in client.models.generate_content_stream(model={MODEL!r}, contents={REQUEST!r}):
-    print(piece.text)
-"""
+GEMINI, OPENAI = "outgrow, Gemini", "outgrow, OpenAI"
+PEERS = ("llm", "smolagents", "mini-swe-agent", "pi", "gptme")
+# By row: its title, the peers of which the best counts, and the ratio to stay within.
+ROWS = {
+    "help": ("`--help` or `--version`", PEERS, 0.25),
+    "prompt": ("Start to a prompt that takes keys", PEERS, 0.33),
+    "request": ("One request, start to exit", PEERS, 0.62),
+    "tool": ("Wait for a tool step", PEERS, 0.5),
+    "python": ("Wait for a Python script", ["smolagents"], 1),
+    "bash": ("Wait for a shell command", ["mini-swe-agent"], 1),
+    "memory": (f"Peak memory over {STEPS} tool steps, MiB", PEERS, 0.86),
+    "sent": (f"Sent over {STEPS} tool steps, kB", PEERS, None),
+}
 
 
 @dataclass
 class Program:
-    """How to drive it. `step` gives the scripted reply that has it run a tool which prints okNx."""
+    """How to drive it."""
 
-    commands: dict = field(default_factory=dict)  # by row: a command that needs no model
-    chats: dict = field(default_factory=dict)  # by row: a command, and the text of its prompt
-    requests: dict = field(default_factory=dict)  # by row: a command that serves one request
-    job: list = field(default_factory=list)
-    step: Callable | None = None
+    help: list
+    chat: tuple = ()  # a command, and the text of its prompt
+    request: list = field(default_factory=list)
+    job: list = field(default_factory=list)  # where steps take other options than `request`
+    steps: dict = field(default_factory=dict)  # by row: gives the reply that has it print okNx
     end: object = "hi"
     env: dict = field(default_factory=dict)
 
@@ -58,23 +63,19 @@ def install():
     subprocess.run(["npm", "install", "--ignore-scripts", "--prefix", CACHE / "pi", FROM_NPM], check=True)
 
 
-def outgrow(folder, model):
-    few, many = (["env", f"OUTGROW_HOME={folder / size}", OUTGROW] for size in ("1", "1000"))
-    for size in (1, 1000):
-        harness.add_tools(folder / str(size), size)
-        write_json(folder / str(size) / "config.json", {"auto_extend": False})  # or every fifth run reflects
-    request = ["run", "--model", model, REQUEST]
+def outgrow(home, model):
+    harness.add_tools(home, 1)
+    write_json(home / "config.json", {"auto_extend": False})  # or every fifth run reflects
     return Program(
-        commands={
-            "help": [*few, "--help"],
-            "list": [*few, "tools", "list"],
-            "built-in": [*few, "tools", "call", "datetime_now"],
-            "call": [*few, "tools", "call", "echo", "text=ok"],
+        help=[OUTGROW, "--help"],
+        chat=([OUTGROW, "--model", model], "You:"),
+        request=[OUTGROW, "run", "--model", model, REQUEST],
+        steps={
+            "tool": lambda n: f'[TOOL: echo("ok{n}x")]',
+            "python": lambda n: f'[TOOL: run_python()]\n```python\nprint("ok{n}"+"x")\n```',
+            "bash": lambda n: f'[TOOL: run_bash("echo ok{n}x")]',
         },
-        chats={"prompt": ([*few, "--model", model], "You:"), "prompt+": ([*many, "--model", model], "You:")},
-        requests={"request": [*few, *request], "request+": [*many, *request]},
-        job=[*few, *request],
-        step=lambda n: f'[TOOL: echo("ok{n}x")]',
+        env={"OUTGROW_HOME": str(home)},
     )
 
 
@@ -85,11 +86,11 @@ def llm(folder, url):
     program = CACHE / "llm/bin/llm"
     request = [program, "-m", "mock", REQUEST]
     return Program(
-        commands={"help": [program, "--version"]},
-        chats={"prompt": ([program, "chat", "-m", "mock"], "\n> ")},
-        requests={"request": request},
+        help=[program, "--version"],
+        chat=([program, "chat", "-m", "mock"], "\n> "),
+        request=request,
         job=[*request, "--functions", "def echo(text: str): return text", "--cl", "0"],
-        step=lambda n: call("echo", text=f"ok{n}x"),
+        steps={"tool": lambda n: call("echo", text=f"ok{n}x")},
         env={"LLM_USER_PATH": str(folder)},
     )
 
@@ -99,10 +100,9 @@ def smolagents(url):
     model = ["--model-type", "OpenAIModel", "--model-id", "gpt-4o", "--api-base", url, "--api-key", KEY]
     request = [program, REQUEST, *model, "--tools"]
     return Program(
-        commands={"help": [program, "--help"]},
-        requests={"request": request},
-        job=request,
-        step=lambda n: f'<code>print("ok{n}"+"x")</code>',
+        help=[program, "--help"],
+        request=request,
+        steps=dict.fromkeys(("tool", "python"), lambda n: f'<code>print("ok{n}"+"x")</code>'),
         end=lambda asked: streamed_or_whole(asked, '<code>final_answer("hi")</code>'),
     )
 
@@ -116,10 +116,9 @@ def mini_swe_agent():
         return whole(None, tool_calls=[{"id": "call_1", "type": "function", "function": function}])
 
     return Program(
-        commands={"help": [program, "--help"]},
-        requests={"request": request},
-        job=request,
-        step=lambda n: bash(f"echo ok{n}x"),
+        help=[program, "--help"],
+        request=request,
+        steps=dict.fromkeys(("tool", "bash"), lambda n: bash(f"echo ok{n}x")),
         end=bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"),
         env={
             "MSWEA_CONFIGURED": "true",
@@ -135,11 +134,10 @@ def pi(home, url):
     program = CACHE / "pi/node_modules/.bin/pi"
     chat = [program, "--provider", "mock", "--model", "gpt-4o"]
     return Program(
-        commands={"help": [program, "--version"]},
-        chats={"prompt": (chat, "gpt-4o")},
-        requests={"request": [*chat, "-p", REQUEST]},
-        job=[*chat, "-p", REQUEST],
-        step=lambda n: call("bash", command=f"echo ok{n}x"),
+        help=[program, "--version"],
+        chat=(chat, "gpt-4o"),
+        request=[*chat, "-p", REQUEST],
+        steps=dict.fromkeys(("tool", "bash"), lambda n: call("bash", command=f"echo ok{n}x")),
         env={"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"},
     )
 
@@ -165,127 +163,96 @@ def streamed_or_whole(request, text):
     return text if request.body.get("stream") else whole(text)
 
 
-def measure(program, server, **place):
+def measure(program, rows, server, **place):
     """One of each measurement, as (row, value)."""
-    for row, command in program.commands.items():
+    if "help" in rows:
         with Meter() as meter:
-            harness.run(command, **place)
-            yield row, meter.read()
-    for row, (command, prompt) in program.chats.items():
+            harness.run(program.help, **place)
+            yield "help", meter.read()
+    if "prompt" in rows and program.chat:
+        command, prompt = program.chat
         with Meter() as meter, Terminal(command, **place) as terminal:
             terminal.until_ready(prompt)
-            yield row, meter.read()
-    for row, command in program.requests.items():
-        cost, _, _ = converse(command, [program.end], server, place)
-        yield from ((row, cost), (f"{row} bytes", server.requests[0].size))
-    if program.job:
-        replies = [*map(program.step, range(1, STEPS + 1)), program.end]
-        cost, arrivals, memory = converse(program.job, replies, server, place)
-        for number, request in enumerate(server.requests[1:], 1):
-            if not any(f"ok{number}x" in text for role, text in request.messages[-2:] if role == "user"):
-                sys.exit(f"{program.job}: the result of step {number} did not come back: {request.last}")
-        yield "step", Cost(*(total / STEPS for total in arrivals[-1] - arrivals[0]))
-        yield "warm step", harness.median(later - earlier for earlier, later in pairwise(arrivals))
-        yield from (("job", cost), ("memory", memory), ("bytes", sum(r.size for r in server.requests)))
+            yield "prompt", meter.read()
+    if "request" in rows and program.request:
+        with Meter() as meter:
+            converse(program.request, [program.end], 0, server, place)
+            yield "request", meter.read()
+    jobs = {}  # a peer with one kind of step runs it once, for both of its rows
+    for row, step in program.steps.items():
+        if row in rows:
+            jobs[step] = jobs.get(step) or job(program, step, server, place)
+            wait, memory, sent = jobs[step]
+            yield row, wait
+            yield from [("memory", memory), ("sent", sent)] * (row == "tool")
 
 
-def converse(command, replies, server, place):
-    """The whole cost, the cost so far as each request arrived, and the peak memory."""
-    arrivals = []
+def job(program, step, server, place):
+    """The mean wait of a step in ms, the first included; the peak memory; and the kB sent."""
+    replies = [*map(step, range(1, STEPS + 1)), program.end]
+    waits, memory = converse(program.job or program.request, replies, LATENCY, server, place)
+    for number, request in enumerate(server.requests[1:], 1):
+        if not any(f"ok{number}x" in text for role, text in request.messages[-2:] if role == "user"):
+            sys.exit(f"{program.request}: the result of step {number} did not come back: {request.last}")
+    return 1000 * statistics.mean(waits), memory, sum(request.size for request in server.requests) / 1000
+
+
+def converse(command, replies, latency, server, place):
+    """The wait from each reply to the next request, and the peak memory."""
+    asked, answered = [], []
 
     def respond(request):
-        arrivals.append(meter.read())
-        return replies[min(len(arrivals), len(replies)) - 1]
+        asked.append(time.perf_counter())
+        time.sleep(latency)
+        answered.append(time.perf_counter())
+        return replies[min(len(asked), len(replies)) - 1]
 
     server.respond = respond
     server.requests.clear()
-    with Meter() as meter:
-        memory = harness.run(command, **place)
-        cost = meter.read()
-    if len(arrivals) != len(replies):
-        sys.exit(f"{command} made {len(arrivals)} requests, not {len(replies)}.")
-    return cost, arrivals, memory
+    memory = harness.run(command, **place)
+    if len(asked) != len(replies):
+        sys.exit(f"{command} made {len(asked)} requests, not {len(replies)}.")
+    return [request - reply for reply, request in zip(answered, asked[1:], strict=False)], memory
 
 
-def report(found):
-    """`found` maps a row, then a program, to its median."""
+def report(samples):
+    """`samples` maps a row, then a program, to its figure in each round."""
 
-    def shown(value):
-        return f"{ms(value.cpu)} / {ms(value.wall)}" if isinstance(value, Cost) else f"{value:,.0f}"
+    def median(values):
+        return harness.median(values) if isinstance(values[0], Cost) else (statistics.median(values),)
 
-    def against(row, yardstick, most):
-        """`yardstick` is a figure, or a row and programs, of which the best counts."""
-        cells = []
-        for ours in (found[row][GEMINI], found[row][OPENAI]):
-            if isinstance(yardstick, int):
-                ratios = [ours / yardstick]
-            else:
-                theirs = [found[yardstick[0]][name] for name in yardstick[1] if name in found[yardstick[0]]]
-                ratios = (
-                    [ours.cpu / min(c.cpu for c in theirs), ours.wall / min(c.wall for c in theirs)]
-                    if isinstance(ours, Cost)
-                    else [ours / min(theirs)]
-                )
-            verdict = "met" if max(ratios) <= most else "**missed**"
-            cells.append(f"{' / '.join(f'{ratio:.2f}' for ratio in ratios)}, {verdict}")
-        return cells
+    def shown(figure):
+        return " / ".join(map(ms, figure)) if isinstance(figure, Cost) else f"{figure[0]:,.1f}"
 
-    names = {
-        "prompt": "Start to a prompt that takes keys",
-        "prompt+": "Start to the prompt, 1,000 tools",
-        "help": "`--help` or `--version`",
-        "list": "`tools list`",
-        "built-in": "`tools call`, with no sandbox to start",
-        "call": "`tools call`, with a cold sandbox",
-        "step": f"One tool step, the mean of {STEPS}",
-        "warm step": "One tool step, the median",
-        "job": f"A {STEPS}-step job",
-        "request": "One request, start to exit",
-        "bytes": f"Bytes sent over {STEPS} steps",
-        "request bytes": "Bytes in the first request",
-        "request+ bytes": "Bytes in the first request, 1,000 tools",
-        "memory": "Peak memory in that job, MiB",
-    }
-    columns = (GEMINI, OPENAI, *PEERS, "gptme", BARE)
-    harness.table(
-        ["CPU / wall, ms", *columns],
-        [
-            [name, *(shown(found[row][each]) if each in found[row] else "" for each in columns)]
-            for row, name in names.items()
-        ],
-    )
-    quickest = ("help", (*PEERS, "gptme"))
-    targets = [
-        ("prompt", "0.4 of the best peer", ("prompt", PEERS), 0.4),
-        ("prompt+", "0.4 of the best peer", ("prompt", PEERS), 0.4),
-        ("help", "0.5 of the best peer", quickest, 0.5),
-        ("list", "0.5 of that peer's figure", quickest, 0.5),
-        ("built-in", "0.5 of that peer's figure", quickest, 0.5),
-        ("step", "0.5 of the best peer", ("step", PEERS), 0.5),
-        ("warm step", "0.5 of the best peer", ("warm step", PEERS), 0.5),
-        ("job", "0.6 of the best peer", ("job", PEERS), 0.6),
-        ("request", "the best peer", ("request", PEERS), 1),
-        ("request", "1.2 of bare google-genai", ("request", [BARE]), 1.2),
-        ("bytes", "100,000", 100_000, 1),
-        ("request bytes", "3,300", 3_300, 1),
-        ("request+ bytes", "8,000", 8_000, 1),
-        ("memory", "the best peer", ("memory", PEERS), 1),
-    ]
-    harness.table(
-        ["Ratio of CPU / wall", "Target: at most", GEMINI, OPENAI],
-        [[names[row], words, *against(row, *target)] for row, words, *target in targets],
-    )
+    def against(ours, theirs, most):
+        ratios = [round(mine / min(others), 2) for mine, *others in zip(ours, *theirs, strict=True)]
+        return " / ".join(f"{ratio:.2f}" for ratio in ratios) + ", **missed**" * (max(ratios) > most)
+
+    names, figures, ratios = (GEMINI, OPENAI, *PEERS), [], []
+    for row, (title, peers, most) in ROWS.items():
+        if found := {name: median(values) for name, values in samples[row].items()}:
+            figures.append([title, *(shown(found[name]) if name in found else "" for name in names)])
+            if most:
+                theirs = [found[name] for name in peers if name in found]
+                goal = f"{most} of {'the best peer' if peers == PEERS else peers[0]}"
+                ratios.append([title, goal, *(against(found[name], theirs, most) for name in names[:2])])
+    harness.table(["ms; a pair is CPU / wall", *names], figures)
+    harness.table(["Ratio", "Goal: at most", GEMINI, OPENAI], ratios)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("rows", nargs="*", metavar="ROW")
     parser.add_argument("--install", action="store_true")
-    parser.add_argument("--rounds", type=int, default=5, help="after one to warm up")
+    parser.add_argument("--rounds", type=int, default=5, help="after one start of each to warm up")
     options = parser.parse_args()
     if options.install:
         return install()
+    rows = options.rows or ROWS
+    if unknown := set(rows) - ROWS.keys():
+        parser.error(f"there is no row {unknown.pop()}")
     if not (CACHE / "pi").exists():
         sys.exit("The peers are not installed. Run: python -m bench.peers --install")
     with harness.offline() as (folder, server):
@@ -296,21 +263,21 @@ def main():
             "llm": llm(folder / "llm", url),
             "smolagents": smolagents(url),
             OPENAI: outgrow(folder / "openai", f"openai:{MODEL}"),
-            BARE: Program(requests={"request": [sys.executable, "-c", BARE_SCRIPT]}),
-            "gptme": Program(commands={"help": [CACHE / "gptme/bin/gptme", "--version"]}),
+            "gptme": Program(help=[CACHE / "gptme/bin/gptme", "--version"]),
             "mini-swe-agent": mini_swe_agent(),
             "pi": pi(home, url),
         }
         env = {**os.environ, "HOME": str(home), "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1"}
-        samples = defaultdict(list)
-        for warmed_up in range(options.rounds + 1):
+        samples = defaultdict(lambda: defaultdict(list))
+        for program in programs.values():
+            list(
+                measure(program, ["help", "prompt", "request"], server, cwd=workspace, env=env | program.env)
+            )
+        for _ in range(options.rounds):
             for name, program in programs.items():
-                for row, value in measure(program, server, cwd=workspace, env=env | program.env):
-                    samples[row, name] += [value] if warmed_up else []
-    found = defaultdict(dict)
-    for (row, name), values in samples.items():
-        found[row][name] = (harness.median if isinstance(values[0], Cost) else statistics.median)(values)
-    report(found)
+                for row, value in measure(program, rows, server, cwd=workspace, env=env | program.env):
+                    samples[row][name].append(value)
+    report(samples)
     return harness.print_machine()
 
 
