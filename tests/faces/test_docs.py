@@ -10,7 +10,8 @@ import pytest
 from outgrow import paths
 from outgrow.cli.main import outgrow
 from outgrow.config import Config
-from tests.support.world import FACTORIAL, echo
+from outgrow.library.validation import BUILT_IN
+from tests.support.world import FACTORIAL
 
 ROOT = paths.checkout()
 
@@ -54,13 +55,22 @@ def test_every_link_leads_somewhere(path):
 
 def test_the_python_examples_run(world):
     (world.home / "tools/factorial.py").write_text(FACTORIAL)
-    (world.home / "tools/count_words.py").write_text(python_in("tools.md")[0])
+    (world.home / "tools/tests").mkdir()
+    names = ("count_words.py", "longest_text.py", "tests/test_count_words.py")
+    for name, source in zip(names, python_in("tools.md"), strict=False):
+        (world.home / "tools" / name).write_text(source)
     (world.home / "orchestration.py").write_text(python_in("learning.md")[0])
-    world.file("README.md", "three short words")
-    assert world.cli("tools", "call", "count_words", "path=README.md").stdout == "3\n"
+    world.file("notes.txt", "three short words")
+    assert world.cli("tools", "call", "count_words", "path=notes.txt").stdout == "3\n"
+    assert world.cli("tools", "call", "longest_text", "folder=.").stdout == "notes.txt\n"
+    assert world.cli("tools", "test", "count_words").stdout == "count_words passes 1 test.\n"
     assert world.cli("run", "factorial of 4").stdout == "24\n"
 
-    world.script("[TOOL: factorial(10)]", echo)
+    world.script("[TOOL: factorial(10)]", "It is 3628800.")
     command = [sys.executable, "-c", python_in("integrations.md")[0]]
     printed = subprocess.check_output(command, env=world.env, cwd=world.workspace, text=True)
-    assert printed == "factorial {'n': 10}\nsuccess Got: [RESULT factorial] 3628800\n120\n"
+    assert f"```text\n{printed}```" in page("integrations.md")
+
+
+def test_every_built_in_tool_is_documented():
+    assert [name for name in BUILT_IN if f"`{name}(" not in page("tools.md")] == []
