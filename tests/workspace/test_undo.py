@@ -83,3 +83,25 @@ def test_what_format_1_kept_can_be_undone(world):
     journal = UndoJournal(world.agent().home, world.workspace)
     assert journal.undo() and journal.undo() and journal.undo() and not journal.undo()
     assert {name: entry[1] for name, entry in tree(world.workspace).items()} == {"a": b"0"}
+
+
+def test_a_change_too_large_to_keep_costs_the_rest_of_its_request_no_undo(world, monkeypatch):
+    monkeypatch.setattr(limits, "UNDO_SIZE", 10)
+    for name, text in {"first": "1", "big": "x" * 11, "last": "2"}.items():
+        world.file(name, text)
+    calls = (f'[TOOL: run_bash("rm {name}")]' for name in ("first", "big", "last"))
+    world.run(*calls, "ok", allow="shell,write", user=Person("once"))
+    assert "creates last" in world.cli("undo").stdout
+    assert "too large to keep" in world.cli("undo").stderr
+    assert "creates first" in world.cli("undo").stdout
+
+
+def test_what_is_kept_for_a_folder_that_is_no_longer_used_expires_too(world, bash, tmp_path, monkeypatch):
+    world.file("old", "forget me")
+    bash("rm old")
+    (other := tmp_path / "other").mkdir()
+    bash("touch a", workspace=other)
+    assert world.agent().begin().changes.history()
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + limits.UNDO_TIME + 60)
+    bash("touch b", workspace=other)
+    assert not world.agent().begin().changes.history()

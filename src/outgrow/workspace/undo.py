@@ -17,6 +17,7 @@ from outgrow.paths import Home
 from outgrow.text import one_line
 from outgrow.workspace import placing, undo_format1
 from outgrow.workspace.changes import Change, Edit, Entry, differences, name_of
+from outgrow.workspace.places import entries
 from outgrow.workspace.record import EMPTY, UNDONE, About, Record
 
 
@@ -52,9 +53,9 @@ class UndoJournal:
                     record.add(edits, slots)
                 placing.remove_tree(str(passing))
                 return
-            with self._moving(self._current(by)) as record:
-                record.add(edits, slots)
             size = kept_size(edits)
+            with self._moving(self._current(by, apart=size > limits.UNDO_SIZE)) as record:
+                record.add(edits, slots)
             try:
                 record.describe(replace(record.about, size=record.about.size + size))
                 if size > limits.UNDO_SIZE:
@@ -66,7 +67,7 @@ class UndoJournal:
     def note_unstaged(self, by: str) -> None:
         """A call is about to write directly. Undo must not pass over it to an earlier request."""
         with self._locked("applied"):
-            self._lose(self._current(by), "it wrote without staging")
+            self._lose(self._current(by, apart=True), "it wrote without staging")
 
     def undo(self) -> Revision | None:
         """Take back the last request that changed files: all of it, or nothing."""
@@ -175,10 +176,15 @@ class UndoJournal:
             if record.is_at_rest:
                 self._busy.unlink()
 
-    def _current(self, by: str) -> Record:
-        """This request's record, unless another has come after it or it was undone."""
+    def _current(self, by: str, *, apart: bool = False) -> Record:
+        """This request's record, unless another has come after it or it was undone.
+
+        What cannot be undone is kept `apart`, so that the rest of its request still can be.
+        """
         record = self._record
-        if not (record and [int(record.folder.name)] == self._numbers()[-1:] and record.position != UNDONE):
+        is_last = record and [int(record.folder.name)] == self._numbers()[-1:] and record.position != UNDONE
+        if not (record and is_last and apart == bool(record.about.lost)):
+            self._expire_others()
             about = About(f'"{one_line(self._request, 80)}"' if self._request else by, time.time())
             record = self._record = Record.create(self._next(), about)
         return record
@@ -200,6 +206,12 @@ class UndoJournal:
                 count = limits.UNDONE_REQUESTS + 1
             if is_spent or size > limits.UNDO_SIZE or count > limits.UNDONE_REQUESTS:
                 placing.remove_tree(str(record.folder))
+
+    def _expire_others(self) -> None:
+        """Histories that nothing is added to are never pruned."""
+        for folder in entries(str(self._busy.parent)):
+            if time.time() - os.lstat(folder).st_mtime > limits.UNDO_TIME:
+                placing.remove_tree(folder)
 
     def _records(self) -> list[Record]:
         """Oldest first, by number: the clock may go back."""
