@@ -93,3 +93,36 @@ def test_what_would_run_code_or_instruct_the_agent_is_asked_about_whatever_was_g
     (question,) = person.questions
     assert shown in question.shown.partition("\n")[2] and not question.lasting
     assert tree(world.workspace) == before
+
+
+@pytest.mark.parametrize("others", [0, 250])
+def test_nor_does_a_script_commit_the_deletion_of_a_hidden_file(world, git, others):
+    for name in ("task.json", *range(others)):
+        world.file(f".aws/{name}", "{}")
+    git("add", ".")
+    git("commit", "-qm", "task")
+    code = "import os\nos.system('git -c user.name=a -c user.email=a@a commit -qam two')"
+    person = Person("no")
+    world.agent(allow="shell,write", user=person).call("run_python", code)
+    assert ["out of git" in question.text for question in person.questions] == [True] * bool(others)
+    assert git("ls-tree", "HEAD", ".aws/task.json")
+
+
+def test_a_hidden_file_can_be_taken_out_of_git(world, git, bash):
+    world.file(".env", "s3cret")
+    world.file("src/.npmrc", "s3cret")
+    git("add", ".")
+    git("commit", "-qm", "oops")
+    assert "--sparse" in bash("git rm --cached .env").text  # git's own hint
+    assert (result := bash("git rm -q --cached --sparse .env && git commit -qm untrack")).ok, result.text
+    assert git("ls-files", "-t") == "H src/.npmrc\nH src/a.txt\n"
+    assert (world.workspace / ".env").read_text() == "s3cret"
+
+
+@pytest.mark.parametrize("command", ["git log -p", "git show", "git grep s3 HEAD", "git diff HEAD^"])
+def test_no_diff_or_search_of_gits_history_shows_a_hidden_file(world, git, bash, command):
+    for name in (".env", ".aws/a b", "plain"):
+        world.file(name, "s3ymour" if name == "plain" else "s3cret")
+    git("add", ".")
+    git("commit", "-qm", "oops")
+    assert "s3cret" not in (text := bash(command).text) and "s3ymour" in text

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from outgrow.workspace.changes import Edit, Entry
-from outgrow.workspace.places import entries, parent, within
+from outgrow.workspace.places import entries, opened, parent, within
 
 # Settings that name no program and lead to no other settings. Any other is asked about.
 _HARMLESS = re.compile(
@@ -23,6 +23,7 @@ _HARMLESS = re.compile(
 _HELPER = re.compile(r"[\w+.-]+::|-")  # a URL such as ext::COMMAND
 _ENTRY = struct.Struct(">24xI12x20sH")  # of the index: the mode, the object and the flags
 _EXTENDED = 0x4000
+_LARGEST_INDEX = 1 << 28
 
 
 def enclosing(workspace: str) -> str:
@@ -78,12 +79,26 @@ def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str], works
     return [edit for edit in edits if edit.after and not edit.private and is_risky(edit, edit.after)]
 
 
+def untracked_by(edits: Sequence[Edit], find: Callable[[str, Entry], str], workspace: str) -> Iterator[str]:
+    """The files that git tracks before the edits, and not after."""
+    for edit in edits:
+        if edit.before and edit.after and is_index(edit.path) and edit.after.kind == "file":
+            top, _, inside = edit.path.rpartition("/.git/")
+            top = top if inside == "index" else enclosing(workspace) or workspace
+            old, new = _index(edit.path), _index(find(edit.path, edit.after))
+            if old and new is not None:
+                yield from {
+                    f"{top}/{os.fsdecode(name)}" for name in {e[0] for e in old} - {e[0] for e in new}
+                }
+
+
+def is_index(path: str) -> bool:
+    return path.endswith("/index") and "/.git/" in path
+
+
 def is_same_index(one: str, other: str) -> bool:
     """Whether they differ only in what git remembers of the files' times."""
-    try:
-        return list(_indexed(Path(one).read_bytes())) == list(_indexed(Path(other).read_bytes()))
-    except (OSError, ValueError, struct.error):
-        return False
+    return (index := _index(one)) is not None and index == _index(other)
 
 
 def _code_elsewhere(top: str) -> set[str]:
@@ -104,18 +119,27 @@ def _code_elsewhere(top: str) -> set[str]:
     return {*map(os.path.normpath, named), *map(os.path.realpath, (*named, *links))}
 
 
-def _indexed(index: bytes) -> Iterator[object]:
+def _index(path: str) -> list[tuple[bytes, object]] | None:
+    """Each name, with what is staged for it. None where the file cannot be read as an index."""
+    with suppress(OSError, ValueError, struct.error), opened(path) as file:
+        if os.fstat(file.fileno()).st_size <= _LARGEST_INDEX:
+            return list(_indexed(file.read()))
+    return None
+
+
+def _indexed(index: bytes) -> Iterator[tuple[bytes, object]]:
     signature, version, count = struct.unpack_from(">4sII", index)
     if signature != b"DIRC" or version not in (2, 3):
         raise ValueError
     start = 12
     for _ in range(count):
         mode, blob, flags = _ENTRY.unpack_from(index, start)
-        end = index.index(0, start + _ENTRY.size + 2 * bool(flags & _EXTENDED))
-        yield mode, blob, flags, index[start + _ENTRY.size : end]
+        name = start + _ENTRY.size + 2 * bool(flags & _EXTENDED)
+        end = index.index(0, name)
+        yield index[name:end], (mode, blob, flags, index[start + _ENTRY.size : name])
         start += (end - start + 8) // 8 * 8
     if index[start : start + 4] == b"link":  # the entries are in another file
-        yield index[start:]
+        yield b"", index[start:]
 
 
 def _is_harmless(setting: str) -> bool:

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Container, Iterable
+from io import BufferedReader
 
 NEVER_SHOWN = ("/proc", "/dev", "/sandbox")
 _NOT_PART_OF_ROOT = (*NEVER_SHOWN, "/sys", "/run", "/tmp")
+_SHARED_DISKS = ("nfs", "cifs", "smb", "9p", "virtiofs", "vboxsf", "ceph", "lustre", "gpfs", "fuse.sshfs")
 
 
 def within(path: str, folders: Container[str]) -> bool:
@@ -44,6 +46,18 @@ def links_to(resolved: dict[str, str], roots: Container[str]) -> dict[str, str]:
     """The links to add, so that each path leads where it does outside."""
     links = {path: real for path, real in resolved.items() if path != real and not within(path, roots)}
     return {path: links[path] for path in outermost(links)}
+
+
+def opened(path: str) -> BufferedReader:
+    """For reading what a call may have put there: no link is followed, and no pipe waited for."""
+    return open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
+
+
+def is_on_network(device: int) -> bool:
+    """Whether other machines can change its files, of which this kernel hears nothing."""
+    with open("/proc/self/mountinfo", errors="surrogateescape") as mounts:
+        own = (line for line in mounts if line.split()[2] == f"{os.major(device)}:{os.minor(device)}")
+        return any(line.partition(" - ")[2].startswith(_SHARED_DISKS) for line in own)
 
 
 def entries(folder: str) -> list[str]:

@@ -27,21 +27,40 @@ def _kept_from_git(hidden: list[str]) -> Iterator[None]:
             repositories.setdefault(top, []).append(os.path.relpath(path, top))
     with ExitStack() as afterwards:
         for top, paths in repositories.items():
-            listed = _git(top, "ls-files", "-zt", "--", *paths).split(b"\0")
-            if tracked := [os.fsdecode(line[2:]) for line in listed if line.startswith(b"H ")]:
+            if tracked := _listed(top, b"H", *paths):
+                afterwards.callback(_unmark, top, tracked, set(_listed(top, b"S")))
                 _git(top, "update-index", "--skip-worktree", "--", *tracked)
-                afterwards.callback(_git, top, "update-index", "--no-skip-worktree", "--", *tracked)
         if repositories:
-            with open("/dev/shm/.hidden-from-git", "w", errors="surrogateescape") as ignored:
-                names = (path for paths in repositories.values() for path in paths)
-                ignored.writelines(
-                    f"/{''.join(c if c.isalnum() or c == '/' else chr(92) + c for c in name)}\n"
-                    for name in names
-                )
-            os.environ.update(
-                GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="core.excludesFile", GIT_CONFIG_VALUE_0=ignored.name
-            )
+            _tell_git([path for paths in repositories.values() for path in paths])
         yield
+
+
+def _unmark(top: str, marked: list[str], users_own: set[str]) -> None:
+    """By name, since the command may have moved some of them, or taken them out of the index."""
+    names = set(map(os.path.basename, marked))
+    ours = [path for path in _listed(top, b"S") if path not in users_own and os.path.basename(path) in names]
+    _git(top, "update-index", "--no-skip-worktree", "--", *ours)
+
+
+def _tell_git(hidden: list[str]) -> None:
+    """To ignore them, and to leave what was once committed of them out of diffs and searches."""
+    escaped = ("".join(c if c.isalnum() or c == "/" else f"\\{c}" for c in path) for path in hidden)
+    patterns = [f"/{pattern}" for pattern in escaped]
+    unspaced = (pattern.replace("\\ ", "?") for pattern in patterns)
+    settings = {
+        "core.excludesFile": patterns,
+        "core.attributesFile": [f"{each}{inside} -diff" for each in unspaced for inside in ("", "/**")],
+    }
+    for number, (key, lines) in enumerate(settings.items()):
+        with open(f"/dev/shm/.{key}", "w", errors="surrogateescape") as file:
+            file.write("\n".join(lines))
+        os.environ.update({f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": file.name})
+    os.environ["GIT_CONFIG_COUNT"] = str(len(settings))
+
+
+def _listed(top: str, tag: bytes, *paths: str) -> list[str]:
+    lines = _git(top, "ls-files", "-zt", "--", *paths).split(b"\0")
+    return [os.fsdecode(line[2:]) for line in lines if line.startswith(tag)]
 
 
 def _git(top: str, *arguments: str) -> bytes:
