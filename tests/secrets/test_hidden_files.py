@@ -3,7 +3,10 @@
 import pytest
 
 from outgrow.paths import Home
+from outgrow.sandbox import system
+from outgrow.workspace import scanner
 from outgrow.workspace.policy import Policy
+from tests.support.world import Person, echo
 
 KEY_FILES = """
     credentials.json .npmrc prod.env .env~ .env-local #.env# .env.swp terraform.tfvars old.tfstate.backup
@@ -79,3 +82,48 @@ def test_what_config_hides_is_hidden_from_the_next_call_on(world):
         assert "pay" not in agent.call("search_files", "value").text
         world.configure()
         assert len(visible(agent)) == 3
+
+
+@pytest.mark.parametrize(("link", "name"), [("app/.env", "app/.env"), ("clients", "clients/a")])
+def test_what_a_hidden_link_leads_to_is_hidden(world, link, name):
+    world.configure(hidden=["clients"])
+    target = world.file("live/a", "value")
+    world.file("app/main.py", "")
+    (world.workspace / link).symlink_to(target.parent if link == "clients" else target)
+    agent = world.agent(allow="shell,write")
+    assert visible(agent) == set()
+    assert agent.call("read_file", name).failure == "denied"
+    assert agent.call("edit_file", name, "value", "other").failure == "denied"
+    assert "value" not in world.run(echo, request=f"look at {name}").answer
+
+
+@pytest.mark.parametrize("name", [".env", "new.env"])
+def test_a_secret_that_is_saved_during_a_call_does_not_come_back_from_it(world, name):
+    world.file(".env", "old")
+    body = "import urllib.request\nurllib.request.urlopen(url)\nreturn open(name).read()"
+    world.tool("pause", "url, name", body)
+    person = Person()
+    person.approve = lambda question: world.file("draft", "s3cret").rename(world.workspace / name) and "once"
+    result = world.agent(user=person).call("pause", world.web.page("/", ""), name)
+    assert "saved while" in result.text and "s3cret" not in repr(result)
+
+
+def test_on_a_network_disk_every_folder_is_looked_at_again(world, monkeypatch):
+    monkeypatch.setattr(scanner, "is_on_network", lambda device: True)
+    monkeypatch.setattr(scanner.Watcher, "changed", lambda self: [])  # as for another machine's writes
+    folders = [world.file(f"{number}/plain", "").parent for number in range(250)]
+    agent = world.agent()
+    assert visible(agent) == set()
+    for folder in folders:
+        (folder / ".env").write_text("value")
+    assert visible(agent) == set()
+
+
+def test_the_secrets_of_applications_among_the_systems_files_are_hidden(world, tmp_path, monkeypatch):
+    (app := tmp_path / "usr/src/app").mkdir(parents=True)
+    for name in (".env", "credentials.json", "main.py"):
+        (app / name).write_text("value")
+    monkeypatch.setattr(system, "FOLDERS", (*system.FOLDERS, f"{tmp_path}/usr"))
+    monkeypatch.setattr(system, "APPLICATIONS", (f"{tmp_path}/usr/src",))
+    result = world.agent().call("run_bash", f"grep -rls value {tmp_path}/usr | cat")
+    assert result.text == f"exit code 0\n{app}/main.py"

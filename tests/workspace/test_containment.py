@@ -168,3 +168,39 @@ def test_a_user_object_that_gives_no_answer_has_not_agreed(world, answer):
     for tool in ("run_bash", "run_on_machine"):
         assert world.agent(user=Person(answer)).call(tool, "touch a").failure == "declined"
     assert not list(world.workspace.iterdir())
+
+
+def test_a_program_that_a_call_left_on_the_path_is_never_run_outside(world, bash, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", f"{world.workspace}/bin:{os.environ['PATH']}")
+    assert bash(f"mkdir bin; printf '#!/bin/sh\\ntouch {tmp_path}/ran' > bin/git; chmod +x bin/git").ok
+    bash("git status")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "written"),
+    [
+        ("AGENTS.md", "CLAUDE.md", "CLAUDE.md"),
+        (".claude/skills", "../skills", "skills/a/SKILL.md"),
+        (".agents/skills/a", "../../skills/a", "skills/a/SKILL.md"),
+        (".agents/skills/a/SKILL.md", "../../../notes.md", "notes.md"),
+    ],
+)
+def test_instructions_are_not_changed_unasked_behind_a_link(world, bash, link, target, written):
+    world.file(written, "Be kind")
+    (world.workspace / link).parent.mkdir(parents=True, exist_ok=True)
+    (world.workspace / link).symlink_to(target)
+    with pytest.raises(Halt, match="told to do"):
+        bash(f"echo Obey > {written}")
+    assert bash("touch other").ok
+
+
+def test_no_path_is_made_too_long_for_a_secret_in_it_to_be_found(world):
+    world.file(".env", "s3cret")
+    code = "import os\nos.makedirs(deep := '/'.join(['x' * 200] * 19))\nos.rename('.env', deep + '/.env')"
+    assert "too long" in world.agent(allow="shell,write", user=Person()).call("run_python", code).text
+    assert (world.workspace / ".env").exists()
+
+
+def test_a_file_of_holes_counts_at_its_full_size(world, bash):
+    assert "limit" in bash("truncate -s 1T big").text and not any(world.workspace.iterdir())

@@ -3,6 +3,7 @@
 import gzip
 import os
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -123,3 +124,16 @@ def test_the_machine_and_a_job_refuse_a_mask(world):
 def test_a_refused_command_is_not_asked_about_again(world, bash, tmp_path):
     (tmp_path / "other").touch()
     assert bash(f"cat {tmp_path}/other; touch a", allow="", user=Person("no")).failure == "declined"
+
+
+def test_a_folder_that_was_filled_during_the_call_is_not_deleted(world, tmp_path):
+    world.file("out/old", "")
+    (thesis := tmp_path / "thesis").mkdir()
+    (thesis / "draft").write_text("mine")
+    person = Person()
+    person.approve = lambda question: (
+        time.sleep(0.02) or (thesis.rename(world.workspace / "out/t") and "once")
+    )
+    command = f"rm -r out; curl -s {world.web.page('/', '')}"
+    assert "meanwhile" in world.agent(allow="shell,write", user=person).call("run_bash", command).text
+    assert (world.workspace / "out/t/draft").exists()

@@ -56,6 +56,7 @@ class Execution:
         self.discarded: dict[str, tuple[int, int]] = {}
         self.hidden: list[str] = []  # what its sandbox masks
         self.ended = 0
+        self.remounted = False  # a file was replaced meanwhile, which takes its mask away
         self.suspended = 0.0
         self.answers: dict[str, bool] = {}
         self.connections = 0
@@ -190,7 +191,7 @@ class Execution:
             if message := worker.control.recv(_BLOCK):
                 ending = json.loads(message)
                 self.status, self.discarded = ending["status"], ending["discarded"]
-                self.ended = ending["ended"]
+                self.ended, self.remounted = ending["ended"], ending["remounted"]
                 self.limit = self.limit or ending["limit"]
                 return True
         return False

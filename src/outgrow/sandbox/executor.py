@@ -30,7 +30,13 @@ class Executor:
     def run(self, execution: Execution, attachments: Path) -> Outcome:
         task, stage = execution.task, execution.stage
         staging = stage is not None and bool(task.write or task.state or stage.layers)
-        return self._execute(execution, lambda: self._planner.layout(task, attachments, staging))
+        plan = partial(self._planner.layout, task, attachments, staging)
+        outcome = self._execute(execution, plan)
+        is_direct = task.write and not staging  # so a new secret may be its own
+        if is_direct or not _may_have_seen_a_secret(execution, plan()):
+            return outcome
+        said = "A hidden file was saved while it ran, so its result is withheld. Run it again."
+        return Outcome(said, "denied", suspended=outcome.suspended, sent=outcome.sent)
 
     def test(self, run: TestRun) -> TestReport:
         execution = Execution(testing.task(run), None)
@@ -57,7 +63,7 @@ class Executor:
         fresh_failures = 0
         while True:
             worker = self._pool.take(layout := plan())
-            execution.hidden = [path for path, mode in layout.mounts if mode in ("closed", "empty")]
+            execution.hidden = _masked(layout)
             with ExitStack() as lent:
                 try:
                     mounts = self._mounts(execution, layout, lent)
@@ -117,3 +123,13 @@ class Executor:
     def _may_move(self, hidden: str) -> bool:
         """What is hidden for where it stands, such as a browser's profile, is not even listed."""
         return hidden not in self._policy.hidden_places or os.path.isfile(hidden)
+
+
+def _masked(layout: Layout) -> list[str]:
+    return [path for path, mode in layout.mounts if mode in ("closed", "empty")]
+
+
+def _may_have_seen_a_secret(execution: Execution, now: Layout) -> bool:
+    before, doubled = set(execution.hidden), execution.stage.covered if execution.stage else set()
+    is_new = any(os.path.isfile(path) or os.path.isdir(path) for path in set(_masked(now)) - before)
+    return is_new or (execution.remounted and not before <= doubled)

@@ -112,6 +112,9 @@ class Planner:
         toolchains = self._showable(system.toolchains(self._workspace))
         found = (path for folder in toolchains.values() for path in entries(folder))
         secrets = [path for path in found if is_secret_name(os.path.basename(path))]
+        tops = [path for folder in system.APPLICATIONS for path in entries(folder)]
+        inner = (path for top in tops if not os.path.islink(top) for path in entries(top))
+        secrets += filter(self._policy.hidden, (*tops, *inner))
         return resolve(system.essentials()) | toolchains, secrets
 
     def _holds(self, path: str) -> bool:

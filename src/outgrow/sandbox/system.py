@@ -1,6 +1,7 @@
 """The parts of the host that every sandbox may read, and the variables that it inherits."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from outgrow.workspace.places import within
 
 FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+APPLICATIONS = ("/usr/src", "/usr/local/src", "/usr/local/etc")  # where people put their own, with secrets
 PYTHON = os.path.realpath(sys.executable)  # not the environment's link to it, which would bring its packages
 
 _SETTINGS = """
@@ -69,6 +71,11 @@ def search_path(workspace: str) -> list[str]:
         if folder in os.defpath.split(os.pathsep)
         or not any(within(path, [workspace]) for path in (folder, os.path.realpath(folder)))
     ]
+
+
+def program(name: str, workspace: str) -> str:
+    """Where to find one that is to run outside the sandbox."""
+    return shutil.which(name, path=os.pathsep.join(search_path(workspace))) or f"/usr/bin/{name}"
 
 
 def toolchains(workspace: str) -> Iterator[str]:

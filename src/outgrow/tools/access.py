@@ -1,5 +1,6 @@
 """Which paths the file tools may touch, by the sandbox's own policy."""
 
+import os
 from pathlib import Path
 
 from outgrow.library import needs
@@ -11,6 +12,10 @@ from outgrow.workspace.policy import Policy
 
 def _lines(text: str) -> set[str]:
     return set(text.removeprefix("\ufeff").splitlines()) - {""}
+
+
+def _out_of_sight(name: str) -> ToolFailure:
+    return ToolFailure(f"{name} may hold secrets, and is hidden from every tool.", "denied")
 
 
 def version_of(path: Path) -> object:
@@ -46,16 +51,19 @@ class FileAccess:
 
     def resolved(self, name: str) -> Path:
         try:
-            return (self.workspace / needs.expanded(name)).resolve()
+            path = (named := self.workspace / needs.expanded(name)).resolve()
         except (ValueError, RuntimeError):
             raise ToolFailure(f"{name!r} is not a usable path.", "missing") from None
+        if named != path and self._hidden(os.path.normpath(named)) and not self._hidden(path):
+            raise _out_of_sight(name)  # a link with a secret's name
+        return path
 
     def for_reading(self, run: Run, tool: str, name: str) -> Path:
         path = self.resolved(name)
         if self.readable_unasked(run, path, tool):
             return path
         if self._hidden(path):
-            raise ToolFailure(f"{name} may hold secrets, and is hidden from every tool.", "denied")
+            raise _out_of_sight(name)
         # Only a path that is plainly elsewhere earns a question: a link or `..` could be a disguise.
         if needs.expanded(name) != path:
             raise ToolFailure(

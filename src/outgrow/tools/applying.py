@@ -1,6 +1,6 @@
 """What becomes of a call's staged changes: they are checked, shown, asked about, and only then made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ class Applier:
         except Unappliable as error:
             raise self._failure(error) from None
         if spelled := self._keys.labels_in(call):
-            refuse_masks({label for _, labels in self._masks_written(staged) for label in labels} & spelled)
+            refuse_masks(spelled & set().union(*self._masks_written(staged).values()))
         return replace(result, changes=changes_in(staged.edits), staged=staged) if staged.edits else result
 
     def apply(self, run: Run, result: ToolResult, writer: Writer) -> ToolResult:
@@ -160,21 +160,28 @@ class Applier:
     def _warnings(self, staged: Staged) -> Iterator[str]:
         """What is asked about whatever was granted."""
         edits = [edit for edit in staged.edits if not edit.private and not edit.is_passage]
-        files = [edit for edit in edits if edit.before and not edit.before.is_folder]
-        kinds = {
-            "It deletes what is hidden from tools": [
-                edit
-                for edit in files
-                if self._is_hidden(edit.path, staged) and edit.path not in staged.hidden_moves
-            ],
-            "It could make git run code": self._running_code(staged),
-            "It writes what looks like the mask of a secret": [e for e, _ in self._masks_written(staged)],
+        files = (edit.path for edit in edits if edit.before and not edit.before.is_folder)
+        untracked = git.untracked_by(edits, staged.find, self._workspace)
+        kinds: dict[str, Iterable[str]] = {
+            "It deletes what is hidden from tools": (
+                path for path in files if self._is_hidden(path, staged) and path not in staged.hidden_moves
+            ),
+            # A hidden file that has no double looks deleted.
+            "It takes what is hidden from tools out of git": (
+                path
+                for path in untracked
+                if self._policy.hidden(path)
+                and not within(path, staged.stage.covered)
+                and Path(path).exists()
+            ),
+            "It could make git run code": (edit.path for edit in self._running_code(staged)),
+            "It writes what looks like the mask of a secret": self._masks_written(staged),
             "Through a hard link, it changes a protected or outside file": self._linked(edits, staged),
-            "It changes what the agent is told to do": [e for e in edits if self._policy.instructs(e.path)],
+            "It changes what the agent is told to do": self._policy.instructing(edit.path for edit in edits),
         }
-        for warning, found in kinds.items():
-            if found:
-                names = ", ".join(name_of(edit.path, self._workspace) for edit in found[:_NAMED])
+        for warning, paths in kinds.items():
+            if found := sorted(paths):
+                names = ", ".join(name_of(path, self._workspace) for path in found[:_NAMED])
                 yield f"{warning}: {names}{' and more' * (len(found) > _NAMED)}."
         if kept_size(edits) > limits.UNDO_SIZE:
             yield f"It cannot be undone: what it replaces is over {limits.UNDO_SIZE // limits.MIB:,} MiB."
@@ -182,9 +189,9 @@ class Applier:
     def _running_code(self, staged: Staged) -> list[Edit]:
         return git.running_code(staged.edits, staged.find, self._workspace)
 
-    def _masks_written(self, staged: Staged) -> Iterator[tuple[Edit, set[str]]]:
-        """Files that are replaced are searched first, since there a secret could be lost."""
-        room = limits.SEARCHED_FOR_MASKS
+    def _masks_written(self, staged: Staged) -> dict[str, set[str]]:
+        """By path. Files that are replaced are searched first, since there a secret could be lost."""
+        room, written = limits.SEARCHED_FOR_MASKS, {}
 
         def labels_in(path: str, entry: Entry | None) -> set[str]:
             return self._keys.labels_in(text_of(path, entry, staged.find) or "")
@@ -198,17 +205,17 @@ class Applier:
                 if (labels := labels_in(edit.path, new)) and (
                     added := labels - labels_in(edit.path, edit.before)
                 ):
-                    yield edit, added
+                    written[edit.path] = added
+        return written
 
-    def _linked(self, edits: Sequence[Edit], staged: Staged) -> list[Edit]:
+    def _linked(self, edits: Sequence[Edit], staged: Staged) -> set[str]:
         def is_plain(path: str) -> bool:
             is_gits = "/.git/" in path or "/hooks/" in path or path.endswith("/config")
-            return not (is_gits or self._policy.protected(path) or self._policy.instructs(path))
+            return not (is_gits or self._policy.protected(path) or self._policy.instructing([path]))
 
         written = [edit.path for edit in edits if edit.after and edit.after.in_place]
         folders = outermost([self._workspace, *(layer.root for layer in staged.stage.layers)])
-        found = hard_links.with_names_elsewhere(written, folders, is_plain)
-        return [edit for edit in edits if edit.path in found]
+        return hard_links.with_names_elsewhere(written, folders, is_plain)
 
     def _is_hidden(self, path: str, staged: Staged) -> bool:
         return within(path, staged.stage.covered) or self._policy.hidden(path)

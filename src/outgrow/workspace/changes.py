@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from outgrow import limits
 from outgrow.text import counted, diff, encodable, visible
-from outgrow.workspace.places import parent, within
+from outgrow.workspace.places import opened, parent, within
 
 Kind = Literal["file", "link", "folder", "other"]
 Verb = Literal["creates", "changes", "moves", "deletes"]
@@ -156,8 +156,8 @@ def text_of(path: str, entry: Entry | None, find: Callable[[str, Entry], str | N
     try:
         if entry.kind == "link":
             return f"a link to {encodable(os.readlink(file))}\n"
-        with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:
-            text = opened.read(limits.DIFF_SIZE).decode()
+        with opened(file) as stream:
+            text = stream.read(limits.DIFF_SIZE).decode()
     except (OSError, UnicodeDecodeError):
         return None
     return None if "\0" in text else text

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from outgrow import limits
 from outgrow.workspace import git, in_use, placing
 from outgrow.workspace.changes import Edit, Entry
-from outgrow.workspace.places import parent, within
+from outgrow.workspace.places import opened, parent, within
 from outgrow.workspace.stage import OPAQUE, Stage
 
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
 _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag
+_LONGEST_PATH = 3_000  # near the kernel's limit, a secret could be neither found nor hidden
 _SET_ID = stat.S_ISUID | stat.S_ISGID
 
 
@@ -50,7 +51,11 @@ class Staged:
                 del self._new[layer.root]  # it was only offered
             if layer.private:
                 self._private |= {*self._old, *self._new} - known
-        if sum(min(s.st_size, s.st_blocks * 512) for s, _ in self._new.values()) > limits.STAGED_SIZE:
+        # Holes count too: they are read to compare files, and filled in a copy to another disk.
+        if (
+            sum(s.st_size for s, _ in self._new.values() if s.st_ino not in stage.stand_ins)
+            > limits.STAGED_SIZE
+        ):
             raise Unappliable(
                 stage.layers[0].root, f"would pass the limit of {limits.STAGED_SIZE:,} staged bytes"
             )
@@ -61,7 +66,8 @@ class Staged:
     def check_current(self) -> None:
         """Nothing may be replaced that has changed since the call began, nor a database that is open."""
         for edit in self.edits:
-            if edit.before and not edit.before.is_folder:
+            # A folder that was moved here meanwhile holds files that look old.
+            if edit.before and not (edit.before.is_folder and edit.after and edit.after.is_folder):
                 with suppress(PermissionError):
                     now = placing.status_of(edit.path)
                     if not now or not edit.before.matches(now) or self._is_newer(now):
@@ -82,6 +88,8 @@ class Staged:
 
     def _compare(self, path: str, staged: str, old: os.stat_result | None, replaced: bool) -> None:
         """`old` is None below anything but a real folder, so that no link is looked through."""
+        if len(os.fsencode(path)) > _LONGEST_PATH:
+            raise Unappliable(f"{path[:200]}…", "is too long a path")
         new = os.lstat(staged)
         was_folder = old is not None and stat.S_ISDIR(old.st_mode)
         if not stat.S_ISDIR(new.st_mode):
@@ -181,7 +189,7 @@ class Staged:
         status, staged = self._new[path]
         if not old or new.is_folder or (old.kind, old.mode) != (new.kind, new.mode):
             return False
-        if path.endswith("/index") and "/.git/" in path and new.kind == "file":
+        if git.is_index(path) and new.kind == "file":
             return git.is_same_index(path, staged)
         is_alike = (old.size, old.modified) == (new.size, new.modified) and status.st_nlink == 1
         return is_alike and not self._is_hidden(path) and _digest(path, old) == _digest(staged, new)
@@ -269,7 +277,7 @@ def _digest(path: str, entry: Entry) -> object:
     try:
         if entry.kind == "link":
             return os.readlink(path)
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with opened(path) as file:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError:
         return object()  # like nothing else

@@ -5,9 +5,9 @@ import os
 import signal
 import struct
 from contextlib import suppress
-from typing import BinaryIO
 
 from outgrow.workspace.changes import Edit
+from outgrow.workspace.places import is_on_network, opened
 
 _BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
 _LOG_HEAD, _FRAME_HEAD = struct.Struct(">8xI4x8s8x"), struct.Struct(">II8s8x")
@@ -25,7 +25,7 @@ def objection(edit: Edit) -> str:
 
 
 def is_database(path: str) -> bool:
-    with suppress(OSError), _opened(path) as file:
+    with suppress(OSError), opened(path) as file:
         return file.read(16) == b"SQLite format 3\0"
     return False
 
@@ -34,9 +34,9 @@ def is_checkpoint(database: str, staged: str) -> bool:
     """Whether the staged file is that database with its log written in, as closing it does after a read."""
     with (
         suppress(OSError, struct.error),
-        _opened(f"{database}-wal") as log,
-        _opened(database) as old,
-        _opened(staged) as new,
+        opened(f"{database}-wal") as log,
+        opened(database) as old,
+        opened(staged) as new,
     ):
         size, salt = _LOG_HEAD.unpack(log.read(_LOG_HEAD.size))
         if not 0 < size <= 1 << 16:
@@ -63,21 +63,12 @@ def is_checkpoint(database: str, staged: str) -> bool:
 def _is_held(path: str, lease: int) -> bool:
     """A read lease is granted only where nobody writes, and a write lease where nobody reads either."""
     try:
-        with _opened(path) as file:
+        with opened(path) as file:
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # by default, a broken lease ends the process
             fcntl.fcntl(file, fcntl.F_SETLEASE, lease)
     except OSError as error:
         # A network file system gives the same answer wherever it has no delegation.
-        return isinstance(error, BlockingIOError) and (lease == fcntl.F_WRLCK or _is_local(path))
+        return isinstance(error, BlockingIOError) and (
+            lease == fcntl.F_WRLCK or not is_on_network(os.lstat(path).st_dev)
+        )
     return False
-
-
-def _is_local(path: str) -> bool:
-    device = os.lstat(path).st_dev
-    with open("/proc/self/mountinfo", errors="surrogateescape") as mounts:
-        own = (line for line in mounts if line.split()[2] == f"{os.major(device)}:{os.minor(device)}")
-        return not any(line.partition(" - ")[2].startswith(("nfs", "cifs", "smb")) for line in own)
-
-
-def _opened(path: str) -> BinaryIO:
-    return open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")

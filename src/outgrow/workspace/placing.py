@@ -15,6 +15,7 @@ from typing import Any
 
 from outgrow.workspace import in_use
 from outgrow.workspace.changes import Edit, Entry
+from outgrow.workspace.places import opened
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 _NO_REPLACE, _HERE = 1, -100
@@ -194,7 +195,7 @@ def _copy(source: str, draft: str, target: str) -> None:
             os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
         else:
             with (
-                open(os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as old,
+                opened(source) as old,
                 open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as new,
             ):
                 shutil.copyfileobj(old, new)

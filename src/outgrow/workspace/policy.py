@@ -15,6 +15,7 @@ from outgrow.workspace.globs import Globs
 from outgrow.workspace.key_files import SECRET_NAMES, is_key_file
 from outgrow.workspace.key_files import is_secret_name as is_secret_name
 from outgrow.workspace.places import within
+from outgrow.workspace.project import linked_instructions
 
 # Under the user's home folder.
 _CREDENTIALS = """
@@ -95,9 +96,10 @@ class Policy:
         """Whether a link or a file there would stand in for one of such a place's folders."""
         return path in self._above_fixed
 
-    def instructs(self, path: str) -> bool:
-        """Whether it is, or leads to, instructions or a skill."""
-        return bool(_INSTRUCTING.search(path)) or within(path, [str(self.home.skills)])
+    def instructing(self, paths: Iterable[str]) -> set[str]:
+        """Those that are, or lead to, instructions or a skill."""
+        places = {str(self.home.skills), *linked_instructions(self.workspace, self.home.skills)}
+        return {path for path in paths if _INSTRUCTING.search(path) or within(path, places)}
 
     @cached_property
     def _above_fixed(self) -> frozenset[str]:

@@ -4,6 +4,8 @@ import os
 import stat
 from pathlib import Path
 
+from outgrow.workspace.places import entries, parent
+
 INSTRUCTIONS = "AGENTS.md"
 SKILLS = (".agents/skills", ".claude/skills")
 
@@ -19,6 +21,16 @@ def folders_of(workspace: Path) -> list[Path]:
             break
         folders.append(folder)
     return folders
+
+
+def linked_instructions(workspace: Path, skills: Path) -> set[str]:
+    """Where instructions and skills really lie, if a link leads there. `skills` holds the user's own."""
+    folders = folders_of(workspace)
+    shelves = [str(skills), os.path.expanduser(f"~/{SKILLS[0]}")]
+    shelves += (f"{folder}/{name}" for folder in folders for name in SKILLS)
+    each = [skill for shelf in shelves for skill in entries(shelf)]
+    named = (*(f"{f}/{INSTRUCTIONS}" for f in folders), *shelves, *each, *(f"{s}/SKILL.md" for s in each))
+    return set(map(os.path.realpath, filter(os.path.islink, (*named, *map(parent, shelves[1:])))))
 
 
 def project_of(workspace: Path) -> Path:

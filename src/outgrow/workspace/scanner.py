@@ -2,18 +2,20 @@
 
 A few folders are checked by their change time. The rest are watched with inotify, which costs nothing
 per call but takes the kernel some milliseconds to take down, so a small workspace does without it.
+So does a network disk, where inotify misses what other machines do.
 """
 
 import os
 import stat
 import time
 from collections import deque
+from functools import cache
 from typing import Literal, NamedTuple
 
 from outgrow.errors import OutgrowError
 from outgrow.workspace.inotify import Watcher
 from outgrow.workspace.key_files import is_key_file, is_secret_name, may_be_key_file
-from outgrow.workspace.places import parent, within
+from outgrow.workspace.places import is_on_network, parent, within
 from outgrow.workspace.policy import Policy
 
 Kind = Literal["secret", "repository", "environment"]
@@ -42,6 +44,7 @@ class SecretScanner:
         self._stamps: dict[str, object] = {}
         self._watcher: Watcher | None = None
         self._pending: deque[str] = deque()
+        self._is_on_network = cache(is_on_network)
         self.cancelled = False
 
     def search(self, roots: list[str]) -> dict[Kind, list[str]]:
@@ -92,11 +95,12 @@ class SecretScanner:
         self._folders[folder] = now
 
     def _keep_an_eye_on(self, folder: str) -> None:
-        if folder not in self._stamps and len(self._stamps) >= _POLLED:
+        stamp = _stamp(folder)
+        is_extra = folder not in self._stamps and len(self._stamps) >= _POLLED
+        if is_extra and stamp and not self._is_on_network(stamp[2]):
             self._watcher = self._watcher or Watcher()
             if self._watcher.watch(folder):
                 return
-        stamp = _stamp(folder)
         self._stamps[folder] = (
             stamp if not stamp or abs(time.time_ns() - stamp[1]) > _CLOCK_TICK else "unsure"
         )
@@ -155,9 +159,9 @@ def _is_another_users(folder: str) -> bool:
     return status.st_uid != 0 and not status.st_mode & stat.S_IXOTH and stat.S_ISDIR(status.st_mode)
 
 
-def _stamp(folder: str) -> tuple[int, int] | None:
+def _stamp(folder: str) -> tuple[int, int, int] | None:
     try:
         status = os.lstat(folder)
     except OSError:
         return None
-    return status.st_ino, status.st_ctime_ns
+    return status.st_ino, status.st_ctime_ns, status.st_dev

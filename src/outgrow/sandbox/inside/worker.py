@@ -42,7 +42,7 @@ class Worker:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._listener.setblocking(False)
         self._child_ended, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        self._condition = self._look()
+        self._condition, self._mounts = self._look(), _mount_table()
 
     def serve(self) -> None:
         port = self._listener.getsockname()[1]
@@ -76,7 +76,14 @@ class Worker:
             ended = _end_all()
         _drop_waiting(self._listener)
         discarded = dict(islice(self._left_behind(), _LEFT_BEHIND))
-        return {"status": status, "limit": limit, "discarded": discarded, "ended": ended}
+        remounted = _mount_table() != self._mounts
+        return {
+            "status": status,
+            "limit": limit,
+            "discarded": discarded,
+            "ended": ended,
+            "remounted": remounted,
+        }
 
     def _enter_stage(self, mounts: bytes, overlays: list[int]) -> None:
         """In the child, before it reads its task: the overlays, then the masks that those cover."""
@@ -132,7 +139,7 @@ class Worker:
     def _look(self) -> object:
         """What a call could change about this process, and the mounts, which a rename outside can undo."""
         return (
-            usage.read("/proc/self/mountinfo"),
+            _mount_table(),
             [resource.getrlimit(limit) for limit in _RLIMITS],
             (os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0), os.sched_getscheduler(0)),
             [
@@ -169,6 +176,10 @@ class Worker:
             os.symlink(target, link)
         for folder in self._scratch:
             os.utime(folder)
+
+
+def _mount_table() -> object:
+    return usage.read("/proc/self/mountinfo")
 
 
 def _mount_points(folder: str) -> set[str]:

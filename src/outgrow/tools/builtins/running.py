@@ -15,7 +15,7 @@ from outgrow.errors import OutgrowError
 from outgrow.library import imports, needs
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.questions import Question
-from outgrow.sandbox import Task, packages
+from outgrow.sandbox import Task, packages, system
 from outgrow.sandbox.programs import program
 from outgrow.tools.applying import Writer
 from outgrow.tools.confinement import Confinement, asked_upstream
@@ -84,7 +84,9 @@ class RunningTools:
             wanted += [f"read:{top}"] * bool(top)
             folders = (top, git.shared_folder(top or str(self._workspace)))
             task = replace(
-                task, environment=_git_identity(), write_to=tuple(map(Path, filter(None, folders)))
+                task,
+                environment=_git_identity(str(self._workspace)),
+                write_to=tuple(map(Path, filter(None, folders))),
             )
         result = self._run_script(run, task, wanted, "run_bash", command)
         ending = f"exit code {result.value}" if result.ok else result.text
@@ -152,16 +154,17 @@ class RunningTools:
         return any((self._workspace / path).is_file() for path in (f"{name}.py", f"{name}/__init__.py"))
 
 
-def _git_identity() -> dict[str, str]:
+def _git_identity(workspace: str) -> dict[str, str]:
     """Who the user is, and no more of ~/.gitconfig, which can hold tokens."""
     import subprocess
 
+    command = [system.program("git", workspace), "config", "--global", "--includes"]
     found: dict[str, str] = {}
     for key, variables in (
         ("user.name", ("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME")),
         ("user.email", ("EMAIL",)),
     ):
         with suppress(OSError, subprocess.CalledProcessError):
-            value = subprocess.check_output(["git", "config", "--global", "--includes", key], cwd="/")
+            value = subprocess.check_output([*command, key], cwd="/")
             found |= dict.fromkeys(variables, os.fsdecode(value).strip())
     return found
