@@ -83,6 +83,14 @@ def test_a_blind_model_answers_without_the_image_and_both_are_told(server, asker
     assert f"{unlisted} cannot see images" in notice.text
 
 
+@pytest.mark.parametrize("blind", [True, False])
+def test_ollama_behind_the_openai_api_is_asked_whether_its_model_sees(server, asker, blind):
+    server.openai_is_ollama, server.blind = True, {"unlisted"} if blind else set()
+    user = asker("openai:unlisted")
+    user.ask(showing(RED))
+    assert (sent(server), len(user.seen(Notice))) == (([0], 1) if blind else ([1], 0))
+
+
 def test_blindness_is_found_and_announced_once(server, asker, unlisted):
     server.blind = {"unlisted"}
     user = asker(unlisted)

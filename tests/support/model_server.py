@@ -68,6 +68,7 @@ class ModelServer:
         self.pieces = pieces  # how many events a reply's text is cut into
         self.respond = None
         self.requests = []
+        self.openai_is_ollama = False  # whether OpenAI's SDK finds Ollama's own API here too
         self.installed = None  # the models that Ollama has; None is all of them
         self.blind = set()  # the models that take no images, without a provider's prefix
         self.count_tokens = lambda text: len(text.encode(errors="replace")) // 4 + 1
@@ -218,7 +219,9 @@ class _Handler(BaseHTTPRequestHandler):
         return self.owner.installed is None or model in self.owner.installed
 
     def _manage(self, model):
-        if self.path == "/api/show" and self._installed(model):
+        if self.headers["User-Agent"].startswith("OpenAI") and not self.owner.openai_is_ollama:
+            self._json(404, {"error": {"message": "Unknown URL"}})
+        elif self.path == "/api/show" and self._installed(model):
             vision = [] if model in self.owner.blind else ["vision"]
             self._json(200, {"model_info": {}, "capabilities": ["completion", "tools", *vision]})
         elif self.path == "/api/show":

@@ -14,6 +14,7 @@ import truststore
 from msgspec import Struct
 from msgspec.structs import replace
 
+from outgrow import limits
 from outgrow.events import NativeCall
 from outgrow.models import adapter, transport
 from outgrow.models.adapter import Endpoint, Piece, ProviderError, Query
@@ -97,6 +98,10 @@ class _Chunk(Struct):
     usage: _Usage | None = None
 
 
+class _Shown(Struct):
+    capabilities: list[str]
+
+
 class Adapter:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -137,6 +142,16 @@ class Adapter:
         list(self.stream(Query(model, Prompt("", [Message("user", "Hi")]), reply_tokens=16)))
 
     def sees(self, model: str) -> bool | None:
+        # The server may be Ollama, which drops images without a word. Its own API, beside this one, tells.
+        with suppress(openai.APIError, httpx2.HTTPError, *adapter.GARBLED):
+            shown = self._client.post(
+                str(self._client.base_url.join("../api/show")),
+                body={"model": model},
+                options={"timeout": transport.allow(limits.RECHECK_TIME)},
+                cast_to=object,
+            )
+            if capabilities := msgspec.convert(shown, _Shown).capabilities:
+                return "vision" in capabilities
         return None
 
     def _post(self, query: Query) -> openai.Stream[object]:
