@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -144,7 +145,7 @@ def test_nothing_of_a_result_is_lost(odd):
     for part in ("plain", "[note://1]\nembedded", "https://shop.test/report: report, last year's"):
         assert part in seen.text
     assert [image.content for image in seen.images] == [odd_mcp_server.PNG]
-    assert Path(seen.text.split()[-1].rstrip("]")).read_bytes() == b"%PDF\0"
+    assert Path(seen.text.split()[-1].rstrip("]")).read_bytes() == b"%PDF\xff\0"
     totals = agent.call("odd__totals")
     assert (totals.value, totals.printed) == ({"sum": 3, "of": 2}, "Two were late")
 
@@ -188,6 +189,21 @@ def test_an_invalid_arguments_error_does_not_restart_the_server(odd, tmp_path):
     assert refused.failure == "arguments" and "is past" in refused.text and "odd__picky()" in refused.text
     assert agent.call("odd__get_item").ok
     assert (tmp_path / "starts").read_text().count("started") == 1
+
+
+def test_a_result_that_breaks_its_servers_schema_arrives_and_restarts_nothing(odd, tmp_path):
+    agent = odd()
+    assert agent.call("odd__sloppy").value == {"count": "many"}
+    assert agent.call("odd__get_item").ok
+    assert (tmp_path / "starts").read_text().count("started") == 1
+
+
+def test_a_kept_file_that_is_not_text_is_shown_by_its_path(world, odd):
+    def show(request):
+        return f"[SHOW {re.search(r'result-[0-9]+[.]pdf', request.last)[0]}]"
+
+    world.script("[TOOL: odd__everything()]", show)
+    assert Path(odd().run("fetch it").answer).read_bytes() == b"%PDF\xff\0"
 
 
 def test_an_entry_copied_from_gemini_cli_is_honoured(world, odd, tmp_path):

@@ -47,7 +47,7 @@ EVERYTHING = [
     types.ImageContent(data=encoded(PNG), mime_type="image/png"),
     types.EmbeddedResource(
         resource=types.BlobResourceContents(
-            uri="note://2", blob=encoded(b"%PDF\0"), mime_type="application/pdf"
+            uri="note://2", blob=encoded(b"%PDF\xff\0"), mime_type="application/pdf"
         )
     ),
 ]
@@ -56,7 +56,9 @@ EVERYTHING = [
 async def list_tools(context, params):
     plain = [types.Tool(name=name, input_schema={"type": "object"}) for name in NAMES + OTHERS]
     order = types.Tool(name="order", description="Place an order", input_schema={"type": "object", **ORDER})
-    return types.ListToolsResult(tools=[order, *plain])
+    counted = {"type": "object", "properties": {"count": {"type": "integer"}}}
+    sloppy = types.Tool(name="sloppy", input_schema={"type": "object"}, output_schema=counted)
+    return types.ListToolsResult(tools=[order, sloppy, *plain])
 
 
 async def call_tool(context, params):
@@ -67,6 +69,8 @@ async def call_tool(context, params):
     if params.name == "totals":
         said = [types.TextContent(text=text) for text in ('{"sum": 3, "of": 2}', "Two were late")]
         return types.CallToolResult(content=said, structured_content={"sum": 3, "of": 2})
+    if params.name == "sloppy":
+        return types.CallToolResult(content=[], structured_content={"count": "many"})
     if params.name == "slow":
         await anyio.sleep_forever()
     where = [str(Path.cwd()), sys.argv[1:], os.environ.get("GIVEN")]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.sandbox.inside.reading import shapes
-from outgrow.text import counted, one_line
+from outgrow.text import counted, encodable, one_line
 from outgrow.tools.attachments import Attachments
 from outgrow.tools.result import ToolResult
 
@@ -41,16 +41,20 @@ def observed(result: ToolResult, attachments: Attachments) -> ToolResult:
         result.printed and f"[It printed:]\n{fitted(result.printed)}",
         result.note,
     ]
-    return replace(result, text="\n".join(filter(None, parts)) or "[no output]", stored=tuple(stored))
+    text = encodable("\n".join(filter(None, parts)))
+    return replace(result, text=text or "[no output]", stored=tuple(stored))
 
 
 def expanded(answer: str, last: str, folder: Path, wrap: Callable[[str], str] = str) -> str:
     """The answer, with each [SHOW] replaced by the result that it stands for."""
 
     def whole(found: re.Match[str]) -> str:
-        if found[1] and not (folder / found[1]).is_file():
+        try:
+            text = (folder / found[1]).read_bytes().decode() if found[1] else last
+        except OSError:
             return f"({found[1]} is no longer kept)"
-        text = (folder / found[1]).read_bytes().decode() if found[1] else last
+        except UnicodeDecodeError:
+            return str(folder / found[1])
         starts_line = answer[: found.start()][-1:] in ("", "\n")
         return ("" if starts_line else "\n") + wrap(text) if "\n" in text.strip() or starts_line else text
 

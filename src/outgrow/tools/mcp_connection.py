@@ -102,7 +102,8 @@ class Connection:
                         command=server.command, args=list(server.args), env=server.env, cwd=server.cwd or None
                     )
                     transport = stdio_client(launch, stack.enter_context(os.fdopen(descriptor, "w")))
-                client = await stack.enter_async_context(mcp.Client(transport))
+                # A result that breaks its server's own schema is still what came of the call.
+                client = await stack.enter_async_context(mcp.Client(transport, validate_tool_results=False))
                 cursor = None
                 while len(self.tools) < limits.MCP_TOOLS:
                     page = await client.list_tools(cursor=cursor)
