@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from outgrow import limits
-from outgrow.text import one_line
+from outgrow.text import encodable, one_line
 
 _SPACE = re.compile(r"\s*")
 # No possessive group, here or elsewhere: before 3.11.5 Python matches those wrongly.
@@ -245,7 +245,9 @@ def spelled_call(name: str, args: Iterable[Any], kwargs: Mapping[str, Any]) -> s
 def as_json(value: Any) -> Any:
     """A literal in the form in which it can be saved: what JSON lacks becomes a list or text."""
     if isinstance(value, dict):
-        return {key if isinstance(key, str) else repr(key): as_json(item) for key, item in value.items()}
+        return {as_json(k) if isinstance(k, str) else repr(k): as_json(item) for k, item in value.items()}
     if isinstance(value, list | tuple | set):
         return [as_json(item) for item in value]
-    return value if value is None or isinstance(value, str | int | float) else repr(value)
+    if isinstance(value, str):
+        return encodable(value)
+    return value if value is None or isinstance(value, int | float) else repr(value)

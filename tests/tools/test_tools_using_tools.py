@@ -150,3 +150,10 @@ def test_an_export_that_reads_documents_takes_the_reader_along(world):
 def test_a_stored_tool_keeps_a_name_that_is_now_a_built_in_one(world):
     world.tool("run_python", "code: str", "return 'mine'")
     assert world.run('[TOOL: run_python("1")]', echo).answer.endswith("mine")
+
+
+def test_a_file_name_that_is_not_utf_8_reaches_another_tool_and_the_trace(world):
+    world.file("caf\udce9.txt", "four")
+    world.tool("size", "path: str", "return len(open(path).read())")
+    result = world.run(script("import os\nfrom tools import size\nsize(*os.listdir())"), "[SHOW]")
+    assert (result.answer, result.calls[-1].arguments) == ("4", {"path": "caf\\udce9.txt"})
