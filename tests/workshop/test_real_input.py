@@ -470,3 +470,17 @@ def test_a_service_that_pages_by_a_header_can_be_tested(world):
         "    http('http://shop.test/2', [3])\n    assert tool_func() == 3"
     )
     world.build(tool_source("orders", "", body, permissions={"network": ["shop.test"]}), tests)
+
+
+def test_an_argument_named_code_is_not_taken_for_a_script(world):
+    world.tool("status_text", "code: int", "return 'Not Found'")
+    world.script(coder=[FACTORIAL], tester=[FACTORIAL_TESTS])
+    assert world.run("[TOOL: status_text(404)]", CREATE, "Done.").status == "success"
+    assert "status_text(code=404) gave" in world.asked("tester")[0].last
+
+
+def test_a_first_call_that_never_began_is_not_said_to_have_taken_effect(world):
+    source = FACTORIAL + "tool_permissions = {'secrets': ['SHOP_TOKEN']}" + first_call(n=3)
+    world.script(coder=[source], tester=[FACTORIAL_TESTS])
+    answer = world.run(CREATE, echo, allow="secret:SHOP_TOKEN").answer
+    assert "SHOP_TOKEN is not set" in answer and "taken effect" not in answer

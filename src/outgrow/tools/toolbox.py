@@ -145,7 +145,8 @@ class Toolbox:
                 f"{error}. The signature is {tool.signature}{advice}", "arguments", repeatable=True
             )
         except ToolFailure as failure:
-            result = ToolResult(str(failure), failure.kind, repeatable=failure.kind == "declined")
+            never_began = failure.kind == "declined" or run.draft is not None
+            result = ToolResult(str(failure), failure.kind, repeatable=never_began)
         while run.reasons and not run.caller:
             result = replace(result, text=f"{result.text}\nThe user's reason: {run.reasons.pop(0)}")
         return result

@@ -105,7 +105,7 @@ def _add_chat(brief: Brief, run: Run) -> None:
     ]
     for act in acts[-limits.BRIEFED_RESULTS :]:
         arguments = dict(act.call.arguments)
-        if code := arguments.pop("code", ""):
+        if act.is_script and (code := arguments.pop("code", "")):
             brief.for_coder.append(
                 f"A script that was run:\n{fenced(truncate_middle(code, limits.SAMPLE_CHARS))}"
             )
