@@ -166,6 +166,20 @@ def test_scripts_are_compared_by_what_they_give_and_replay_changes_nothing(
     assert (learned(agent), numbers.read_text()) == (["A rule."] * adopted, "1000\n234\n")
 
 
+def test_replay_leaves_a_tools_own_state_as_it_was(world, agent, reflect):
+    def scripter(request):
+        if request.last != "take a ticket":
+            return orchestrator(request)
+        return script("from tools import ticket\n" + "# again\n" * ("A rule." in request.system) + "ticket()")
+
+    body = "import os\nwith open(os.environ['TOOL_STATE'] + '/n', 'a') as n:\n"
+    world.tool("ticket", "", body + "    n.write('x')\n    return n.tell()")
+    world.otherwise["orchestrator"] = scripter
+    assert agent.run("take a ticket").answer == "It is 1."
+    reflect(add_rules=["A rule."])
+    assert agent.call("ticket").value == 2
+
+
 def test_an_edit_that_stops_tools_being_made_is_caught_with_none_on_record(world, agent, reflect):
     def maker(request):
         wanted = "Make yourself" in request.last and "Make do." not in request.system

@@ -56,8 +56,7 @@ class Recall:
         asking = run.turn.start.trace_id if run.turn else ""
         if asking:  # it may have begun in another folder
             chats.setdefault((this := self._chats.holding(asking)).id, this)
-        rules = (f"[rule {rule.id}] {rule.text}" for rule in self._rulebook.in_force())
-        unseen = [line for line in rules if line.partition("] ")[2] not in run.rules]
+        unseen = [f"[rule {r.id}] {r.text}" for r in self._rulebook.in_force() if r.text not in run.rules]
         return "\n".join(search(chats.values(), query, asking, unseen)) or "[nothing found: try other words]"
 
     def _may_be_anothers(self, run: Run, everywhere: bool) -> bool:

@@ -26,12 +26,15 @@ class NoGrants(Grants):
 
 def rerun(run: Run, toolbox: Toolbox, call: Call) -> ToolResult:
     grants = NoGrants(toolbox.confinement.home, toolbox.access.workspace, toolbox.registry, ())
+    # A dry run, since a tool needs no grant to change its own state.
+    harmless = replace(run, grants=grants, user=None, sink=lambda event: None, dry_run=True)
     try:
-        return toolbox.call(replace(run, grants=grants, user=None, sink=lambda event: None), call)
+        result = toolbox.call(harmless, call)
     except Halt as halt:
         if halt.status != "human_handoff":
             raise
         return ToolResult(halt.reason, "denied")
+    return ToolResult("It changes files.", "denied") if result.changes else result
 
 
 def yielded(run: Run, toolbox: Toolbox, act: Act, turn: Turn) -> Gist | None:
