@@ -293,9 +293,9 @@ class Agent:
 
     def _news_of_undo(self, run: Run) -> list[str]:
         """Earlier turns tell of changes that the user may since have taken back."""
+        before, self._undone = self._undone, run.changes.undone_requests()
         if not self.memory.length:
             return []
-        before, self._undone = self._undone, run.changes.undone_requests()
         return [
             f"[The user undid the changes to files of {each}]" for each in self._undone if each not in before
         ] + [
@@ -310,6 +310,7 @@ class Agent:
         self.chat, self.memory, self._attachments = chat, Memory(), Attachments(self.home, chat.id)
         self._undone = []
         self.sandbox.attachments = self._attachments.folder
+        self._undone = []
         self.grants.begin_chat()
 
     def _run(self, budget: Budget, request: str = "") -> Run:

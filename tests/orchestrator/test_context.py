@@ -167,3 +167,12 @@ def test_a_file_named_with_an_at_sign_comes_with_the_request(world):
     world.file(".env", "TOKEN=hunter2")
     world.run("ok", request="compare @notes.txt, @.env and @nobody")
     assert "buy milk" in world.asked()[0].last and "hunter2" not in world.asked()[0].text
+
+
+def test_what_was_undone_before_a_chat_began_is_no_news_in_it(world):
+    world.run("[TOOL: write_file('a.txt', 'a')]", "Done.", request="write a", allow="write")
+    assert "Undid" in world.cli("undo").stdout
+    agent = world.agent()
+    world.script("Hello.", "Hello again.")
+    assert [agent.run(request).status for request in ("hello", "and again")] == ["success"] * 2
+    assert "write a" not in world.asked()[-1].text
