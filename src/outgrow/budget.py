@@ -34,7 +34,7 @@ class Budget:
             if getattr(left, kind) < 0 or (getattr(left, kind) == 0 and kind != "dollars"):
                 raise Halt(
                     "budget_exhausted",
-                    f"The budget of {getattr(self.allowance, kind):g} {kind} is spent. "
+                    f"The budget for {kind} ({getattr(self.allowance, kind):g}) is spent. "
                     f"Raise it with --max-{kind}, or budget.{kind} in config.json.",
                 )
 
