@@ -214,6 +214,8 @@ def test_earlier_chats_of_this_project_are_found_and_those_of_others_only_by_com
         ("remove a tool", "tools remove"),
         ("forget a remembered fact", "rules remove"),
         ("run it from cron", "outgrow run"),
+        ("give a tool an API token", "secret:NAME"),
+        ("can you read Excel files", "xlsx"),
     ],
 )
 def test_the_agent_finds_how_it_works_in_its_manual(world, question, answer):
