@@ -1,4 +1,4 @@
-"""What happens during a request. The terminal, `--json`, traces and resume all read this one stream."""
+"""What happens during a request. The terminal shows it, and traces and resume read the `Saved` part."""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Every limit on size, time and count. Sizes are bytes and times seconds unless the name says otherwise."""
+"""The main limits on size, time and count. Sizes are bytes and times seconds unless named otherwise."""
 
 KIB = 1024
 MIB = 1024 * KIB
