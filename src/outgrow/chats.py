@@ -22,7 +22,7 @@ from outgrow.workspace.project import project_of
 
 _SAVED = get_args(Saved)
 _REQUEST_LINE = b'\n{"event":"RequestStarted"'
-_TALK_LINES = (b'{"event":"RequestStarted"', b'{"event":"RequestEnded"')
+_TALK_LINES = (b'{"event":"RequestStarted"', b'{"event":"Corrected"', b'{"event":"RequestEnded"')
 
 
 class Chat:

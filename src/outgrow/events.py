@@ -149,7 +149,6 @@ class Printing(Event, frozen=True):
 class FilesChanged(Event, frozen=True):
     """A call's changes have been made. Never saved: the undo journal holds them."""
 
-    summary: str
     written: tuple[str, ...]  # the paths of the files that it created or changed
     unseen: str = ""  # a diff or a list of the changes, if there is a user who was not asked
 
@@ -166,7 +165,16 @@ class CallFinished(Event, frozen=True):
 
 class BuildProgressed(Event, frozen=True):
     stage: Literal[
-        "looking", "coding", "checking", "testing", "trying", "failed", "admitted", "reused", "refused"
+        "repairing",
+        "looking",
+        "coding",
+        "checking",
+        "testing",
+        "trying",
+        "failed",
+        "admitted",
+        "reused",
+        "refused",
     ]
     summary: str
     detail: str = ""  # code, tests or failures

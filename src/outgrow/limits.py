@@ -54,6 +54,12 @@ LISTED_CHANGES = 15  # in a question; the rest are a key away
 DIFF_SIZE = 1 * MIB
 SEARCHED_FOR_MASKS = 32 * MIB  # of one call's text files, each of at most DIFF_SIZE
 
+# The terminal
+LIVE_LINES = 8  # of a running call's output
+DIFF_LINES = 24  # of a change that was not asked about
+NAMED_FILES = 6  # of those that a request wrote
+OFFERED_CHATS = 9  # by /resume
+
 # Reading, previews and search
 SCANNED_SIZE = 20 * MIB  # a larger file is previewed from samples
 OUTLINE_CHARS = 1_800  # a preview without contents; an ordinary table needs a quarter of it

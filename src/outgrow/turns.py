@@ -62,6 +62,7 @@ class Turn(Struct):
     result: Result | None = None
     previews: str = ""
     previewed: tuple[str, ...] = ()
+    corrections: list[Corrected] = field(default_factory=list)  # of all its steps
 
     @property
     def acts(self) -> list[Act]:
@@ -71,10 +72,6 @@ class Turn(Struct):
     def uses(self) -> list[Act]:
         """Its acts, with a build standing for the first call of what it built, or else for nothing."""
         return [use for act in self.acts for use in (act.first_call if act.call.action == CREATE else [act])]
-
-    @property
-    def corrections(self) -> list[Corrected]:
-        return [each for step in self.steps for each in step.corrections]
 
     @property
     def words(self) -> str:
@@ -99,8 +96,10 @@ class Turn(Struct):
                 self.previews, self.previewed = event.text, event.names
             case Decided():
                 self.steps.append(Step(event))
-            case Corrected() if self.steps:
-                self.steps[-1].corrections.append(event)
+            case Corrected():
+                self.corrections.append(event)
+                for step in self.steps[-1:]:  # a search reads a chat without its steps
+                    step.corrections.append(event)
             case CallStarted():
                 (acts[-1].inner if event.parent and acts else acts).append(Act(event))
             case CallFinished() if acts:

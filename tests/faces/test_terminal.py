@@ -3,24 +3,7 @@ import re
 import pytest
 
 from tests.support.model_server import KEY, dropped, per_minute_429, stall
-from tests.support.terminal import Terminal
 from tests.support.world import echo
-
-
-@pytest.fixture
-def open_chat(world):
-    terminals = []
-
-    def open_chat(*arguments, env=None, **size):
-        terminals.append(
-            Terminal(arguments, world.workspace, world.env | {"TERM": "xterm"} | (env or {}), **size)
-        )
-        return terminals[-1]
-
-    yield open_chat
-    for terminal in terminals:
-        terminal.process.close(force=True)
-        assert b"Traceback" not in terminal.raw
 
 
 def test_a_pasted_block_is_one_message_and_lines_can_be_typed_too(world, open_chat):

@@ -46,7 +46,7 @@ class TestOld(unittest.TestCase):
 """
     assert problems(prove(DOUBLE, tests)) == {
         "test_sum[1-2]": "",
-        "test_sum[3-4]": "assert 6 == 4\n +  where 6 = tool_func(3)",
+        "test_sum[3-4]": "got 6, expected 4\nassert 6 == 4\n +  where 6 = tool_func(3)",
         "test_none": "TypeError: unsupported operand type(s) for *: 'int' and 'NoneType'",
         "TestOld::test_wrong": "2 != 3",
         "TestOld::test_right": "",

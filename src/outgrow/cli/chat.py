@@ -13,6 +13,9 @@ from outgrow import config, limits
 from outgrow.cli.session import EXIT_CODES, Session
 from outgrow.errors import OutgrowError
 from outgrow.terminal.chat import ChatLoop, greet
+from outgrow.terminal.keyboard import Keyboard
+from outgrow.terminal.screen import is_terminal
+from outgrow.terminal.switching import known_models
 from outgrow.text import truncate_middle
 
 Attempt = Callable[[Sequence[str], Session], int]  # runs one command line
@@ -32,13 +35,17 @@ _SHARED = (
 )
 _OWN = {
     "ask": "Put a request, or the last one again, to the model and not to a route.",
+    "model": "Show the models, or name one for every role until you leave. `default` goes back.",
+    "resume": "Go on with an earlier chat: choose one of this folder's, or give an id.",
     "clear": "Start a new chat.",
     "help": "Show this.",
     "quit": "Leave. So does Ctrl-D.",
 }
 _KEYS = """
 Alt-Enter or a closing \\ starts a new line. Tab completes commands, tools and @file.
-Ctrl-R searches history. Ctrl-C stops a reply or a tool. /trace --full gives the details."""
+Ctrl-R searches history. Ctrl-C stops a reply or a tool. /trace --full gives the details.
+What you type while it works goes to the model at its next step.
+!COMMAND runs in your own shell, outside the sandbox. The model sees none of it."""
 
 
 class _SlashCommands:
@@ -72,6 +79,10 @@ class _SlashCommands:
 
     def suggest(self, line: str) -> list[str]:
         *words, partial = line[1:].split(" ")
+        if words == ["model"]:
+            return [
+                name for name in ("default", *known_models(self._session.agent)) if name.startswith(partial)
+            ]
         if not words:
             return [f"/{name}" for name in (*_SHARED, *_OWN) if name.startswith(partial)]
         found = ShellComplete(self._root, {"obj": self._session}, "/", "").get_completions(words, partial)
@@ -81,6 +92,7 @@ class _SlashCommands:
 def chat(context: click.Context, attempt: Attempt) -> None:
     session = context.ensure_object(Session)
     session.chatting = True
+    session.keyboard = Keyboard() if is_terminal(sys.stdin) and is_terminal(sys.stdout) else None
     agent = session.agent
     if session.attended and sys.stdout.isatty() and agent.models.missing_key():
         from outgrow.cli.work import demo
@@ -96,5 +108,7 @@ def chat(context: click.Context, attempt: Attempt) -> None:
     greet(agent)
     for news in agent.jobs.store.take_news():
         session.screen.line(truncate_middle(news, limits.INLINE_CHARS), "yellow")
-    loop = ChatLoop(agent, lambda: session.screen, _SlashCommands(context, session, attempt))
+    loop = ChatLoop(
+        agent, lambda: session.screen, _SlashCommands(context, session, attempt), session.keyboard
+    )
     context.exit(EXIT_CODES[loop.run()])

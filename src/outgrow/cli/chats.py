@@ -46,12 +46,13 @@ def show(session: Session, chat_id: str) -> None:
     from outgrow.turns import turns_of
 
     for turn in turns_of(session.agent.chats.find(chat_id).events()):
-        calls = [f"  > {act.call.in_brief(100)}{' (failed)' * (not act.ok)}" for act in turn.acts]
+        lines = [f"[{turn.start.trace_id}]", f"You: {turn.start.request}"]
+        for step in turn.steps:
+            lines += [f"  > {act.call.in_brief(100)}{' (failed)' * (not act.ok)}" for act in step.acts]
+            lines += [f"You: {correction.text}" for correction in step.corrections]
         result = turn.result
         ending = (result.answer or f"{result.status}: {result.reason}") if result else "(unfinished)"
-        session.out(
-            "\n".join([f"[{turn.start.trace_id}]", f"You: {turn.start.request}", *calls, f"{ending}\n"])
-        )
+        session.out("\n".join([*lines, f"{ending}\n"]))
 
 
 @click.command()

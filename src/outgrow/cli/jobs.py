@@ -100,7 +100,10 @@ def run(session: Session, name: str, scheduled: bool) -> int:
     from outgrow.agent import Agent
     from outgrow.jobs.running import JobRun
 
-    result, news = JobRun(_store(), name, lambda folder: Agent(workspace=folder)).perform(scheduled=scheduled)
+    show = session.screen.handle if session.attended else None
+    job = JobRun(_store(), name, lambda folder: Agent(workspace=folder, on_event=show))
+    result, news = job.perform(scheduled=scheduled)
+    session.rest()
     if scheduled:
         if news:
             session.out(news)

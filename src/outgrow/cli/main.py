@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -59,7 +60,7 @@ def attempt(arguments: Sequence[str], session: Session) -> int:
                 raise click.UsageError(f"The argument {garbled} is not UTF-8. Check the terminal's encoding.")
             return outgrow.main(list(arguments), "outgrow", obj=session, standalone_mode=False) or 0
         finally:
-            session.rest()
+            session.end_command()
     except click.ClickException as error:
         error.show(shown := io.StringIO())
         click.echo(visible(shown.getvalue()), err=True, nl=False)
@@ -78,23 +79,45 @@ def attempt(arguments: Sequence[str], session: Session) -> int:
 
 
 def _report(status: str, reason: str) -> int:
-    click.echo(visible(f"{status}: {reason}"), err=True)
+    with suppress(OSError):
+        click.echo(visible(f"{status}: {reason}"), err=True)
     return EXIT_CODES[status]
+
+
+def _make_up_for_what_is_missing() -> None:
+    """A closed stream becomes /dev/null, and so keeps the next file that is opened from taking its number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if os.path.expanduser("~") == "~":  # noqa: PTH111
+        os.environ["HOME"] = "/nonexistent"
+
+
+def _drop_what_cannot_be_written() -> None:
+    """Or Python would try once more as it exits, and complain."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Start-up makes many objects and next to no garbage.
     gc.set_threshold(100_000)
-    for stream in (sys.stdin, sys.stdout):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _make_up_for_what_is_missing()
     session = Session()
 
     def terminate(number: int, frame: object) -> NoReturn:
         session.interrupted = True
+        signal.signal(number, signal.SIG_IGN)  # a hang-up comes from the shell too
         sys.exit(128 + number)  # rather than dying on the spot, so that piped input is cleared away
 
-    signal.signal(signal.SIGTERM, terminate)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, terminate)
     try:
         try:
             # As UTF-8, whatever the locale claims.
@@ -102,11 +125,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             code = attempt([word.decode(errors="surrogateescape") for word in given], session)
         finally:
             session.close()
-        sys.stdout.flush()
     except KeyboardInterrupt:
         code = _INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = _PIPE_CLOSED
+    finally:
+        _drop_what_cannot_be_written()
     gc.freeze()  # the last collection would only walk what is about to vanish
     sys.exit(code)

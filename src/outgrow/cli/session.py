@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from outgrow.agent import Agent
     from outgrow.events import Event
     from outgrow.questions import Answer, Question, Refusal
+    from outgrow.terminal.keyboard import Keyboard
     from outgrow.terminal.screen import Screen
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,6 +28,7 @@ class Session:
         self.resume: str | None = None
         self.attended = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
         self.chatting = False
+        self.keyboard: Keyboard | None = None  # of a chat on a terminal
         self.interrupted = False
 
     @cached_property
@@ -54,7 +56,7 @@ class Session:
             return Screen()
         from outgrow.terminal.live import LiveScreen
 
-        return LiveScreen(chat=self.chatting)
+        return LiveScreen(chat=self.chatting, keyboard=self.keyboard)
 
     @property
     def started(self) -> bool:
@@ -84,6 +86,11 @@ class Session:
     def rest(self) -> None:
         if "screen" in vars(self):
             self.screen.rest()
+
+    def end_command(self) -> None:
+        self.rest()
+        if "screen" in vars(self) and sys.stderr.isatty():
+            self.screen.name_files()
 
     def close(self) -> None:
         if self.started:

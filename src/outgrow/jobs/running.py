@@ -18,7 +18,9 @@ from outgrow.events import (
     CallSummary,
     Emit,
     Event,
+    FilesChanged,
     Notice,
+    Printing,
     RequestEnded,
     RequestStarted,
     Result,
@@ -116,12 +118,15 @@ class JobRun:
 
         def sink(event: Event) -> None:
             save(event)
+            if isinstance(event, Printing | FilesChanged):
+                hosts_sink(event)
             if isinstance(event, CallFinished):
                 finished.append(event)
 
         for secret in needs.values("secret", job.grants):
             host.keys.secret(secret)  # masked, wherever it turns up
         run = host.begin(seconds=limits.TOOL_TIME_MAX)
+        hosts_sink = run.sink
         changes = UndoJournal(self._store.home, toolbox.access.workspace, scope=job.name)
         run = replace(
             run, grants=_JobGrants(self._store, job, toolbox), sink=sink, user=None, changes=changes

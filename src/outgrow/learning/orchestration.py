@@ -70,7 +70,7 @@ class OrchestrationCheck:
     def _agreements(self, turns: list[Turn]) -> Iterator[tuple[str, Example]]:
         calls = hooks.routes(self._sandbox, self._source, [turn.start.request for turn in turns])
         for turn, call in zip(turns, calls, strict=True):
-            if not call:
+            if not call or turn.corrections:  # the request alone did not decide what was done
                 continue
             if not self._toolbox.may_route(self._run, call):
                 raise InvalidCode(f"{one_line(call.tag, 64)} is not a valid call of a tool with no grants")

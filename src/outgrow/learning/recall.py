@@ -77,7 +77,7 @@ def search(chats: Iterable[Chat], query: str, but: str = "", more: Iterable[str]
         if turn.start.trace_id != but
         for speaker, text in (
             ("Agent", turn.result.answer if turn.result else ""),
-            ("User" if turn.is_typed else "Pasted", turn.start.request),
+            ("User" if turn.is_typed else "Pasted", turn.words),
         )
         for passage in _PASSAGE.findall(" ".join(text.split()))
     } | dict.fromkeys(more, "")

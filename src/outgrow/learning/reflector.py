@@ -23,7 +23,7 @@ from outgrow.text import counted, digest, fenced, one_line, truncate_middle
 from outgrow.tools.run import Run
 from outgrow.turns import Act, Turn
 
-PASSING_FAILURES = ("network", "halted")  # they say nothing about the tool
+PASSING_FAILURES = ("network", "halted", "interrupted")  # they say nothing about the tool
 _LISTS = ("add_rules", "drop_rules", "build")
 _FAILURES = {
     "raised": "it raised an exception",
@@ -36,6 +36,7 @@ _FAILURES = {
     "refused": "no draft passed its tests",
     "failed": "it reported a failure, such as a non-zero exit code",
     "halted": "the request ended here",
+    "interrupted": "the user stopped it",
     "unknown": "there is no such tool",
     "arguments": "its arguments did not fit",
 }
@@ -81,10 +82,12 @@ def lessons_in(turns: Sequence[Turn]) -> list[str]:
         assert turn.result
         failures = {act.failure for act in turn.acts} - {"", *PASSING_FAILURES}
         recurs = bool(turn.uses) and jobs[_job(turn)] >= limits.RECURRENCES
-        is_talk = turn.is_typed and (not turn.acts or not turn.start.trace_id.endswith(".1"))
+        is_talk = turn.is_typed and (
+            not turn.acts or turn.corrections or not turn.start.trace_id.endswith(".1")
+        )
         settled = turn.result.routed or not turn.steps or (_job(turn) == ("remember",) and not failures)
         if not settled and (failures or turn.result.status != "success" or is_talk or recurs):
-            words = re.sub(r"\d+", "0", folded(turn.start.request)) if turn.is_typed else ""
+            words = re.sub(r"\d+", "0", folded(turn.words)) if turn.is_typed else ""
             outcome = (*_job(turn), *sorted(failures), turn.result.status, str(recurs))
             lessons.append(digest(turn.start.workspace, words, *outcome))
     return lessons
@@ -165,7 +168,7 @@ def _named(tool: Tool) -> str:
 
 def _retold(turn: Turn) -> str:
     assert turn.result
-    request = turn.start.request if turn.is_typed else ""
+    request = turn.words if turn.is_typed else ""
     acts = [each for act in turn.acts for each in (act, *act.first_call)]
     lines = [f"{_call(act, request)}: {_outcome(act)}" for act in acts]
     if len(lines) > 8:

@@ -119,7 +119,8 @@ class Loop:
             self._run.emit(TextStreamed(given := f"\n(The result: {last.text.strip()})"))
             answer += given  # a small model often forgets to say it, or miscopies it
         if last.fatal and last.failure != "declined":
-            raise Halt("error", f"{self._last_name} failed: {one_line(last.text, 200)}", answer)
+            cause = one_line(" ".join(last.text.split("\n", 2)[:2]), 200)
+            raise Halt("error", f"{self._last_name} failed: {cause}", answer)
         return answer
 
     def _expanded(self, thought: str, wrap: Callable[[str], str] = str) -> str:

@@ -1,6 +1,8 @@
 """The chat: read a line, and treat it as a command or a request."""
 
 import itertools
+import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from typing import Protocol
@@ -8,10 +10,14 @@ from typing import Protocol
 from outgrow import limits
 from outgrow.agent import Agent
 from outgrow.errors import OutgrowError, Status
-from outgrow.terminal.screen import Screen, is_terminal, out
-from outgrow.text import counted, one_line
+from outgrow.events import Corrected
+from outgrow.terminal import switching
+from outgrow.terminal.keyboard import Keyboard, Line
+from outgrow.terminal.screen import Screen, out
+from outgrow.text import counted
 
 _NAMED = 20
+_LEAVING = ("quit", "exit")
 
 
 class Commands(Protocol):
@@ -32,23 +38,27 @@ def greet(agent: Agent) -> None:
 
 
 class ChatLoop:
-    def __init__(self, agent: Agent, screen: Callable[[], Screen], commands: Commands) -> None:
+    def __init__(
+        self, agent: Agent, screen: Callable[[], Screen], commands: Commands, keyboard: Keyboard | None
+    ) -> None:
         self._agent = agent
         self._screen = screen  # made late: rich is not needed until there is something to draw
         self._commands = commands
         self._tokens = 0
         self._dollars = 0.0
         self._ending: Status = "success"
-        self._pasted = not sys.stdin.isatty()  # of the line in hand
+        self._keyboard = keyboard  # none without a terminal
+        self._own: dict[str, Callable[[Line], None]] = {
+            "/ask": self._ask,
+            "/model": lambda line: switching.model(agent, line.text),
+            "/resume": lambda line: switching.resume(agent, line.text),
+        }
 
     def run(self) -> Status:
         """How it ended: when its input is a pipe, as the first request that did not succeed."""
-        interactive = is_terminal(sys.stdin) and is_terminal(sys.stdout)
-        if last := self._agent.memory.last:
-            length = counted(self._agent.memory.length, "request")
-            out(f"Resumed {self._agent.chat.id}, {length}. The last: {one_line(last.start.request, 80)}")
-        for line in map(str.strip, self._typed() if interactive else self._piped()):
-            if line.lower().removeprefix("/") in ("quit", "exit"):
+        switching.recap(self._agent)
+        for line in self._typed(self._keyboard) if self._keyboard else self._piped():
+            if _word(line) in _LEAVING:
                 break
             try:
                 self._handle(line)
@@ -60,58 +70,99 @@ class ChatLoop:
                     raise
                 self._screen().rest()
                 self._screen().line("Interrupted.", "yellow")
+                self._screen().name_files()
+                if self._keyboard:
+                    self._keyboard.take_back()
         return "success" if sys.stdin.isatty() else self._ending
 
     def _note(self, status: Status) -> None:
         self._ending = status if self._ending == "success" else self._ending
 
-    def _handle(self, line: str) -> None:
-        if line.lower().removeprefix("/") == "clear":
+    def _is_request(self, line: Line) -> bool:
+        is_own = _word(line) in (*_LEAVING, "clear", "") or line.text.partition(" ")[0] in self._own
+        return not (is_own or line.is_for_shell or self._commands.knows(line.text))
+
+    def _handle(self, line: Line) -> None:
+        name, _, rest = line.text.partition(" ")
+        if self._is_request(line):
+            self._request(line.text, bool(line.pastes), route=True)
+        elif line.is_for_shell:
+            self._run_in_shell(line.text[1:].strip())
+        elif _word(line) == "clear":
             self._agent.clear()
             out("Started a new chat.")
-        elif line == "/ask" or line.startswith("/ask "):
-            request, pasted = line.removeprefix("/ask").strip(), self._pasted
-            if not request and (last := self._agent.memory.last):
-                request, pasted = last.start.request, last.start.pasted
-            self._request(request, pasted, route=False)
-        elif self._commands.knows(line):
-            self._commands.run(line)
-        elif line:
-            self._request(line, self._pasted, route=True)
+        elif name in self._own:
+            self._own[name](line._replace(text=rest.strip()))
+        elif line.text:
+            self._commands.run(line.text)
         self._agent.announce()
         if (approved := self._agent.review()) is not None:
             self._screen().line(
                 "Adopted. /rules undo takes it back." if approved else "Left as it was.", "dim"
             )
 
+    def _ask(self, line: Line) -> None:
+        request, pasted = line.text, bool(line.pastes)
+        if not request and (last := self._agent.memory.last):
+            request, pasted = last.start.request, last.start.pasted
+        self._request(request, pasted, route=False)
+
+    def _run_in_shell(self, command: str) -> None:
+        """It gets the terminal, and with that the say on what Ctrl-C means."""
+        import subprocess
+
+        if not command:
+            raise OutgrowError("There is no command after the !.", "Try !ls")
+        shell = os.environ.get("SHELL") or "/bin/sh"
+        before = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            code = subprocess.call([shell, "-c", command], cwd=self._agent.workspace)
+        except (OSError, ValueError) as error:
+            raise OutgrowError(f"{shell} cannot run that: {error}.") from None
+        finally:
+            signal.signal(signal.SIGINT, before)
+        if code:
+            self._screen().line(f"exit code {code if code > 0 else 128 - code}", "yellow")
+
+    def _corrections(self) -> list[Corrected]:
+        """Commands wait for the request to end, as does whatever is typed too late for it."""
+        return [
+            Corrected(line.text, bool(line.pastes)) for line in self._screen().typed_ahead(self._is_request)
+        ]
+
     def _request(self, request: str, pasted: bool, route: bool) -> None:
-        result = self._agent.run(request, route=route, pasted=pasted)
+        result = self._agent.run(request, route=route, pasted=pasted, corrections=self._corrections)
         self._note(result.status)
         self._tokens += result.tokens
         self._dollars += result.cost_usd
         self._screen().answer(result)
         self._screen().ending(result)
 
-    def _piped(self) -> Iterator[str]:
+    def _piped(self) -> Iterator[Line]:
         while line := sys.stdin.buffer.readline(limits.CHAT_LINE_SIZE):
             if len(line) == limits.CHAT_LINE_SIZE:
                 message = f"A line is longer than the limit of {limits.CHAT_LINE_SIZE:,} bytes."
                 raise OutgrowError(message, "Pipe it to `outgrow run` instead.")
-            yield line.decode("utf-8-sig", errors="replace")
+            text = line.decode("utf-8-sig", errors="replace").strip()
+            yield Line(text, () if sys.stdin.isatty() else (text,))
 
-    def _typed(self) -> Iterator[str]:
+    def _typed(self, keyboard: Keyboard) -> Iterator[Line]:
         from outgrow.terminal.prompt import LineEditor
 
         editor = LineEditor(self._agent.home.state / "history", self._agent.keys.mask, self._suggest)
         while True:
+            print()
+            if keyboard.sent:
+                self._screen().line(f"You: {keyboard.sent[0].text}", "dim", fit=True)
+                yield keyboard.sent.pop(0)
+                continue
+            draft, keyboard.draft = keyboard.draft, Line()
             try:
-                print()
-                line = editor.read(self._status, self._agent.warm)
+                line = editor.read(self._status, self._agent.warm, draft)
             except KeyboardInterrupt:
                 continue
             except EOFError:
                 return
-            self._pasted = editor.pasted
             yield line
 
     def _suggest(self, text: str) -> list[str]:
@@ -126,3 +177,8 @@ class ChatLoop:
         model = agent.last_model or agent.config.models.orchestrator[0]
         parts = [model, counted(self._tokens, "token"), f"${self._dollars:.4f}", agent.models.quota_left()]
         return " | ".join(filter(None, [*parts, "reflecting" * agent.background.busy, "/help"]))
+
+
+def _word(line: Line) -> str:
+    """`quit` and `clear` need no slash."""
+    return line.text.lower().removeprefix("/")

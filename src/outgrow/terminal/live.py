@@ -1,70 +1,97 @@
-"""The screen on a terminal: streaming Markdown, highlighted code, and progress for anything slow."""
+"""The screen on a terminal: a reply as it streams, output as it is printed, and keys as they are typed."""
 
+import os
 import re
+import select
 import sys
-import termios
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
 from rich.spinner import Spinner
-from rich.syntax import Syntax
+from rich.style import Style
 from rich.text import Text
 
 from outgrow.events import (
+    CallFinished,
     CallStarted,
     Decided,
     Event,
     ModelAsked,
+    Printing,
     RequestEnded,
+    RequestStarted,
     Result,
     TextRetracted,
     TextStreamed,
     Waiting,
 )
-from outgrow.terminal.markdown import Rendered
+from outgrow.terminal.keyboard import Keyboard, Line
+from outgrow.terminal.markdown import Rendered, highlighted
 from outgrow.terminal.screen import Screen
 from outgrow.text import visible
 
 _BLOCK_END = re.compile(r"\n\n(?=\S)")
 _FENCE = re.compile(r"^[ \t]*+(```|~~~)", re.MULTILINE)
 _DOING = {"orchestrator": "thinking", "coder": "coding", "tester": "writing tests", "reflector": "reflecting"}
+_SILENCE = Printing((), parent=-1)
+_FRAME = 1 / 12  # seconds
 
 
 class LiveScreen(Screen):
-    """In a chat it draws on stdout and shows replies; for a command it draws only progress, on stderr."""
+    """In a chat it draws on stdout and shows replies; for a command it draws only progress, on stderr.
 
-    def __init__(self, *, chat: bool) -> None:
+    While something is under way, a thread redraws the last lines and, given a `keyboard`, reads it.
+    """
+
+    def __init__(self, *, chat: bool, keyboard: Keyboard | None = None) -> None:
         super().__init__()
         self._chat = chat
+        self._keyboard = keyboard
         self._console = Console(stderr=not chat, markup=False, highlight=False, emoji=False)
         self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line", style="cyan")
+        self._drawing = threading.RLock()
         self._live: Live | None = None
         self._while_live = ExitStack()
         self._doing = ""
         self._since = self._until = 0.0
         self._answered = False  # whether the request's answer has been streamed
         self._streaming = ""  # the block that is still being written
+        self._printing = _SILENCE
 
     def line(self, text: str, style: str = "", *, fit: bool = False) -> None:
-        self._console.print(Text(visible(text), style), no_wrap=fit, overflow="ellipsis" if fit else "fold")
+        self._print(_fitted(text, style) if fit else Text(visible(text), style, overflow="fold"))
 
     def code(self, text: str, syntax: str) -> None:
-        shown = visible(text).rstrip()
         # Folded at the edge, not cropped or re-spaced: what is approved has to be seen whole.
-        highlighted = Syntax(shown, syntax, theme="ansi_dark").highlight(shown)
-        highlighted.rstrip()
-        self._console.print(highlighted, soft_wrap=True)
+        self._print(highlighted(visible(text).rstrip(), syntax), soft_wrap=True)
+
+    def links(self, lead: str, files: dict[str, Path], ending: str) -> None:
+        names = (
+            Text(visible(name), Style(underline=True, link=path.as_uri())) for name, path in files.items()
+        )
+        self._print(Text.assemble(lead, Text(", ").join(names), ending), soft_wrap=True)
 
     def handle(self, event: Event) -> None:
+        printing = self._printing
         match event:
+            case RequestStarted():
+                self._answered, self._printing = False, _SILENCE
+                self._show("starting")
             case ModelAsked():
                 self._show(f"{_DOING[event.role]} with {event.model}")
-            case CallStarted():
+            case CallStarted() if not self._is_within_a_script():
                 self._answered = False
                 self._show(event.in_brief(100))
+            case Printing() if self.level != "quiet":
+                self._printing = event
+                self._animate()
+            case CallFinished() if event.id == printing.parent:
+                self._printing = _SILENCE
             case TextStreamed() if self._chat:
                 self._stream(event.text)
             case TextRetracted() if self._chat:
@@ -77,44 +104,103 @@ class LiveScreen(Screen):
                 self._settle(len(self._streaming))
                 self.rest()
         super().handle(event)
+        if isinstance(event, CallFinished) and event.id == printing.parent:
+            self._print(_output(printing.lines))  # what the user was reading stays
 
     def wait(self, event: Waiting) -> None:
         self._show(event.reason, event.seconds)
 
     def rest(self) -> None:
-        self._live = None
         self._while_live.close()
+        self._live = None
 
     def answer(self, result: Result) -> None:
         if not self._chat or not self._answered:
             super().answer(result)
 
+    def typed_ahead(self, is_wanted: Callable[[Line], bool]) -> list[Line]:
+        with self._drawing:
+            self._read_keys()
+            return self._keyboard.take(is_wanted) if self._keyboard else []
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """The rest of a line that is being typed must not land in the answer."""
+        was_live = self._live
+        while was_live and self._keyboard and self._keyboard.is_busy:
+            time.sleep(_FRAME)
+        self.rest()
+        yield
+        if was_live:
+            self._show(self._doing)
+
+    def _not_an_answer(self, typed: str) -> None:
+        if self._keyboard and " " in self._keyboard.draft.text + typed:
+            self._keyboard.finish(typed)
+            self.line("That is not one of the choices, so it goes to the model at its next step.", "dim")
+
+    def _print(self, shown: RenderableType, *, soft_wrap: bool = False) -> None:
+        with self._drawing:
+            if self._live:
+                self._live.refresh()
+            self._console.print(shown, soft_wrap=soft_wrap)
+
     def _show(self, doing: str, seconds: float = 0) -> None:
         self._doing, self._since = doing, time.monotonic()
         self._until = self._since + seconds
-        if not self._live:
-            self._live = Live(
-                console=self._console,
-                get_renderable=self._view,
-                transient=True,
-                refresh_per_second=12,
-                redirect_stdout=False,
-            )
-            if self._chat and sys.stdin.isatty():
-                self._while_live.enter_context(_no_echo())
-            self._while_live.enter_context(self._live)
+        self._animate()
+
+    def _animate(self) -> None:
+        if self._live:
+            return
+        self._live = live = Live(
+            console=self._console,
+            get_renderable=self._view,
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
+        )
+        stack, (stopped, stop) = self._while_live, os.pipe()
+        for descriptor in (stopped, stop):
+            stack.callback(os.close, descriptor)
+        if self._keyboard:
+            stack.enter_context(self._keyboard.listening())
+        stack.enter_context(live)
+        thread = threading.Thread(target=self._redraw, args=(live, stopped), daemon=True)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(os.write, stop, b".")
+
+    def _redraw(self, live: Live, stopped: int) -> None:
+        sources, ready = [stopped, *[sys.stdin.fileno()] * bool(self._keyboard)], list[int]()
+        with suppress(OSError, EOFError):  # the terminal has gone
+            while stopped not in ready:
+                ready = select.select(sources, [], [], _FRAME)[0]
+                with self._drawing:
+                    self._read_keys()
+                    live.refresh()
+
+    def _read_keys(self) -> None:
+        for line in self._keyboard.read() if self._keyboard and self._live else ():
+            self._print(_said(line.text))
 
     def _view(self) -> RenderableType:
         now = time.monotonic()
-        clock = f"{self._until - now:.0f} s left" if self._until > now else f"{now - self._since:.0f} s"
-        self._spinner.update(text=Text(visible(f"{self._doing} ({clock})"), "dim"))
-        if not (text := self._streaming):
-            return self._spinner
-        lines = text.split("\n")
-        room = max(3, self._console.height - 6)
-        return Group(
-            Rendered(text) if len(lines) <= room else Text(visible("\n".join(lines[-room:]))), self._spinner
-        )
+        clock = f" ({self._until - now:.0f} s left)" if self._until > now else f" ({now - self._since:.0f} s)"
+        doing = _fitted(self._doing, "dim")
+        doing.truncate(max(1, self._console.width - len(clock) - 2), overflow="ellipsis")
+        self._spinner.update(text=doing.append(clock))
+        room = max(3, self._console.height - 8)
+        parts: list[RenderableType] = []
+        if text := self._streaming:
+            lines = text.split("\n")
+            is_short = len(lines) <= room and len(text) <= room * self._console.width
+            end = "\n".join(lines[-room:])[-room * self._console.width :]
+            parts.append(_Last(room, Rendered(text) if is_short else Text(visible(end), overflow="fold")))
+        parts += [self._spinner, _output(self._printing.lines[-room:])]
+        if self._keyboard and (draft := self._keyboard.draft.text):
+            parts.append(_Last(3, _said(draft[-1_000:]).append(" ", "reverse")))
+        return Group(*parts)
 
     def _stream(self, text: str) -> None:
         """Finished blocks are printed for good, so a long reply is not rendered again and again."""
@@ -123,23 +209,35 @@ class LiveScreen(Screen):
         for end in reversed(list(_BLOCK_END.finditer(self._streaming, start))):
             if len(_FENCE.findall(self._streaming, 0, end.start())) % 2 == 0:
                 self._settle(end.end())
-                self._console.print()
+                self._print("")
                 return
 
     def _settle(self, length: int) -> None:
-        block, self._streaming = self._streaming[:length], self._streaming[length:]
-        if block.strip():
-            if self._live:
-                self._live.refresh()
-            self._console.print(Rendered(block))
+        with self._drawing:
+            block, self._streaming = self._streaming[:length], self._streaming[length:]
+            if block.strip():
+                self._print(Rendered(block))
 
 
-@contextmanager
-def _no_echo() -> Iterator[None]:
-    """Keys typed ahead would tear the display. They appear at the next prompt instead."""
-    before = termios.tcgetattr(sys.stdin)
-    termios.tcsetattr(sys.stdin, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]])
-    try:
-        yield
-    finally:
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+class _Last:
+    """The last lines of something, as they come out at the screen's width."""
+
+    def __init__(self, count: int, shown: RenderableType) -> None:
+        self._count = count
+        self._shown = shown
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for line in console.render_lines(self._shown, options, pad=False, new_lines=True)[-self._count :]:
+            yield from line
+
+
+def _fitted(text: str, style: str) -> Text:
+    return Text(visible(text), style, no_wrap=True, overflow="ellipsis")
+
+
+def _output(lines: Sequence[str]) -> Group:
+    return Group(*(_fitted(f"    {line}", "dim") for line in lines))
+
+
+def _said(text: str) -> Text:
+    return Text.assemble(("You: ", "bold"), visible(text), overflow="fold")

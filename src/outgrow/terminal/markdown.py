@@ -1,60 +1,102 @@
-"""Markdown that never changes what a reply says: 2*3*4, __init__.py and List<int> stay as they are."""
+"""Markdown as highlighting. A reply is as likely to hold a crontab, a glob or a diff, so its marks stay.
 
+Only a table's rules, a block's fences, and the marks around plainly bold words and code are taken away.
+"""
+
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import Markdown, TableElement
-from rich.segment import Segment
+from rich.syntax import Syntax
 from rich.table import Table
+from rich.text import Text
 
 from outgrow.text import visible
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["entity", "escape", "reference"])
+_BLOCKS = MarkdownIt("zero").enable(["fence", "table"])
+_MARKED = re.compile(
+    r"""(?x) (?<![^\s(\[*_/])(?P<ticks>`++) (?P<code>.+?) (?<!`)(?P=ticks)(?!`)
+      | (?<![^\s("']) \*\* (?P<bold>(?![\s*/.])(?:[^*]|\*(?!\*))+?) (?<![\s/]) \*\* (?![\w*/]|\.\w)"""
+)
+_LEAD = re.compile(r" *(?:(?:[-*+>]|\d+[.)]) +)?")
+_HEADING = re.compile(r"#{1,6} ")
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
 
 
-class _FoldedTable(TableElement):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for table in super().__rich_console__(console, options):
-            for column in table.columns if isinstance(table, Table) else ():
-                column.overflow = "fold"  # an ellipsis would take digits away
-            yield table
-
-
-class _Markdown(Markdown):
-    elements = Markdown.elements | {"table_open": _FoldedTable}
+def highlighted(code: str, syntax: str) -> Text:
+    text = Syntax(code, syntax, theme="ansi_dark").highlight(code)
+    text.rstrip()
+    return text
 
 
 class Rendered:
     """One or more blocks, with no blank lines around them."""
 
     def __init__(self, text: str) -> None:
-        self._markdown = _Markdown(
-            "", code_theme="ansi_dark", inline_code_theme="ansi_dark", hyperlinks=False
-        )
-        self._markdown.parsed = _PARSER.parse(visible(text))
-        for block in self._markdown.parsed:
-            _take_literally(block.children or [])
+        self._text = visible(text).replace("\r\n", "\n").strip("\n").rstrip()
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
-        lines = console.render_lines(self._markdown, options.reset_height(), pad=False, new_lines=True)
-        filled = [n for n, line in enumerate(lines) if any(segment.text.strip() for segment in line)]
-        for line in lines[filled[0] : filled[-1] + 1] if filled else ():
-            yield from line
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        lines, done = self._text.split("\n"), 0
+        for (start, end), block in self._blocks(lines):
+            for line in lines[done:start]:
+                yield from _wrapped(line, console, options.max_width)
+            yield block
+            done = end
+        for line in lines[done:]:
+            yield from _wrapped(line, console, options.max_width)
+
+    def _blocks(self, lines: list[str]) -> Iterator[tuple[list[int], Text | Table]]:
+        tokens = _BLOCKS.parse(self._text)
+        for place, token in enumerate(tokens):
+            if token.type == "fence" and token.map and len(token.info.split()) <= 1:
+                code = highlighted(token.content, token.info.strip() or "text")
+                code.overflow = "fold"
+                yield token.map, code
+            elif token.type == "table_open" and token.map and _is_regular(lines[slice(*token.map)]):
+                yield token.map, _table(tokens[place:])
 
 
-def _take_literally(tokens: list[Token]) -> None:
-    opened: list[int] = []
-    for place, token in enumerate(tokens):
-        if token.type == "softbreak":  # models mean their line breaks
-            token.type = "hardbreak"
-        elif token.type in ("em_open", "strong_open"):
-            opened.append(place)
-        elif token.type in ("em_close", "strong_close"):
-            start = opened.pop()
-            before = tokens[start - 1].content[-1:] if start else ""
-            after = "".join(following.content[:1] for following in tokens[place + 1 : place + 2])
-            if "_" in token.markup or before.strip(" (\"'") or after.isalnum():
-                for mark in (tokens[start], token):
-                    mark.type, mark.tag, mark.nesting, mark.content = "text", "", 0, mark.markup
+def _wrapped(line: str, console: Console, width: int) -> Iterator[Text]:
+    """The later lines of a list's item stand under its first word."""
+    lead = found[0] if (found := _LEAD.match(line)) and found.end() < width // 2 else ""
+    text = _styled(line[len(lead) :], "bold" if _HEADING.match(line) else "")
+    for number, part in enumerate(text.wrap(console, width - len(lead), overflow="fold")):
+        yield Text(" " * len(lead) if number else lead) + part
+
+
+def _styled(line: str, style: str = "") -> Text:
+    text, done = Text(style=style), 0
+    for found in _MARKED.finditer(line):
+        text.append(line[done : found.start()])
+        text.append(Text(found["code"], "bold cyan") if found["code"] else _styled(found["bold"], "bold"))
+        done = found.end()
+    return text.append(line[done:])
+
+
+def _is_regular(rows: list[str]) -> bool:
+    """A parser drops the cells that a row has too many of."""
+    return len({len(_CELL_EDGE.split(row.strip().removeprefix("|").removesuffix("|"))) for row in rows}) == 1
+
+
+def _table(tokens: list[Token]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    row: list[Text] = []
+    for token, following in pairwise(tokens):
+        if token.type == "th_open":
+            is_right = token.attrs.get("style") == "text-align:right"
+            # An ellipsis would take digits away.
+            table.add_column(
+                _styled(following.content), justify="right" if is_right else "left", overflow="fold"
+            )
+        elif token.type == "td_open":
+            row.append(_styled(following.content))
+        elif token.type == "tr_close" and row:
+            table.add_row(*row)
+            row = []
+        elif token.type == "table_close":
+            break
+    return table

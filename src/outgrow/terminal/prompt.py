@@ -15,6 +15,7 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.styles import Style
 
 from outgrow import files
+from outgrow.terminal.keyboard import Line, pasted_text
 from outgrow.text import visible
 
 Suggest = Callable[[str], Iterable[str]]  # from the text before the cursor, whole words that could end it
@@ -22,8 +23,8 @@ Suggest = Callable[[str], Iterable[str]]  # from the text before the cursor, who
 
 class LineEditor:
     def __init__(self, history: Path, mask: Callable[[str], str], suggest: Suggest) -> None:
-        self.pasted = False  # whether the last line read had a paste in it
-        self._with_pastes: set[str] = set()  # so that one brought back from history is known again
+        self._pastes: list[str] = []  # in the line that is being read
+        self._earlier: dict[str, Line] = {}  # so that a paste brought back from history is known again
         self._session: PromptSession[str] = PromptSession(
             [("bold", "You: ")],
             multiline=True,
@@ -36,25 +37,24 @@ class LineEditor:
             style=Style.from_dict({"bottom-toolbar": "noreverse ansibrightblack"}),
         )
 
-    def read(self, status: Callable[[], str], once_drawn: Callable[[], None]) -> str:
+    def read(self, status: Callable[[], str], once_drawn: Callable[[], None], draft: Line) -> Line:
         """Raises EOFError on Ctrl-D and KeyboardInterrupt on Ctrl-C."""
 
         def soon() -> None:
             assert self._session.app.loop
             self._session.app.loop.call_later(0.05, once_drawn)
 
-        self.pasted = False
-        line = self._session.prompt(
-            bottom_toolbar=lambda: visible(status()), refresh_interval=5, pre_run=soon
-        )
-        if self.pasted and line.strip():
-            self._with_pastes.add(line)
-        self.pasted = self.pasted or line in self._with_pastes
-        return line
+        self._pastes = list(draft.pastes)
+        text = self._session.prompt(
+            default=draft.text, bottom_toolbar=lambda: visible(status()), refresh_interval=5, pre_run=soon
+        ).strip()
+        if self._pastes and text:
+            self._earlier[text] = Line(text, tuple(self._pastes))
+        return self._earlier.get(text, Line(text))
 
     def _paste(self, event: KeyPressEvent) -> None:
-        self.pasted = True
-        event.current_buffer.insert_text(event.data.replace("\r\n", "\n").replace("\r", "\n"))
+        self._pastes.append(event.data)
+        event.current_buffer.insert_text(pasted_text(event.data))
 
 
 class _History(FileHistory):

@@ -1,10 +1,16 @@
 """Shows events as plain lines, and puts questions. The base for the terminal's richer screen."""
 
 import os
+import re
+import select
 import sys
 import termios
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TextIO
 
+from outgrow import limits
 from outgrow.config import Verbosity
 from outgrow.events import (
     CREATE,
@@ -13,6 +19,7 @@ from outgrow.events import (
     CallStarted,
     Decided,
     Event,
+    FilesChanged,
     ModelReplied,
     Notice,
     Previewed,
@@ -22,7 +29,9 @@ from outgrow.events import (
 )
 from outgrow.questions import Answer, Question, Refusal
 from outgrow.terminal import wording
+from outgrow.terminal.keyboard import Line
 from outgrow.text import one_line, visible
+from outgrow.workspace.changes import name_of
 
 _ANSWERS: dict[str, Answer] = {
     **dict.fromkeys(("y", "yes", "o", "once"), "once"),
@@ -30,7 +39,10 @@ _ANSWERS: dict[str, Answer] = {
     **dict.fromkeys(("a", "always"), "always"),
     **dict.fromkeys(("", "n", "no"), "no"),
 }
-_STYLES = {"failed": "yellow", "refused": "red", "admitted": "green", "reused": "green"}
+_REFUSAL = re.compile(r"(?:r|no?)[\s,:;.!—-]+(.+)", re.IGNORECASE | re.DOTALL)
+_BUILDING = (CREATE, "repair_tool")
+_READING = ("read_file", "fetch_url")
+_STYLES = {"failed": "yellow", "refused": "red", "admitted": "green", "reused": "green", "repairing": "cyan"}
 
 
 def out(text: str) -> None:
@@ -49,7 +61,11 @@ def ask_line(prompt: str) -> str:
     print(prompt, end="", file=sys.stderr, flush=True)
     typed = ""
     try:
-        return (typed := sys.stdin.readline()).strip()
+        typed = sys.stdin.readline()
+        # Prose may be the first line of a paste.
+        while " " in typed and select.select([sys.stdin], [], [], 0.02)[0] and (more := sys.stdin.readline()):
+            typed += more
+        return typed.strip()
     finally:
         if not typed.endswith("\n"):
             print(file=sys.stderr)
@@ -61,16 +77,26 @@ class Screen:
     def __init__(self) -> None:
         self.level: Verbosity = "normal"
         self._calls: list[CallStarted] = []  # under way, the innermost last
+        self._workspace = ""
+        self._unseen: list[FilesChanged] = []  # until their call has its line
+        self._written: dict[str, None] = {}  # until they are named
 
     def line(self, text: str, style: str = "", *, fit: bool = False) -> None:
         """With `fit`, it may be cut to the width of the screen."""
-        print(visible(text), file=sys.stderr, flush=True)
+        with suppress(OSError):  # the work matters more than word of it
+            print(visible(text), file=sys.stderr, flush=True)
 
     def code(self, text: str, syntax: str) -> None:
         self.line(text.rstrip())
 
+    def links(self, lead: str, files: dict[str, Path], ending: str) -> None:
+        self.line(lead + ", ".join(files) + ending)
+
     def rest(self) -> None:
         """Stop showing that something is under way."""
+
+    def typed_ahead(self, is_wanted: Callable[[Line], bool]) -> list[Line]:
+        return []
 
     def handle(self, event: Event) -> None:
         verbose = self.level == "verbose"
@@ -79,6 +105,7 @@ class Screen:
                 self.line(event.text, "yellow")
             case RequestStarted():
                 self._calls.clear()
+                self._workspace = event.workspace
             case Waiting():
                 self.wait(event)
             case _ if self.level == "quiet":
@@ -94,8 +121,15 @@ class Screen:
                 self._calls.append(event)
                 if event.action == CREATE:
                     self.line(f"  + {event.in_brief(200)}", "cyan", fit=True)
+            case FilesChanged():
+                self._written |= dict.fromkeys(event.written)
+                self._unseen += [event] * bool(event.unseen and self._calls)
             case CallFinished() if self._calls:
                 self._finished(self._calls.pop(), event, verbose)
+                if event.action not in _READING:  # a chart that was shown, and not saved
+                    self._written |= {path: None for path in event.stored if Path(path).match("image-*")}
+                while self._unseen:
+                    self._excerpt(self._unseen.pop(0).unseen, "/changes --diff")
             case BuildProgressed():
                 self._progress(event, verbose)
 
@@ -106,14 +140,39 @@ class Screen:
         if result.answer:
             out(result.answer)
 
+    def name_files(self) -> None:
+        """Those that were written since this was last called, and are still there."""
+        paths, self._written = [path for path in map(Path, self._written) if path.is_file()], {}
+        named = paths[: limits.NAMED_FILES]
+        if named:
+            more = f" and {len(paths) - len(named):,} more" * (len(named) < len(paths))
+            folder = self._workspace or str(Path.cwd())
+            self.links("Wrote ", {name_of(str(path), folder): path for path in named}, more)
+
     def ending(self, result: Result) -> None:
+        self.name_files()
         if result.reason:
             self.line(f"{result.status}: {result.reason}", "red")
         if result.calls or result.status == "success":
             self.line(f"{wording.what_ran(result)} ({wording.spending(result)})", "dim")
 
     def approve(self, question: Question) -> Answer | Refusal:
-        self.rest()
+        with self._asking():
+            return self._answer_to(question)
+
+    def reply(self, question: str) -> str:
+        with self._asking():
+            self.line(question, "bold")
+            return ask_line("Your answer: ")
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        yield
+
+    def _not_an_answer(self, typed: str) -> None:
+        """It is asked again."""
+
+    def _answer_to(self, question: Question) -> Answer | Refusal:
         if question.shown:
             self.code(question.shown, question.syntax)
         self.line(question.text, "bold")
@@ -122,36 +181,52 @@ class Screen:
         views = "  [d] diff" * bool(question.diff) + "  [v] view the code" * bool(question.code)
         while True:
             typed = ask_line(f"{choices}  [r] no, because…{views}: ")
-            key, _, reason = typed.partition(" ")
-            if (key := key.lower().rstrip(",:.")) == "r" or (key in ("n", "no") and reason):
-                return Refusal(reason) if (reason := reason or ask_line("Because: ")) else "no"
-            if key in _ANSWERS and not reason and (question.storable or _ANSWERS[key] != "always"):
+            key = typed.lower().rstrip(",:.!")
+            if key in _ANSWERS and (question.storable or _ANSWERS[key] != "always"):
                 return _ANSWERS[key]
+            if key == "r":
+                return Refusal(reason) if (reason := ask_line("Because: ")) else "no"
+            if refusal := _REFUSAL.fullmatch(typed):
+                return Refusal(refusal[1])
             if key in ("v", "view") and question.code:
                 self.code(question.code, "python")
-            if key in ("d", "diff") and question.diff:
+            elif key in ("d", "diff") and question.diff:
                 self.code(question.diff, "diff")
+            else:
+                self._not_an_answer(typed)
 
-    def reply(self, question: str) -> str:
-        self.rest()
-        self.line(question, "bold")
-        return ask_line("Your answer: ")
+    def _excerpt(self, diff: str, command: str) -> None:
+        lines = diff.split("\n")
+        shown = lines if self.level == "verbose" else lines[: limits.DIFF_LINES]
+        self.code("\n".join(one if len(one) <= 400 else f"{one[:400]}…" for one in shown), "diff")
+        if len(shown) < len(lines):
+            self.line(f"… and {len(lines) - len(shown):,} more lines: {command}", "dim")
+
+    def _is_within_a_script(self) -> bool:
+        return bool(self._calls) and self._calls[-1].action not in _BUILDING
 
     def _finished(self, call: CallStarted, event: CallFinished, verbose: bool) -> None:
         """A build shows its own progress. The calls that a script or a tool makes may be thousands."""
-        building = (CREATE, "repair_tool")
-        is_inner = self._calls and self._calls[-1].action not in building
-        if (call.action in building and event.failure in ("", "refused")) or (is_inner and not verbose):
+        is_shown = call.action in _BUILDING and event.failure in ("", "refused", "interrupted")
+        if is_shown or (self._is_within_a_script() and not verbose):
             return
         outcome = f"{'->' if event.ok else 'failed:'} {one_line(event.observation, 160)}"
+        outcome = "stopped" if event.failure == "interrupted" else outcome
         indent = "  " * (1 + len(self._calls))
         self.line(f"{indent}> {call.in_brief(100)} {outcome}", "cyan" if event.ok else "yellow", fit=event.ok)
         if verbose and (len(event.observation) > 80 or "\n" in event.observation):
             self.code(event.observation, "text")
 
     def _progress(self, event: BuildProgressed, verbose: bool) -> None:
-        why = f": {one_line(event.detail, 160)}" if event.stage == "failed" and event.detail else ""
-        self.line(f"    {event.summary}{why}", _STYLES.get(event.stage, "dim"), fit=event.stage != "refused")
-        if event.detail and (verbose or event.stage == "refused"):
-            source = "diff" if event.detail.startswith("--- ") else "python"
-            self.code(event.detail, source if event.stage in ("checking", "admitted") else "text")
+        stage, told = event.stage, event.summary
+        if event.detail and stage in ("failed", "refused"):
+            told += f"{':' * (stage == 'failed')} {one_line(event.detail.splitlines()[0], 300)}"
+        self.line(
+            f"  {'~' if stage == 'repairing' else ' '} {told}",
+            _STYLES.get(stage, "dim"),
+            fit=stage not in _STYLES,
+        )
+        if stage == "admitted" and event.detail.startswith("--- "):
+            self._excerpt(event.detail, "/trace --full")
+        elif event.detail and verbose:
+            self.code(event.detail, "python" if stage in ("checking", "admitted") else "text")

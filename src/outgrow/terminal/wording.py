@@ -8,6 +8,7 @@ from outgrow.events import (
     BuildProgressed,
     CallFinished,
     CallStarted,
+    Corrected,
     Decided,
     Event,
     ModelReplied,
@@ -68,6 +69,8 @@ def trace_tree(events: list[Event], whole: bool) -> Iterator[str]:
                 verdict = "ok" if event.ok else "failed"
                 yield f"{'│  ' * depth}└─ {verdict} in {event.latency:.3f} s: {text(event.observation)}"
                 depth -= 1
+            case Corrected():
+                yield f"{branch} {when}  You: {text(event.text)}"
             case Previewed():
                 yield f"{branch} {text(event.text)}"
             case BuildProgressed():

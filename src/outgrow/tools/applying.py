@@ -8,14 +8,24 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt, OutgrowError
-from outgrow.events import Notice
+from outgrow.events import FilesChanged, Notice
 from outgrow.keys import Keys
 from outgrow.library import needs
 from outgrow.questions import Question
 from outgrow.tools.result import ToolFailure, ToolResult, declined, refuse_masks
 from outgrow.tools.run import Run
 from outgrow.workspace import git, hard_links, scanner
-from outgrow.workspace.changes import Edit, Entry, changes_in, differences, listing, name_of, summary, text_of
+from outgrow.workspace.changes import (
+    Change,
+    Edit,
+    Entry,
+    changes_in,
+    differences,
+    listing,
+    name_of,
+    summary,
+    text_of,
+)
 from outgrow.workspace.collecting import Staged, Unappliable
 from outgrow.workspace.places import outermost, parent, within
 from outgrow.workspace.policy import Policy
@@ -69,8 +79,11 @@ class Applier:
                 note = f"[A dry run, so this was discarded, and later calls do not see it: {told}]"
                 return replace(result, staged=None, note=note * bool(result.changes))
             staged.check_current()
+            unseen = ""
             if result.changes and self._asked(run, result, staged, writer):
                 staged.check_current()
+            elif run.user:
+                unseen = self._shown_afterwards(result.changes, staged)
             staged.flush()
             run.changes.apply(staged.edits, staged.slots, writer.subject)
         except Unappliable as error:
@@ -79,6 +92,8 @@ class Applier:
             raise ToolFailure(str(error)) from None
         finally:
             staged.stage.discard()
+        if result.changes:
+            run.emit(FilesChanged(_written(result.changes), unseen))
         return replace(result, staged=None, repeatable=False, note=f"[{told}]" * bool(result.changes))
 
     def may_write_directly(self, run: Run, writer: Writer, why: CannotStage) -> bool:
@@ -99,6 +114,13 @@ class Applier:
             return False
         run.changes.note_unstaged(writer.subject)
         return True
+
+    def _shown_afterwards(self, changes: Sequence[Change], staged: Staged) -> str:
+        """What is gone from its place, and how the first files were edited. New ones are only named."""
+        edited = set(_written([each for each in changes if each.verb == "changes"])[:_NAMED])
+        gone = listing([each for each in changes if each.verb in ("moves", "deletes")], self._workspace)
+        edits = [edit for edit in staged.edits if edit.path in edited]
+        return self._keys.mask(f"{gone}\n{differences(edits, self._workspace, staged.find)}".strip())
 
     def _asked(self, run: Run, result: ToolResult, staged: Staged, writer: Writer) -> bool:
         """Whether it took a question. Raises unless the changes may be made."""
@@ -246,3 +268,8 @@ class Applier:
         return ToolFailure(
             f"Nothing was changed, since {name_of(error.path, self._workspace)} {error.reason}.", "denied"
         )
+
+
+def _written(changes: Sequence[Change]) -> tuple[str, ...]:
+    files = (each for each in changes if not each.is_folder and "/.git/" not in each.path)
+    return tuple(each.path for each in files if each.verb in ("creates", "changes"))

@@ -196,6 +196,7 @@ class Confinement:
             read=places(needs.values("read", grants)),
             secrets={secret: self._secret(secret) for secret in needs.values("secret", grants)},
             only_reading=watched,
+            watch=run.watch,
         )
         outcome = self._sandbox.run(task, may_reach, call_tool, stage, run.budget.is_cancelled)
         run.budget.excuse(outcome.suspended)

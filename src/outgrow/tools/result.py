@@ -64,6 +64,4 @@ def refuse_masks(labels: set[str]) -> None:
 
 
 def declined(outcome: str = "") -> ToolFailure:
-    return ToolFailure(
-        f"The user said no. Do not try another way to do the same. {outcome}".strip(), "declined"
-    )
+    return ToolFailure(f"The user said no. {outcome}".strip(), "declined")

@@ -63,6 +63,7 @@ class Run(Struct, frozen=True, kw_only=True):
     rules: Sequence[str] = ()
 
     call_id: int = 0  # of the call that is under way
+    watch: Callable[[bytearray], None] = lambda printed: None  # is shown what that call has printed so far
     caller: Caller | None = None
     draft: Draft | None = None
     building: bool = False  # answers then hold from draft to draft, and are stored only with the tool

@@ -33,6 +33,7 @@ from outgrow.tools.builtins.web import WebTools
 from outgrow.tools.builtins.writing import WritingTools
 from outgrow.tools.confinement import Confinement
 from outgrow.tools.mcp_client import McpServers
+from outgrow.tools.output import Output
 from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
 from outgrow.tools.skills import Skills
@@ -41,6 +42,7 @@ Review = Callable[[Run, Call, ToolResult], ToolResult]
 _BEYOND_STAGING = (CREATE, "repair_tool", "remove_tool", "remember", "schedule", "run_on_machine")
 # All that a short list explains. The others are only named, and a wrong call gives their signature.
 _EVERYDAY = ("run_python", "run_bash", "read_file", "write_file", "edit_file")
+_INTERRUPTED = "The user stopped this call before it ended. Some of it may have taken effect."
 _READ_ONLY = ("datetime_now", "list_files", "read_file", "search_files")
 
 
@@ -81,6 +83,8 @@ class Toolbox:
         """
         tool, began = run.draft.tool if run.draft else self.get(call.name), time.monotonic()
         inner = replace(run, call_id=next(run.call_ids))
+        output = Output(inner.emit, self._keys.mask)
+        inner = replace(inner, watch=output.watch)
         arguments = tool.named(call.args, call.kwargs) if tool else call.kwargs
         run.emit(CallStarted(call.name, self._keys.masked(as_json(arguments)), inner.call_id))
 
@@ -98,6 +102,11 @@ class Toolbox:
             result = review(inner, call, result) if review else result
         except (Halt, OutgrowError) as stop:
             finish(str(stop), "halted")
+            raise
+        except KeyboardInterrupt:
+            result = self.masked(ToolResult(_INTERRUPTED, "failed", printed=output.text))
+            result = review(inner, call, result) if review else result
+            finish(result.text, "interrupted", result.stored)
             raise
         recorded = result.text if review else truncate_middle(result.text, limits.INLINE_CHARS)
         finish(recorded, result.failure, result.stored)
@@ -147,6 +156,8 @@ class Toolbox:
         except ToolFailure as failure:
             never_began = failure.kind == "declined" or run.draft is not None
             result = ToolResult(str(failure), failure.kind, repeatable=never_began)
+        if result.failure == "declined" and not run.reasons:
+            return replace(result, text=f"{result.text} Do not try another way to do the same.")
         while run.reasons and not run.caller:
             result = replace(result, text=f"{result.text}\nThe user's reason: {run.reasons.pop(0)}")
         return result

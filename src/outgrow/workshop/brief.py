@@ -92,10 +92,10 @@ def _add_chat(brief: Brief, run: Run) -> None:
         brief.context.append("The user's rules:\n" + "\n".join(f"- {rule}" for rule in run.rules))
     for turn in run.earlier:
         answer = turn.result.answer if turn.result else ""
-        said = (truncate_middle(text, _RESULT_CHARS) for text in (turn.start.request, answer))
+        said = (truncate_middle(text, _RESULT_CHARS) for text in (turn.words, answer))
         brief.context.append("Earlier the user said:\n{}\nThe agent answered:\n{}".format(*said))
-    if run.request not in ("", brief.task):
-        brief.context.append(f"The user's request:\n{truncate_middle(run.request, limits.INLINE_CHARS)}")
+    if (words := run.turn.words if run.turn else run.request) not in ("", brief.task):
+        brief.context.append(f"The user's request:\n{truncate_middle(words, limits.INLINE_CHARS)}")
     turns = [*run.earlier[-1:], *filter(None, [run.turn])]
     acts = [
         act

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.events import Notice
+from outgrow.events import BuildProgressed, Notice
 from outgrow.library import validation
 from outgrow.library.history import Version
 from outgrow.library.index import Fault
@@ -136,6 +136,8 @@ class Workshop:
         if not complaint and not fault and not (current.tests and failures_in(self.prover.run(current))):
             hint = f'Say what is wrong: outgrow build --repair {name} "…"'
             raise OutgrowError(f"No failure of {name} is on record.", hint)
+        cause = complaint or (f"it raised {fault.error}" if fault else "it fails its tests")
+        run.emit(BuildProgressed("repairing", f"repairing {name}: {one_line(cause, 300)}"))
         task = " ".join(filter(None, [f"Repair the tool {name}.", complaint, _failed_call(fault)]))
         told = brief.gather(run, self._toolbox, task, name, fetch=not (fault and fault.evidence.replies))
         if fault:

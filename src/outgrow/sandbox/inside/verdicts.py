@@ -1,6 +1,7 @@
 """Runs one pytest file against one tool, and reports each verdict as soon as it is known."""
 
 import os
+import reprlib
 import signal
 import sys
 from collections.abc import Callable, Generator, Iterator
@@ -23,6 +24,8 @@ _OPTIONS = [
     *(option for plugin in _UNUSED.split() for option in ("-p", f"no:{plugin}")),
 ]
 _MESSAGE_CHARS = 1_000
+_BRIEFLY = reprlib.Repr()
+_BRIEFLY.maxstring = _BRIEFLY.maxother = 80
 _RING_AGAIN = 0.5  # seconds, for a tool that catches everything
 
 
@@ -34,7 +37,7 @@ class _Judge:
     def __init__(self, timeout: float, report: Callable[[dict[str, Any]], None]) -> None:
         self._timeout = timeout
         self._report = report
-        self._problem = self._exception = ""
+        self._problem = self._exception = self._mismatch = ""
         self.error = ""
 
     @pytest.hookimpl(wrapper=True)
@@ -52,7 +55,7 @@ class _Judge:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        self._problem = self._exception = ""
+        self._problem = self._exception = self._mismatch = ""
         with self._alarm(item.session):
             result = yield
         self._report(
@@ -60,13 +63,19 @@ class _Judge:
         )
         return result
 
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        """A first line for people, before pytest's own account."""
+        self._mismatch = f"got {_BRIEFLY.repr(left)}, expected {_BRIEFLY.repr(right)}\n" * (
+            op in ("==", "is")
+        )
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[Any]) -> pytest.TestReport:
         """Judged here, since pytest's own report parses the source for a traceback that nobody reads."""
         # unittest keeps its failures on the item rather than raising them.
         raised = call.excinfo or next(iter(getattr(item, "_excinfo", None) or ()), None)
         if raised:
-            self._problem = self._problem or _describe(raised.value)
+            self._problem = self._problem or self._mismatch + _describe(raised.value)
             self._exception = self._exception or raised.typename
         elif item.get_closest_marker("xfail"):
             self._problem = self._problem or "The test is marked as expected to fail."

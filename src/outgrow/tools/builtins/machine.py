@@ -3,6 +3,7 @@
 import os
 import signal
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from outgrow.tools.run import Run
 # Beside what a sandbox inherits: how to find the user's session, and the way out to the network.
 _SESSION = ("HOME", "SHELL", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY")
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_TICK = 0.1  # seconds between looks at its output
 _WARNING = "It runs outside the sandbox, as you, with all your files and the network. It cannot be undone."
 
 
@@ -43,18 +45,23 @@ class MachineTool:
                 start_new_session=True,
             )
             timeout = run.budget.clamp(limits.MACHINE_TIME)
+            printed, deadline = bytearray(), time.monotonic() + timeout
             try:
-                ending = f"exit code {shell.wait(timeout)}"
-            except subprocess.TimeoutExpired:
-                ending = f"Stopped after {timeout:.0f} s. Start what is to stay up with nohup and &."
+                while shell.returncode is None and time.monotonic() < deadline:
+                    with suppress(subprocess.TimeoutExpired):
+                        shell.wait(_TICK)
+                    printed += os.pread(output.fileno(), limits.TOOL_OUTPUT - len(printed), len(printed))
+                    run.watch(printed)
             finally:
                 if is_running := shell.returncode is None:
                     with suppress(ProcessLookupError, PermissionError):
                         os.killpg(shell.pid, signal.SIGKILL)
                         shell.wait()
-            printed = os.pread(output.fileno(), limits.TOOL_OUTPUT, 0).decode(errors="replace").strip("\n")
+        stopped = f"Stopped after {timeout:.0f} s. Start what is to stay up with nohup and &."
+        ending = stopped if is_running else f"exit code {shell.returncode}"
+        text = printed.decode(errors="replace").strip("\n")
         failure: Failure = "limit" if is_running else "failed" if shell.returncode else ""
-        return ToolResult(f"{ending}\n{printed}".rstrip("\n"), failure)
+        return ToolResult(f"{ending}\n{text}".rstrip("\n"), failure)
 
     def _obtain(self, run: Run, command: str) -> None:
         if run.grants.has_machine:

@@ -1,0 +1,68 @@
+"""In a real pty: !command, /model, /resume, /changes and /jobs."""
+
+
+def test_a_shell_command_is_the_users_own_and_the_model_sees_none_of_it(world, open_chat):
+    world.script("Hello.")
+    chat = open_chat()
+    chat.say("!test -t 0 && echo $((6 * 7))th | tee made; exit 3")
+    chat.see("42th\nexit code 3")
+    chat.say("!echo sleep$((1 + 1)); sleep 99")
+    chat.see("sleep2")
+    chat.type("\x03")
+    chat.see("exit code 130")
+    chat.say("hi")
+    chat.see("Hello.")
+    assert (world.workspace / "made").exists() and "42th" not in str(world.asked()[0].body)
+
+
+def test_a_pasted_or_piped_exclamation_mark_runs_nothing(world, open_chat):
+    world.script("One.", "Two.")
+    chat = open_chat()
+    chat.say("\x1b[200~!touch a\x1b[201~")
+    chat.see("One.")
+    chat.say("!\x1b[200~touch b\x1b[201~")
+    chat.see((world.workspace / "b").exists)
+    assert "Two." in world.cli(input="!touch c\n").stdout
+    assert [path.name for path in world.workspace.iterdir()] == ["b"]
+
+
+def test_the_model_can_be_changed_and_changed_back(world, open_chat):
+    world.configure(models={"orchestrator": ["usual"]})
+    world.script("One.", "Two.")
+    chat = open_chat()
+    for line, sign in [
+        ("/model", "orchestrator  usual"),
+        ("/model other", "Every role uses other"),
+        ("hi", "One."),
+        ("/model default", "usual |"),
+        ("again", "Two."),
+    ]:
+        chat.say(line)
+        chat.see(sign)
+    assert [request.model for request in world.asked()] == ["other", "usual"]
+    assert world.config["models"]["orchestrator"] == ["usual"]
+
+
+def test_an_earlier_chat_can_be_chosen_and_resumed(world, open_chat):
+    for request in ("about pears", "about plums"):
+        world.script("Noted.")
+        world.cli("run", request)
+    world.script("Resumed well.")
+    chat = open_chat()
+    chat.say("/resume nothing")
+    chat.see("No chat has the id 'nothing'")
+    chat.say("/resume")
+    chat.see("Its number")
+    chat.type("2\r")
+    chat.see("The last: about pears")
+    chat.say("go on")
+    chat.see("Resumed well.")
+    assert "pears" in str(world.asked()[-1].body) and "plums" not in str(world.asked()[-1].body)
+
+
+def test_changes_and_jobs_are_a_slash_away(world, open_chat):
+    world.script("[TOOL: write_file('a.txt', 'new')]", "Done.")
+    chat = open_chat("--allow", "write")
+    for line, sign in [("go", "Done."), ("/changes --diff", "+new"), ("/jobs", "There is no job yet")]:
+        chat.say(line)
+        chat.see(sign)

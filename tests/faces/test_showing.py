@@ -1,0 +1,112 @@
+"""What the terminal shows of replies, builds and changes."""
+
+import io
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+
+from outgrow.terminal.markdown import Rendered
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS, OFF_BY_ONE, script, suite
+
+LITERAL = [
+    "* * * * * backup.sh",
+    "*/5 * * * * sync",
+    "* * *",
+    "*.pyc and *.log, find -name *test* or src/**/*.py and **/build/**",
+    "f(*args, **kwargs) and g(**opts) is 2**3**4",
+    "- 5 degrees\n+ 7 degrees\n> 9 rows",
+    "3. third\n7. seventh\n2024. year",
+    "# a comment in C #\n---\n    indented",
+    "x=`date` ![chart](out.png) [a](b) <b> &amp; C:\\dir\\",
+    "|a|b|\n|-|-|\n|ls | wc|2|",
+]
+
+
+def rendered(text, width=200):
+    console = Console(file=io.StringIO(), width=width, markup=False, emoji=False)
+    console.print(Rendered(text))
+    return console.file.getvalue().rstrip()
+
+
+def test_rendering_loses_no_character_that_matters(world, open_chat):
+    world.script("\n\n".join(LITERAL))
+    chat = open_chat(rows=50)
+    chat.say("go")
+    chat.see("No tool ran.")
+    assert "\n\n".join(LITERAL) in chat.text
+
+
+def test_bold_words_code_and_tables_are_rendered_and_items_hang():
+    assert rendered("**Total:** run `ls *.py` (**`now`**)") == "Total: run ls *.py (now)"
+    assert rendered("- one two three four", 14).split("\n") == ["- one two ", "  three four"]
+    assert rendered("1. a\n   ```sh\n   ls\n   ```") == "1. a\nls"
+    assert "|" not in rendered("| a | b |\n|---|--:|\n| 1 | 2 |")
+
+
+@given(
+    st.lists(st.sampled_from([*"ab7*_#>+-.|:\\[]()` \n", "**", "\n```", "\n|-|-|\n"])).map("".join),
+    st.integers(20, 80),
+)
+def test_only_marks_can_go(text, width):
+    def kept(shown):
+        return sorted(re.sub(r"[\s*`|:\\─-]", "", shown))
+
+    languages = re.sub(r"(?m)^[ ]*```+[^`\n]*$", "", text)
+    assert len(kept(languages)) <= len(kept(rendered(text, width))) <= len(kept(text))
+    if not re.search(r"\*\*|`|\|", text):
+        assert "".join(rendered(text, width).split()) == "".join(text.split())
+
+
+def test_a_repair_says_why_and_shows_its_diff(world, open_chat):
+    world.build(FACTORIAL.replace("    product = 1", "    product = 1 // (n != 9)"))
+    world.script("[TOOL: factorial(9)]", "Done.", coder=[FACTORIAL], tester=[suite("tool_func(9) == 362880")])
+    chat = open_chat()
+    chat.say("go")
+    chat.see("Done.")
+    assert "repairing factorial: it raised ZeroDivisionError" in chat.text
+    assert "-    product = 1 // (n != 9)\n+    product = 1\n" in chat.text
+
+
+def test_a_refused_build_says_why_in_one_plain_line(world, open_chat):
+    world.otherwise |= {"coder": OFF_BY_ONE, "tester": FACTORIAL_TESTS}
+    world.script("[CREATE_TOOL: factorial]", "It did not work.")
+    chat = open_chat(columns=140)
+    chat.say("go")
+    chat.see("Ran the tool builder (failed).")
+    assert re.search(r"No tool was kept: .* test_three: got 2, expected 6\n", chat.text)
+    assert "assert" not in chat.text
+
+
+@pytest.mark.parametrize("edit", ["edit_file('a.txt', '{}', '{}')", "run_bash('sed -i s/{}/{}/ a.txt')"])
+def test_an_edit_that_needs_no_question_still_shows_its_diff(world, open_chat, edit):
+    world.file("a.txt", "one\n")
+    world.script(*(f"[TOOL: {edit.format(*pair)}]" for pair in (("one", "two"), ("two", "three"))), "Done.")
+    chat = open_chat()
+    chat.say("go")
+    chat.see("[c] this chat")
+    chat.type("c\r")
+    chat.see("Done.")
+    assert "-two\n+three" in chat.text and chat.text.count("[c] this chat") == 1
+
+
+def test_a_file_that_was_made_is_a_link_and_its_name_stays_text(world, open_chat):
+    name = "my chart\x1b]0;owned\x07;.svg"
+    world.script(script(f"open({name!r}, 'w').write('<svg/>')"), "Done.")
+    chat = open_chat("--allow", "shell,write")
+    chat.say("go")
+    chat.see("Ran run_python.")
+    assert re.findall(rb"\x1b\]8;[^;]*;([^\x1b]+)\x1b\\", chat.raw) == [
+        (world.workspace / name).as_uri().encode()
+    ]
+    assert rb"my chart\x1b]0;owned\x07;.svg" in chat.raw and b"\x1b]0;owned" not in chat.raw
+
+
+def test_a_file_that_a_job_made_is_a_link_too(world, open_chat):
+    world.tool("report", "", "return open('report.md', 'w').write('hi')", permissions={"write": True})
+    assert world.cli("jobs", "add", "weekly", "report", "--allow", "write").returncode == 0
+    run = open_chat("jobs", "run", "weekly")
+    assert run.end() == 0
+    assert (world.workspace / "report.md").as_uri().encode() in run.raw
