@@ -75,3 +75,47 @@ def exported_default(desk):
         "but dotenv_values in this project returns nothing for it. Please fix that.",
         spoiled(desk, ["dotenv"], slips, assertions),
     )
+
+
+def failing_check(desk, packages, slips, assertions):
+    """The request names nothing to search for."""
+    desk.write("check.py", assertions)
+    request = (
+        "`python3 check.py` passed until someone tidied up the library. Mend the library, not the check."
+    )
+    return Turn(request, spoiled(desk, packages, slips, assertions))
+
+
+@job()
+def upload_in_pieces(desk):
+    slips = {
+        "h11/_readers.py": ("base=16", "base=10"),
+        "h11/_receivebuffer.py": ("max(0, self._next_line_search - 1)", "self._next_line_search"),
+    }
+    assertions = r"""import h11
+
+sent = b"PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n10\r\n0123456789abcdef\r\n0\r\n\r\n"
+for size in (len(sent), 1):
+    server, body = h11.Connection(h11.SERVER), b""
+    for start in range(0, len(sent), size):
+        server.receive_data(sent[start : start + size])
+        while (event := server.next_event()) is not h11.NEED_DATA:
+            body += getattr(event, "data", b"")
+    assert body == b"0123456789abcdef", body
+"""
+    yield failing_check(desk, ["h11"], slips, assertions)
+
+
+@job()
+def line_editing(desk):
+    slips = {
+        "pyte/streams.py": ('esc.ICH: "insert_characters"', 'esc.ICH: "erase_characters"'),
+        "pyte/screens.py": ("line.pop(x + count,", "line.pop(x + 1,"),
+    }
+    assertions = r"""import pyte
+
+screen = pyte.Screen(24, 1)
+pyte.Stream(screen).feed("$ git stash -v\x1b[8D\x1b[3@sub\x1b[2P")
+assert screen.display[0].rstrip() == "$ git subash -v", screen.display
+"""
+    yield failing_check(desk, ["pyte", "wcwidth"], slips, assertions)
