@@ -218,3 +218,14 @@ def test_a_result_with_dates_sets_and_arrays_is_data(world):
     body = "import array, datetime\nreturn [datetime.date(2024, 2, 29), {1}, array.array('i', range(3))]"
     world.tool("rich_result", "", body)
     assert world.agent().call("rich_result").value == ["2024-02-29", [1], [0, 1, 2]]
+
+
+def test_reading_a_great_many_tools_shows_progress_once(world, monkeypatch):
+    monkeypatch.setattr("outgrow.library.scanning._PROGRESS_STEP", 2)
+    for number in range(5):
+        world.tool(f"tool{number}", "", "return 1")
+    for _ in range(2):
+        assert len(world.agent().registry.learned()) == 5
+    assert [event.text for event in world.events] == [
+        f"Indexing new and changed tools: {done} of 5." for done in (0, 2)
+    ]

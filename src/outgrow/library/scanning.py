@@ -1,7 +1,7 @@
 """Keeps the index and the manifest in line with the files in tools/, whoever changed those."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from outgrow.library.manifest import Entry, Manifest, stamp
 from outgrow.library.source import InvalidCode, read_source
 from outgrow.library.tool import Tool
 from outgrow.text import encodable
+
+_PROGRESS_STEP = 2_000  # tools, which take about half a second
 
 
 class Scanner:
@@ -63,7 +65,9 @@ class Scanner:
             for filename in indexed.keys() - on_disk.keys():
                 self._index.drop(filename)
             # A file named for its tool has the first claim to that name.
-            for filename in sorted(stale, key=lambda name: (name[:-3] not in listed, name)):
+            for filename in self._with_progress(
+                sorted(stale, key=lambda name: (name[:-3] not in listed, name))
+            ):
                 self._read(filename, on_disk[filename], changes)
             learned = {name: origin for name, origin in self._index.origins().items() if origin in on_disk}
             if learned and not self._manifest.path.exists() and indexed:
@@ -80,6 +84,12 @@ class Scanner:
                     changes[name] = None
         for filename, problem in problems.items():
             self._warn_once(f"{self._folder / filename} is not loaded: {problem}.")
+
+    def _with_progress(self, filenames: list[str]) -> Iterator[str]:
+        for done, filename in enumerate(filenames):
+            if done % _PROGRESS_STEP == 0 and len(filenames) - done >= _PROGRESS_STEP:
+                self._warn(f"Indexing new and changed tools: {done:,} of {len(filenames):,}.")
+            yield filename
 
     def _read(self, filename: str, mark: str, changes: dict[str, Entry | None]) -> None:
         try:
