@@ -105,8 +105,11 @@ def _drop_what_cannot_be_written() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    # Start-up makes many objects and next to no garbage.
-    gc.set_threshold(100_000)
+    # Start-up, with a model's SDK, makes about half as many objects, and next to no garbage.
+    gc.set_threshold(300_000)
+    # The SDKs import these where they can, and do without. Pictures are decoded only in the sandbox.
+    for unused in ("httpx._main", "PIL"):
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     _make_up_for_what_is_missing()
     session = Session()
 

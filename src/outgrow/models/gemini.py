@@ -51,6 +51,9 @@ class Adapter:
                 async_client_args={"verify": tls, "ssl": tls},
             ),
         )
+        # Or pydantic would build these at their first use, while the user waits.
+        for kind in (types.GenerateContentConfig, types.GenerateContentResponse):
+            kind.model_rebuild()
 
     def stream(self, query: Query) -> Generator[Piece, None, None]:
         # extra_body replaces the dummy contents. It spares the SDK validating the whole history on

@@ -14,6 +14,7 @@ from outgrow.events import NativeCall
 from outgrow.models import adapter
 from outgrow.models.adapter import Endpoint, Piece, ProviderError, Query
 from outgrow.models.messages import Prompt
+from outgrow.models.providers import socks_spelled_out
 
 
 class Adapter:
@@ -75,7 +76,10 @@ class Adapter:
         endpoint = self._endpoint
         headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else None
         try:
-            client = ollama.Client(endpoint.url or None, timeout=seconds, headers=headers, verify=self._tls)
+            with socks_spelled_out():
+                client = ollama.Client(
+                    endpoint.url or None, timeout=seconds, headers=headers, verify=self._tls
+                )
         except (ValueError, ImportError, httpx.InvalidURL) as error:
             raise endpoint.unreachable(error) from None
         try:

@@ -1,20 +1,20 @@
 """From a model's name to a ready adapter: which provider, where, with which key."""
 
 import atexit
-import gc
 import importlib
 import os
 import re
-import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 
 from outgrow.keys import Keys
 from outgrow.models.adapter import Adapter, Endpoint, ProviderError
 
 _GOOGLE_KEY = re.compile(r"AIza[\w-]{35}|AQ\.[\w.-]{30,}", re.ASCII)
 _PLACEHOLDER = re.compile(r"your|here$|paste|placeholder|change.?me|replace|xxx|\.\.\.|[<$]", re.IGNORECASE)
+_respelling = threading.Lock()
 
 
 def split(model: str) -> tuple[str, str]:
@@ -61,11 +61,26 @@ def validate(endpoint: Endpoint) -> None:
     raise ProviderError("denied", f"{endpoint.key_name} {problem}.", endpoint.key_hint)
 
 
-def spell_out_socks() -> None:
-    """GNOME exports its proxy as socks://, for which every SDK refuses to make a client at all."""
-    for name, value in list(os.environ.items()):
-        if name.lower() in ("all_proxy", "http_proxy", "https_proxy") and value.startswith("socks://"):
-            os.environ[name] = value.replace("socks", "socks5", 1)
+def spell_out_socks() -> dict[str, str]:
+    """GNOME exports its proxy as socks://, for which no SDK makes a client. Gives the old values."""
+    vague = {
+        name: value
+        for name, value in os.environ.copy().items()
+        if name.lower() in ("all_proxy", "http_proxy", "https_proxy") and value.startswith("socks://")
+    }
+    os.environ.update({name: value.replace("socks", "socks5", 1) for name, value in vague.items()})
+    return vague
+
+
+@contextmanager
+def socks_spelled_out() -> Iterator[None]:
+    """Only while a client is made: the environment may be that of a program which has imported us."""
+    with _respelling:
+        vague = spell_out_socks()
+        try:
+            yield
+        finally:
+            os.environ.update(vague)
 
 
 class AdapterLoader(threading.Thread):
@@ -76,7 +91,6 @@ class AdapterLoader(threading.Thread):
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(name=f"connect-{endpoint.provider}", daemon=True)
-        spell_out_socks()
         self._endpoint = endpoint
         self._ready = threading.Event()
         self._outcome: Adapter | Exception
@@ -86,7 +100,9 @@ class AdapterLoader(threading.Thread):
 
     def run(self) -> None:
         try:
-            self._outcome = _load(f"outgrow.models.{self._endpoint.provider}").Adapter(self._endpoint)
+            with socks_spelled_out():  # Ollama's SDK makes a client as it is imported
+                module = importlib.import_module(f"outgrow.models.{self._endpoint.provider}")
+                self._outcome = module.Adapter(self._endpoint)
         except Exception as error:
             self._outcome = error
         finally:
@@ -102,19 +118,3 @@ class AdapterLoader(threading.Thread):
                 f"Check {self._endpoint.url_name} and the proxy variables.",
             )
         return self._outcome
-
-
-def _load(name: str) -> ModuleType:
-    """Import an adapter and its SDK, without what the SDK would waste."""
-    if name in sys.modules:
-        return importlib.import_module(name)
-    # httpx imports rich and pygments for its own command line, and does without when that fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return importlib.import_module(name)
-    finally:
-        gc.freeze()  # an SDK's objects last as long as the process: no collection need ever walk them
-        if collecting:
-            gc.enable()
