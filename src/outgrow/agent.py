@@ -277,6 +277,7 @@ class Agent:
         is_paused = partial(self.rulebook.is_paused, manner=turn.start.manner)
         if route and not turn.start.attached and (answer := loop.shortcut(is_paused)) is not None:
             return answer, True
+        self.sandbox.warm()  # while the model thinks
         previews = briefing.previewed(run, self.toolbox) or Previewed((), "")
         if text := "\n".join(filter(None, [previews.text, *self._news_of_undo(run)])):
             run.emit(replace(previews, text=text))

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -289,3 +290,29 @@ sandbox.run(Task(source="import time; open('begun', 'w'); time.sleep(60)", write
         assert len(running()) > 2
         agent.kill()
     wait_until(lambda: not running())
+
+
+def test_a_call_that_was_forked_ahead_sees_the_workspace_as_it_is_now(run, workspace, put):
+    look = "return [Path(name).read_text() if os.path.exists(name) else None for name in ('a', 'b')]"
+    put(workspace / "a", "old")
+    assert run(look).value == ["old", None]
+    put(workspace / "a", "new")
+    put(workspace / "b", "born")
+    assert run(look).value == ["new", "born"]
+
+
+def test_a_waiting_child_that_was_killed_costs_no_call(run):
+    def children(pid):
+        tasks = Path(f"/proc/{pid}/task").glob("*/children")
+        return [int(child) for task in tasks for child in task.read_text().split()]
+
+    others = set(children(os.getpid()))
+    assert run("return 1").value == 1
+    (bubblewrap,) = set(children(os.getpid())) - others
+    (worker,) = children(bubblewrap)
+    while not (waiting := children(worker)):
+        time.sleep(0.01)
+    os.kill(waiting[0], signal.SIGKILL)
+    while Path(f"/proc/{waiting[0]}/stat").read_text().rpartition(") ")[2][0] != "Z":
+        time.sleep(0.01)
+    assert run("return 2").value == 2

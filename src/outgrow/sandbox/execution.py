@@ -71,10 +71,10 @@ class Execution:
 
     def run(self, worker: Worker, mounts: Mounts = ()) -> None:
         """Unless `status` is then set, processes may be left, and the worker has to be closed."""
-        unsent = memoryview(self._payload())
         with ExitStack() as held:
             channel, theirs = socket.socketpair()
             held.enter_context(channel).setblocking(False)
+            unsent = _send(channel, memoryview(self._payload()))
             output, their_output = os.pipe()
             held.callback(os.close, output)
             with theirs, open(their_output, "wb", buffering=0):
@@ -131,7 +131,7 @@ class Execution:
         poll = select.poll()
         for source in (output, worker.control, worker.listener, self._asked):
             poll.register(source, select.POLLIN)
-        poll.register(channel, select.POLLOUT)
+        poll.register(channel, select.POLLOUT if unsent else select.POLLIN)
         deadline = time.monotonic() + self.timeout
         while not self.limit and (self.status is None or sinks):
             left = deadline + self.paused + self.suspended + self._in_tools - time.monotonic()

@@ -22,7 +22,7 @@ _TIMEOUT = 30  # seconds for a worker to start, or to clear up
 _BOOT = f"import sys; sys.path.insert(0, {CODE!r}); from inside.worker import main; main()"
 # Imported while the worker is idle, last first, so that a call finds them loaded.
 # Not subprocess or urllib.request: they bring hooks and pages that slow every fork by a quarter.
-_PRELOAD = ["csv", "datetime", "traceback", "pathlib", "importlib.util"]
+_PRELOAD = ["csv", "datetime", "traceback", "pathlib", "ast", "importlib.util"]
 
 # To attach, outermost first: an overlay, or with None a mask that an overlay would cover.
 Mounts = Sequence[tuple[str, int | None]]
@@ -74,14 +74,14 @@ class Worker:
             )
 
     def start(self, channel: int, output: int, mounts: Mounts = ()) -> None:
-        """Have a child forked that reads its task from `channel`."""
+        """Have its waiting child read a task from `channel`."""
         order = json.dumps([(path, overlay is not None) for path, overlay in mounts]).encode()
         overlays = [overlay for _, overlay in mounts if overlay is not None]
         with suppress(OSError, IndexError):
             if not self.listener:
                 self.listener = socket.socket(fileno=_receive(self.control))
                 self.listener.setblocking(False)
-            socket.send_fds(self.control, [b"run", order], [channel, output, *overlays])
+            socket.send_fds(self.control, [order], [channel, output, *overlays])
             if self.control.recv(16):
                 self.calls += 1
                 return

@@ -37,15 +37,22 @@ class _Loader(SourceFileLoader):
         return self._source
 
 
-def main(channel: int, output: int, limits: dict[str, int], enter_stage: Callable[[], None]) -> NoReturn:
+def main(
+    limits: dict[str, int],
+    await_call: Callable[[], tuple[bytes, list[int]]],
+    enter_stage: Callable[[bytes, list[int]], None],
+) -> NoReturn:
     try:
+        _settle(limits)
+        _rehearse()
+        pid, reserve = os.getpid(), bytes(_RESERVE)
+        mounts, (channel, output, *overlays) = await_call()
         os.dup2(output, 2)
-        enter_stage()
-        _settle(channel, output, limits)
+        enter_stage(mounts, overlays)
+        _keep_only(channel, output)
         task = _receive()
         os.environ.update(task["environment"])
         sys.path[:0] = task["path"]
-        pid, reserve = os.getpid(), bytes(_RESERVE)
         traffic = Traffic(task["only_reading"])
         sys.addaudithook(_note_writes)
         sys.addaudithook(traffic.audit)
@@ -98,23 +105,35 @@ def _call_tool(name: str, /, *args: Any, **kwargs: Any) -> Any:
     raise error
 
 
-def _settle(channel: int, output: int, limits: dict[str, int]) -> None:
+def _settle(limits: dict[str, int]) -> None:
     gc.freeze()
     atexit._clear()
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.setsid()
-    os.dup2(output, 1)
-    os.set_inheritable(os.dup2(channel, _CHANNEL), False)
-    os.closerange(_CHANNEL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
-    kernel.set_dumpable(True)
     # Not RLIMIT_AS: Node, Go and the JVM reserve far more than they use.
     _lower(resource.RLIMIT_DATA, limits["memory"] + _RESERVE)
     _lower(resource.RLIMIT_NPROC, 8 * limits["processes"])  # it counts threads too
     _lower(resource.RLIMIT_CORE, 1)  # unlike 0, this also stops a dump that is piped to a collector
     sys.set_int_max_str_digits(0)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def _rehearse() -> None:
+    """Most of a short call is page faults, at its first touch of what it shares with the worker."""
+    source = "def tool_func(text: str = '') -> dict:\n    return {'text': [f'{text}', len(text) + 1]}"
+    task = pickle.loads(pickle.dumps({"source": source, "function": "tool_func", "args": (), "kwargs": {}}))
+    json.dumps([_result(_call(task), 0), Traffic(False).record(True)], ensure_ascii=False, default=plain)
+    _wind_up("tool")
+    del sys.modules["tool"]
+
+
+def _keep_only(channel: int, output: int) -> None:
+    os.dup2(output, 1)
+    os.set_inheritable(os.dup2(channel, _CHANNEL), False)
+    os.closerange(_CHANNEL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+    kernel.set_dumpable(True)
 
 
 def _lower(limit: int, value: int) -> None:

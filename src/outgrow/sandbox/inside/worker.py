@@ -1,4 +1,4 @@
-"""Process 1 of a sandbox: forks a child for each call, holds it to the limits, and clears up after it.
+"""Process 1 of a sandbox: forks a child ahead of each call, holds it to the limits, and clears up after it.
 
 It never reads a task, so it holds nothing that a later call could find. Where it cannot make the
 sandbox as it was, it exits, and the agent starts another.
@@ -57,19 +57,28 @@ class Worker:
             while self._preload and not select.select([self._control], [], [], 0)[0]:
                 importlib.import_module(self._preload.pop())
                 gc.freeze()  # or a child's collector would copy every page
-            order, descriptors, *_ = socket.recv_fds(self._control, _ORDER_SIZE, _MOST_DESCRIPTORS)
-            if not order or self._look() != self._condition:
-                return
-            if order.startswith(b"run"):
-                self._control.send(b"started")
-                self._control.send(json.dumps(self._run(order[3:], *descriptors)).encode())
+            # Only now, when nothing of the last call is left that could reach it.
+            pid, handover = self._fork()
+            with handover:
+                order, descriptors = _receive(self._control)
+                while order in (b"pause", b"resume"):  # meant for a call that had just ended
+                    order, descriptors = _receive(self._control)
+                if not order or self._look() != self._condition:
+                    return
+                socket.send_fds(handover, [order], descriptors)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            self._control.send(b"started")
+            self._control.send(json.dumps(self._run(pid)).encode())
 
-    def _run(self, mounts: bytes, channel: int, output: int, *overlays: int) -> dict[str, Any]:
-        pid = os.fork()
-        if not pid:
-            child.main(channel, output, self._limits, lambda: self._enter_stage(mounts, list(overlays)))
-        for descriptor in (channel, output, *overlays):
-            os.close(descriptor)
+    def _fork(self) -> tuple[int, socket.socket]:
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            if not (pid := os.fork()):
+                child.main(self._limits, lambda: _receive(theirs), self._enter_stage)
+        return pid, ours
+
+    def _run(self, pid: int) -> dict[str, Any]:
         try:
             status, limit = self._supervise(pid)
         finally:
@@ -180,6 +189,10 @@ class Worker:
 
 def _mount_table() -> object:
     return usage.read("/proc/self/mountinfo")
+
+
+def _receive(source: socket.socket) -> tuple[bytes, list[int]]:
+    return socket.recv_fds(source, _ORDER_SIZE, _MOST_DESCRIPTORS)[:2]
 
 
 def _mount_points(folder: str) -> set[str]:
