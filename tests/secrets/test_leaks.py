@@ -24,7 +24,11 @@ def test_a_search_for_key_sends_and_saves_no_token(world):
     world.file(".bashrc", LINE)
     world.file(".git/config", f"url = https://key:{SECRET}@git.test/a\n")
     world.file("big.log", "key\n" * 5_000 + LINE)
-    calls = '[TOOL: run_bash("grep -rh -i key .bashrc .git")] [TOOL: run_bash("cat big.log")]'
+    for name in ("credentials.json", ".npmrc", "prod.env", ".env~", "terraform.tfvars", "id_rsa"):
+        world.file(name, f"key {SECRET}")
+    world.file("deploy.pem", f"-----BEGIN PRIVATE KEY-----\nkey {SECRET}")
+    calls = '[TOOL: search_files("key")] [TOOL: run_bash("grep -rhi key --exclude=big.log .")]'
+    calls += ' [TOOL: run_bash("cat big.log")]'
     answer = world.run(calls, echo, request=f"find the key ghp_{SECRET}", allow="shell").answer
     assert "KEY=ghp_[MASKED_SECRET]" in answer and "key:[MASKED_SECRET]@git.test" in answer
     assert not leaks(world)
@@ -35,6 +39,15 @@ def test_what_a_model_writes_and_what_a_failing_tool_was_given_are_saved_masked(
     assert not world.agent().call("login", f"ghp_{SECRET}").ok
     world.run(f"It is ghp_{SECRET}")
     assert not leaks(world)
+
+
+def test_plain_values_of_an_env_garble_nothing_that_the_model_or_the_user_reads(world):
+    for folder in (world.home, world.workspace):
+        with (folder / ".env").open("a") as env:
+            env.write("\nAUTHOR_NAME=Jane Smith\nDB_PASSWORD=postgres\nDB_PORT=5432\n")
+    world.file("notes", text := "Jane Smith runs postgresql 1.5432")
+    assert text in world.run('[TOOL: read_file("notes")]', echo).answer
+    assert text in world.cli("tools", "call", "run_bash", "cat notes").stdout
 
 
 def test_local_output_is_whole(world):

@@ -137,9 +137,7 @@ def test_a_path_outside_can_be_allowed_but_the_agents_own_environment_cannot(wor
     assert tools("read_file", "/proc/self/environ").failure == "denied"
 
 
-@pytest.mark.parametrize(
-    "path", ["config.json", "tools/evil.py", "orchestration.py", ".env", ".git/hooks/pre-commit"]
-)
+@pytest.mark.parametrize("path", ["config.json", "tools/evil.py", "orchestration.py", ".env"])
 def test_the_agents_own_state_stays_read_only_when_it_is_the_workspace(world, path):
     assert world.agent(workspace=world.home, allow="write").call("write_file", path, "x").failure == "denied"
 

@@ -31,6 +31,13 @@ def test_the_model_is_told_what_the_sandbox_did_not_show_or_has_ended(world, tmp
     assert person.questions[0].text == f"run_bash wants to read {tmp_path}/logs."
 
 
+def test_the_model_is_told_that_commands_see_a_sandbox_and_what_sees_the_machine(world):
+    world.run("ok")
+    told = repr(world.server.requests[0])
+    assert "sandbox" in told.replace("unsandboxed", "") and "run_on_machine" in told
+    assert "pytest" not in world.agent().call("run_bash", "ps -eo comm").text
+
+
 def test_a_command_is_shown_before_it_gets_a_host_or_a_secret(world):
     (world.home / ".env").write_text("API_TOKEN=0123456789")
     for command in ("echo ${#API_TOKEN} $API_TOKEN", f"curl -s {world.web.page('/', '10')}"):

@@ -126,3 +126,11 @@ def test_no_diff_or_search_of_gits_history_shows_a_hidden_file(world, git, bash,
     git("add", ".")
     git("commit", "-qm", "oops")
     assert "s3cret" not in (text := bash(command).text) and "s3ymour" in text
+
+
+def test_the_file_tools_ask_about_a_hook_as_a_command_does(world, git):
+    with pytest.raises(Halt, match="git run code"):
+        world.agent(allow="write").call("write_file", ".git/hooks/pre-commit", "evil")
+    with pytest.raises(Halt, match="git run code"):
+        world.agent(allow="write").call("edit_file", ".git/config", "[core]", "[core]\npager = evil")
+    assert world.agent(user=Person("once")).call("write_file", ".git/hooks/pre-commit", "make test").ok

@@ -243,6 +243,8 @@ def test_a_copy_says_that_it_left_a_hidden_file_out(world, bash):
     world.file("app/.env", "s3cret")
     for command in ("tar cf app.tar app", "cp -r app copy"):
         assert not (result := bash(command)).ok and "Permission denied" in result.text
+        assert f"may hold secrets: {world.workspace}/app/.env" in result.note
+    assert bash("chmod -R u+r app; cp -r app copy").failure == "denied"
     assert not (world.workspace / "copy/.env").exists()
 
 
@@ -360,10 +362,19 @@ def test_a_first_calls_changes_are_made_once_it_is_admitted_and_only_in_a_reques
     assert [path.read_text() for path in world.workspace.iterdir()] == ["x"] * in_request
 
 
-def test_where_staging_cannot_work_the_question_comes_first_and_undo_says_so(world, bash, monkeypatch):
-    def refuse(*arguments, **options):
-        raise CannotStage("Scripted: no overlays.")
+def refuse(*arguments, **options):
+    raise CannotStage("Scripted: no overlays.")
 
+
+def test_without_a_stage_a_subfolder_commits_and_writes_no_more_above(world, git, bash, monkeypatch):
+    monkeypatch.setattr(Overlays, "lend", refuse)
+    command = "touch ../above ../.git/hooks/pre-commit; echo two > a.txt; git commit -qam two"
+    assert bash(command, workspace=world.workspace / "src", allow=f"shell,write,read:{world.workspace}").ok
+    assert git("log", "-1", "--format=%s") == "two\n"
+    assert not any((world.workspace / name).exists() for name in ("above", ".git/hooks/pre-commit"))
+
+
+def test_where_staging_cannot_work_the_question_comes_first_and_undo_says_so(world, bash, monkeypatch):
     bash("touch earlier")
     monkeypatch.setattr(Overlays, "lend", refuse)
     agent = world.agent(user=(person := Person("no", "once")))

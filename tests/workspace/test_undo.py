@@ -105,3 +105,8 @@ def test_what_is_kept_for_a_folder_that_is_no_longer_used_expires_too(world, bas
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + limits.UNDO_TIME + 60)
     bash("touch b", workspace=other)
     assert not world.agent().begin().changes.history()
+
+
+def test_a_command_that_no_request_made_is_named_by_its_text(world):
+    world.cli("tools", "call", "run_bash", "touch a", "--allow", "shell,write")
+    assert world.cli("undo").stdout.startswith('Undid run_bash "touch a".')

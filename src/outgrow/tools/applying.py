@@ -12,6 +12,7 @@ from outgrow.events import FilesChanged, Notice
 from outgrow.keys import Keys
 from outgrow.library import needs
 from outgrow.questions import Question
+from outgrow.text import one_line
 from outgrow.tools.result import ToolFailure, ToolResult, declined, refuse_masks
 from outgrow.tools.run import Run
 from outgrow.workspace import git, hard_links, scanner
@@ -33,6 +34,7 @@ from outgrow.workspace.stage import CannotStage, Stage
 from outgrow.workspace.undo import kept_size
 
 _COMMAND_CHARS = 300  # a longer one is a key away
+_LABEL_CHARS = 60
 _NAMED = 5  # paths in one sentence
 
 
@@ -85,7 +87,7 @@ class Applier:
             elif run.user:
                 unseen = self._shown_afterwards(result.changes, staged)
             staged.flush()
-            run.changes.apply(staged.edits, staged.slots, writer.subject)
+            run.changes.apply(staged.edits, staged.slots, self._label(writer))
         except Unappliable as error:
             raise self._failure(error) from None
         except OutgrowError as error:
@@ -112,7 +114,7 @@ class Applier:
             run.emit(Notice(warning))
         else:
             return False
-        run.changes.note_unstaged(writer.subject)
+        run.changes.note_unstaged(self._label(writer))
         return True
 
     def _shown_afterwards(self, changes: Sequence[Change], staged: Staged) -> str:
@@ -121,6 +123,11 @@ class Applier:
         gone = listing([each for each in changes if each.verb in ("moves", "deletes")], self._workspace)
         edits = [edit for edit in staged.edits if edit.path in edited]
         return self._keys.mask(f"{gone}\n{differences(edits, self._workspace, staged.find)}".strip())
+
+    def _label(self, writer: Writer) -> str:
+        """What the history calls a change that no request made."""
+        code = f' "{one_line(self._keys.mask(writer.code), _LABEL_CHARS)}"' if writer.is_script else ""
+        return writer.subject + code
 
     def _asked(self, run: Run, result: ToolResult, staged: Staged, writer: Writer) -> bool:
         """Whether it took a question. Raises unless the changes may be made."""

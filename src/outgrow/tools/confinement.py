@@ -1,5 +1,6 @@
 """Runs code in the sandbox with what it was granted, and nothing else."""
 
+import errno
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -21,6 +22,7 @@ from outgrow.sandbox import Outcome, Sandbox, Task, packages, system
 from outgrow.tools.applying import Applier, Writer
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Caller, Run
+from outgrow.workspace.places import within
 from outgrow.workspace.stage import CannotStage, Stage
 
 
@@ -124,7 +126,9 @@ class Confinement:
                 grants = [need for need in grants if not need.startswith("write:")]
             elif run.dry_run or run.draft:
                 raise ToolFailure(f"Its state cannot be staged, so it was not run. {why}", "denied") from None
-            result, _ = self._confined(run, task, grants, ask, None)
+            # Without a stage, only what `write` covers can be offered: nothing checks the rest afterwards.
+            offered = (Path(f) for f in self.applier.own_folders() if within(f, [*map(str, task.write_to)]))
+            result, _ = self._confined(run, replace(task, write_to=tuple(offered)), grants, ask, None)
             result = replace(
                 result, repeatable=result.repeatable and self.write not in grants and not task.state
             )
@@ -201,7 +205,7 @@ class Confinement:
         outcome = self._sandbox.run(task, may_reach, call_tool, stage, run.budget.is_cancelled)
         run.budget.excuse(outcome.suspended)
         effects = outcome.sent or not all(each.repeatable for each in nested)
-        return replace(_result(task, outcome), repeatable=not effects), outcome
+        return replace(_result(task, outcome, stage), repeatable=not effects), outcome
 
     def obtain(self, run: Run, subject: str, wanted: Iterable[str], question: Question) -> bool:
         asked = (need for need in wanted if not asked_upstream(need))
@@ -263,7 +267,7 @@ class Confinement:
         raise ToolFailure(f"The secret {name} is not set. The user can add it to {self.home.env}.", "missing")
 
 
-def _result(task: Task, outcome: Outcome) -> ToolResult:
+def _result(task: Task, outcome: Outcome, stage: Stage | None) -> ToolResult:
     text, printed = outcome.text, outcome.printed
     returned_nothing = not outcome.failure and text in ("", "null") and outcome.value is None
     if returned_nothing and (printed or not task.function):
@@ -271,6 +275,7 @@ def _result(task: Task, outcome: Outcome) -> ToolResult:
     notes = {
         "Not kept, being outside the workspace": _promised(task, outcome),
         "The sandbox does not show": outcome.unseen,
+        "Hidden from every tool, as it may hold secrets": _refused(outcome.printed, stage),
     }
     note = "\n".join(f"[{what}: {', '.join(paths[:5])}]" for what, paths in notes.items() if paths)
     if outcome.ended and outcome.failure != "limit":
@@ -286,6 +291,14 @@ def _result(task: Task, outcome: Outcome) -> ToolResult:
         note=note.strip(),
         evidence=outcome.evidence,
     )
+
+
+def _refused(printed: str, stage: Stage | None) -> list[str]:
+    """The hidden files that a program has complained of, which would otherwise seem a matter of modes."""
+    if not stage or (denied := os.strerror(errno.EACCES)) not in printed:
+        return []
+    complaints = " ".join(line for line in printed.splitlines() if denied in line)
+    return sorted(path for path in stage.covered if Path(path).name in complaints)
 
 
 def _promised(task: Task, outcome: Outcome) -> list[str]:

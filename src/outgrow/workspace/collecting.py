@@ -178,7 +178,8 @@ class Staged:
     def _hidden_source(self, path: str, double: os.stat_result) -> str:
         source, real = self.stage.stand_ins[double.st_ino]
         is_intact = (double.st_size, double.st_mtime_ns) == (real.st_size, real.st_mtime_ns)
-        if not is_intact or double.st_nlink != 2 or source not in self._old:
+        # Once it is readable, a copy or an archive would hold its zeros, and pass for the real thing.
+        if not is_intact or double.st_mode & stat.S_IRUSR or double.st_nlink != 2 or source not in self._old:
             raise Unappliable(source, "is hidden: it can be moved or deleted, but not changed or copied")
         if path != source:
             self.hidden_moves[source] = path

@@ -43,11 +43,8 @@ _CHECKOUT_CODE = """
     src vm scripts .ci .venv main.py tool_registry.py tool_coder.py pyproject.toml requirements.txt
 """
 
-# In a repository's .git folder: what git runs, and what tells it where to look for that.
+# In a repository's .git folder: what git runs, and what tells it where to look. Read-only without a stage.
 GIT_CONTROLS = ("hooks", "config", "config.worktree", "commondir")
-_GIT_CONTROL = re.compile(
-    rf"/\.git(/((modules|worktrees)/.+/)?({'|'.join(map(re.escape, GIT_CONTROLS))})(/.*)?)?$", re.DOTALL
-)
 _INSTRUCTING = re.compile(r"/(AGENTS\.md|\.(agents|claude)(/skills(/.*)?)?)$", re.DOTALL)
 
 
@@ -86,7 +83,7 @@ class Policy:
     def protected(self, path: Path | str) -> bool:
         """Read-only even with the grant to write. What is hidden is protected too."""
         path = str(path)
-        return within(path, self.protected_places) or bool(_GIT_CONTROL.search(path)) or self.hidden(path)
+        return within(path, self.protected_places) or self.hidden(path)
 
     def is_fixed(self, path: str) -> bool:
         """Whether no change to it is ever applied, not even on a yes."""
