@@ -119,6 +119,8 @@ def test_the_users_example_is_a_test_that_no_model_can_change(world):
     [
         ("factorial(4) = 24, and factorial(5) should be 120.", ["tool_func(4), 24", "tool_func(5), 120"]),
         (">>> fact(3)\n6\n>>> fact(0)\n1\n", ["tool_func(3), 6", "tool_func(0), 1"]),
+        ("like so: >>> fact(\n  ...   3)\n  6", ["tool_func(3), 6"]),
+        (">>> fact(3) + 1\n7\n>>> \n>>> fact(2)\n", []),
         ("e.g. 5 -> 120, 3 -> 6", ["tool_func(5), 120", "tool_func(3), 6"]),
         ('def fact(n):\n    """It\'s n!.\n    >>> fact(3)\n    6\n    """', ["tool_func(3), 6"]),
         ("fact(1) == 1 and fact(2) == 2", ["tool_func(1), 1", "tool_func(2), 2"]),

@@ -84,6 +84,7 @@ def _could_map(tool: Tool, source: str, expected: Any) -> bool:
 
 def _examples(text: str, complaint: bool) -> Iterator[_Example]:
     text = _DOCSTRING_QUOTES.sub("\n", text)
+    yield from () if complaint else _doctests(text)
     # Beside a question, "f(5) = 100" may be the very claim that is in doubt.
     after_call = [_SHOULD] if complaint else [_SHOULD, _ARROW, "==" if "?" in text else "==?"]
     links = {True: _link(after_call), False: _link([] if complaint else [_ARROW])}
@@ -92,10 +93,7 @@ def _examples(text: str, complaint: bool) -> Iterator[_Example]:
         reader, position, name = Reader(text, start.end()), start.end() + 1, start["name"] or ""
         with suppress(NotLiteral):
             args, kwargs = reader.arguments(")") if name else ((reader.value(),), {})
-            is_doctest = (
-                text.endswith(">>> ", 0, start.start()) and text[reader.position :].lstrip(" ")[:1] == "\n"
-            )
-            if reader.match(links[bool(name)]) or (is_doctest and not complaint):
+            if reader.match(links[bool(name)]):
                 expected = reader.value()
                 before = text[max(0, start.start() - 10) : start.start()]
                 is_part = _CARRIED_ON.search(before) or (start[0] == "" and _AFTER_A_NUMBER.search(before))
@@ -104,6 +102,21 @@ def _examples(text: str, complaint: bool) -> Iterator[_Example]:
             # A quote that spans lines is an apostrophe, and what it seems to hold may be examples.
             if name or "\n" not in text[start.end() : reader.position].strip():
                 position = reader.position
+
+
+def _doctests(text: str) -> Iterator[_Example]:
+    """People indent them anyhow, and may begin one in the middle of a line."""
+    for block in text.split(">>> ")[1:]:
+        from doctest import DocTestParser
+
+        with suppress(ValueError):
+            found, *_ = DocTestParser().get_examples(">>> " + "\n".join(map(str.strip, block.split("\n"))))
+            call, want = Reader(found.source), Reader(found.want)
+            if (start := call.match(_START)) and start["name"]:
+                args, kwargs = call.arguments(")")
+                expected = want.value()
+                if not found.source[call.position :].strip() and _ENDS.match(found.want, want.position):
+                    yield _Example(start["name"], args, kwargs, expected)
 
 
 def _link(forms: list[str]) -> re.Pattern[str]:
