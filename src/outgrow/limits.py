@@ -93,6 +93,7 @@ MACHINE_TIME = 600
 PAGE_SIZE = 5 * MIB  # fetch_url
 PROXY_HEAD_SIZE = 64 * KIB
 PROXY_CONNECTIONS = 64
+PROXY_WAIT_TIME = 30  # for a client's head, and for a host to accept
 WARM_WORKERS = 8
 MCP_TIME = 60  # for one call
 MCP_START_TIME = 30

@@ -88,7 +88,7 @@ PIECES = [
 PIECES += ["\n", "\r", " ", "\0", "é", "Host: b.test", "Content-Length: 1", "Transfer-Encoding: chunked"]
 noise = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
 nearly_requests = st.builds(
-    "{}{}a.test{} HTTP/1.1\r\nX: y{}\r\n\r\n".format,
+    "{}{}a.test{} HTTP/1.1\r\nHost: b.test\r\nX: y{}\r\n\r\n".format,
     st.sampled_from(["GET http://", "CONNECT "]),
     *[st.just("") | noise] * 3,
 ).map(str.encode)
@@ -115,9 +115,10 @@ def test_a_request_is_refused_or_passed_on_with_the_same_meaning(raw):
 @given(st.lists(st.binary(min_size=1)), st.binary())
 def test_a_chunked_body_is_passed_on_and_nothing_after_it(chunks, after):
     body = b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks) + b"0\r\n\r\n"
-    assert b"".join(messages.read_body(io.BytesIO(body + after), None)) == body
-    with pytest.raises(ValueError, match=r"chunk|unfinished"):
-        list(messages.read_body(io.BytesIO(body[:-4]), None))
+    head = b"PUT http://a.test/ HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n"
+    assert b"".join(messages.read_request(io.BytesIO(head + body + after)).body) == body
+    with pytest.raises(ValueError, match="closed"):
+        list(messages.read_request(io.BytesIO(head + body[:-4])).body)
 
 
 @pytest.fixture
@@ -126,6 +127,7 @@ def send():
     proxies = []
 
     def send(raw):
+        raw = raw if "Host:" in raw else raw.replace("\r\n", "\r\nHost: a.test\r\n", 1)
         listener = socket.create_server(("127.0.0.1", 0))
         proxies.append(Proxy(lambda host: host != "refused.test"))
         proxies[-1].serve(listener)
@@ -154,6 +156,11 @@ def test_the_host_header_is_that_of_the_host_that_was_checked(send, web):
     assert reply.startswith("HTTP/1.1 100")
     assert reply.endswith("stored")
     assert (web.requests[0].headers["Host"], web.requests[0].body) == (f"127.0.0.1:{web.port}", b"hi")
+
+
+def test_letters_that_are_not_ascii_are_passed_on_encoded(send, web):
+    assert send(f"GET {web.page('/', 'found')}?q=München HTTP/1.1\r\n\r\n").endswith("found")
+    assert web.requests[0].target == "/?q=M%C3%BCnchen"
 
 
 def test_a_tunnel_carries_bytes_sent_before_its_reply(send, web):
@@ -208,7 +215,7 @@ def test_closing_ends_open_tunnels(web):
     proxy, listener = Proxy(lambda host: True), socket.create_server(("127.0.0.1", 0))
     proxy.serve(listener)
     with socket.create_connection(listener.getsockname(), timeout=10) as client:
-        client.sendall(f"CONNECT 127.0.0.1:{web.port} HTTP/1.1\r\n\r\n".encode())
+        client.sendall(f"CONNECT 127.0.0.1:{web.port} HTTP/1.0\r\n\r\n".encode())
         assert b" 200 " in client.recv(100)
         proxy.close()
         with suppress(ConnectionResetError):

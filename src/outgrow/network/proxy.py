@@ -13,7 +13,6 @@ from outgrow import limits
 from outgrow.network import hosts, messages
 from outgrow.network.messages import HttpRequest
 
-_TIMEOUT = 30  # seconds for a client's head, and for a host to accept
 _LOOKUP_TIMEOUT = 2  # behind an upstream proxy, where names often do not resolve
 
 
@@ -86,7 +85,7 @@ class Proxy:
     def _attend(self, client: socket.socket) -> None:
         with suppress(OSError, ValueError), ExitStack() as held:
             held.callback(self._slots.release)
-            held.enter_context(self._holding(client)).settimeout(_TIMEOUT)
+            held.enter_context(self._holding(client)).settimeout(limits.PROXY_WAIT_TIME)
             from_client = held.enter_context(client.makefile("rb"))
             try:
                 request = messages.read_request(from_client)
@@ -107,13 +106,13 @@ class Proxy:
     def _open(self, request: HttpRequest, held: ExitStack) -> tuple[socket.socket, BufferedIOBase]:
         """A connection that is ready for the request's body, or for the tunnel's bytes."""
         server, credentials = self._connect(request)
-        held.enter_context(self._holding(server)).settimeout(_TIMEOUT)
+        held.enter_context(self._holding(server)).settimeout(limits.PROXY_WAIT_TIME)
         from_server = held.enter_context(server.makefile("rb"))
         if credentials is not None or not request.is_tunnel:
             server.sendall(request.head(to_proxy=credentials is not None, extra=credentials or ()))
         if credentials is not None and request.is_tunnel:
-            first, *_ = messages.read_head(from_server) or [""]
-            if (code := messages.status(first)) != 200:
+            *_, (code, _head) = messages.read_reply_heads(from_server)
+            if code != 200:
                 raise ConnectionError(f"the upstream proxy answered {code}")
         return server, from_server
 
@@ -135,8 +134,8 @@ class Proxy:
             return _connect_upstream(upstream)
         for address in allowed[:-1]:
             with suppress(OSError):
-                return socket.create_connection((address, port), _TIMEOUT / len(allowed)), None
-        return socket.create_connection((allowed[-1], port), _TIMEOUT), None
+                return socket.create_connection((address, port), limits.PROXY_WAIT_TIME / len(allowed)), None
+        return socket.create_connection((allowed[-1], port), limits.PROXY_WAIT_TIME), None
 
     def _upstream(self, request: HttpRequest) -> str | None:
         exempt = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
@@ -150,7 +149,7 @@ def _connect_upstream(url: str) -> tuple[socket.socket, messages.Headers]:
     if parts.scheme != "http" or not parts.hostname:
         raise ConnectionError("the upstream proxy in the environment must be an http:// one")
     try:
-        server = socket.create_connection((parts.hostname, parts.port or 80), _TIMEOUT)
+        server = socket.create_connection((parts.hostname, parts.port or 80), limits.PROXY_WAIT_TIME)
     except ValueError:  # its text could quote the password
         raise ConnectionError("the upstream proxy in the environment is malformed") from None
     if parts.username is None:
@@ -187,7 +186,7 @@ def _relay(
                 _copy(_blocks(from_client), server)
                 _shut(server, socket.SHUT_WR)
                 return
-            _copy(messages.read_body(from_client, request.length), server)
+            _copy(request.body, server)
             _discard(from_client)
         except BrokenPipeError:  # the server may have answered early
             return
@@ -204,11 +203,11 @@ def _relay(
     sender = _spawn(send)
     try:
         if not request.is_tunnel:
-            _copy(messages.read_reply_heads(from_server), client)
+            _copy((head for _, head in messages.read_reply_heads(from_server)), client)
         _copy(_blocks(from_server), client)
     finally:
         _shut(client, socket.SHUT_WR)
-        sender.join(_TIMEOUT)
+        sender.join(limits.PROXY_WAIT_TIME)
         _shut(client, socket.SHUT_RDWR)
         _shut(server, socket.SHUT_RDWR)
 
