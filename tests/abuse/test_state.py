@@ -6,14 +6,25 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from outgrow.events import Notice, RequestEnded
-from tests.support.world import suite, tool_source
+from outgrow.workspace.undo import UndoJournal
+from tests.support.world import script, suite, tool_source
 
 BUSY_AGENT = Path(__file__).with_name("busy_agent.py")
+FILES = 40
+FILL = f"""\
+import os
+os.makedirs(folder, exist_ok=True)
+for n in range({FILES}):
+    with open(f"{{folder}}/{{n}}", "w") as file:
+        file.write(folder)
+"""
+PROMISES_A_JOB = 8
 
 
 @pytest.fixture
@@ -21,21 +32,27 @@ def busy(world):
     """Starts an agent on jobs whose scripted replies follow from their numbers."""
 
     def job(request):
-        return int(re.findall(r"job (\d+)", request.text)[-1])
+        return int(re.search(r"The task:.*?job (\d+)", request.last, re.DOTALL)[1])
 
     def orchestrator(request):
         if "date and time" in request.last:  # replay's evidence that tools are still used
             return "[TOOL: datetime_now()]"
-        if request.last.startswith("job"):
-            return f"[CREATE_TOOL: job {job(request)}]"
-        return f"[TOOL: times_{job(request)}(1)]" if "You can call it now" in request.last else "Done."
+        if not (asked := re.match(r"(\w+) job (\d+)", request.last)):
+            return "Done."
+        n = asked[2]
+        return {
+            "build": f"[CREATE_TOOL: job {n}]",
+            "repair": f"[TOOL: repair_tool('times_{n}', 'job {n} goes wrong above 1')]",
+            "write": script(f"folder = 'by-script-{n}'\n{FILL}"),
+            "remember": f"[TOOL: remember('Job {n} matters.')]",
+        }[asked[1]]
 
     def coder(request):
-        factor = "x" if "Repair" in request.last else "1"
+        factor = "x" if "Repair the tool" in request.last else "1"
         return tool_source(f"times_{job(request)}", "x: int", f"return {factor} * {job(request)}")
 
     def tester(request):
-        x = 2 if "Repair" in request.last else 1
+        x = 2 if "Repair the tool" in request.last else 1
         return suite(f"tool_func({x}) == {x * job(request)}")
 
     rules = (json.dumps({"add_rules": [f"Mention topic {n}."]}) for n in itertools.count())
@@ -46,6 +63,7 @@ def busy(world):
         "reflector": lambda _: next(rules),
     }
     world.configure(auto_extend=False)
+    world.tool("fill", "folder: str", FILL, permissions={"write": True})
     return lambda first, count: subprocess.Popen(
         [sys.executable, BUSY_AGENT, str(first), str(count)],
         cwd=world.workspace,
@@ -64,14 +82,21 @@ def assert_nothing_lost(world, promised):
                 assert isinstance(agent.chats.trace(subject)[-1], RequestEnded)
             elif kind == "learned":
                 assert subject in [rule.text for rule in agent.rulebook.rules()]
+            elif kind == "written":
+                assert (world.workspace / subject).is_dir()
+            elif kind == "saved":
+                assert agent.jobs.store.get(subject).grants
             elif kind != "ready":
                 x = 2 if kind == "repaired" else 1
                 assert agent.call(f"times_{subject}", x).value == x * int(subject)
         assert all(
             entry["tested"] and agent.registry.history.versions(name)
             for name, entry in world.manifest.items()
+            if name != "fill"
         )
         assert {path.stem for path in world.home.glob("tools/*.py")} == world.manifest.keys()
+    for folder in world.workspace.iterdir():  # a call's changes are made whole, or not at all
+        assert [path.read_text() for path in folder.iterdir()] == [folder.name] * FILES
     for path in world.home.rglob("*.json"):
         json.loads(path.read_bytes())
     assert not [
@@ -81,17 +106,28 @@ def assert_nothing_lost(world, promised):
     ]
 
 
+def assert_jobs_run_and_all_can_be_undone(world):
+    with world.agent() as agent:
+        jobs = [job.name for job in agent.jobs.store.all()]
+        assert all(agent.run_job(name).status == "success" for name in jobs)
+    for scope in ("", *jobs):
+        while UndoJournal(agent.home, world.workspace, scope).undo():
+            pass
+    assert not list(world.workspace.iterdir())
+
+
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 21))])
 def test_ten_kills_at_random_moments_lose_nothing(world, busy, seed):
     chance, promised = random.Random(seed), []
     for kill in range(1, 11):
         with busy(100 * kill, 50) as process:
-            promised.append(process.stdout.readline())
-            time.sleep(chance.uniform(0, 0.7))
+            promised += itertools.islice(process.stdout, 1 + chance.randrange(PROMISES_A_JOB))
+            time.sleep(chance.expovariate(1 / 0.04))
             assert process.poll() is None
             process.kill()
             promised += process.stdout.readlines()
         assert_nothing_lost(world, promised)
+    assert_jobs_run_and_all_can_be_undone(world)
 
 
 def test_eight_instances_on_one_home_lose_nothing(world, busy):
@@ -99,11 +135,10 @@ def test_eight_instances_on_one_home_lose_nothing(world, busy):
     promised = [line for process in processes for line in process.communicate()[0].splitlines(keepends=True)]
     assert [process.returncode for process in processes] == [0] * 8
     assert_nothing_lost(world, promised)
-    assert (len(world.manifest), len(world.config["rules"]), world.config["interaction_count"]) == (
-        16,
-        16,
-        24,
-    )
+    counts = Counter(rule.origin for rule in world.agent().rulebook.rules())
+    assert counts == {"user": 16, "learned": 16}
+    assert (len(world.manifest), world.config["interaction_count"]) == (1 + 16, 8 + 4 * 16)
+    assert_jobs_run_and_all_can_be_undone(world)
 
 
 def in_a_mount_namespace(world, mounts, script):
@@ -121,7 +156,9 @@ def stored(home):
     return {path.relative_to(home): path.read_bytes() for path in kept}
 
 
-@pytest.mark.parametrize("command", ["run hello", "rules add Hello", "tools grant factorial write"])
+@pytest.mark.parametrize(
+    "command", ["run hello", "rules add Hello", "tools grant factorial write", "jobs add j factorial 3"]
+)
 def test_a_full_disk_gives_a_clear_error_and_leaves_what_was_stored(world, tmp_path, command):
     world.build()
     world.run("Hello.")
