@@ -119,3 +119,19 @@ def test_without_ripgrep_the_remedy_is_given(world, search, monkeypatch, tmp_pat
 def test_other_code_pages_are_searched_too(world, agent, text, encoding):
     world.file("f.txt", f"{text}\n".encode(encoding) * 3)
     assert f"f.txt:1: {text}" in agent.call("search_files", text[:4]).text
+
+
+@pytest.mark.parametrize("pattern", ["Müller", "(?i)MÜLLER", r"M[üö]ller(?! junior)"])
+@pytest.mark.parametrize("others", [1, 600])
+def test_a_code_page_is_searched_among_other_files_that_are_not_utf8(world, search, pattern, others):
+    for number in range(others):
+        world.file(f"old/{number}.txt", "Café au lait\n".encode("cp1252"))
+    world.file("deep/er/f.txt", "Grüße\nHerr Müller\n".encode("cp1252"))
+    world.file("deep/er/node_modules/f.txt", "Müller")
+    assert search(pattern).startswith("deep/er/f.txt:2: Herr Müller\n[not searched: ")
+    assert "deep/er/node_modules" in search("Möller")
+
+
+@pytest.mark.parametrize("pattern", ["(a", "(ä"])
+def test_the_complaint_about_a_pattern_holds_nothing_else(world, search, pattern):
+    assert "unclosed group" in (text := search(pattern)) and "DEBUG" not in text and "x80" not in text

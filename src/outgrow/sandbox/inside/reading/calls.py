@@ -1,6 +1,5 @@
 """What the agent asks of this package, with answers that JSON can carry out of the sandbox."""
 
-import os
 from base64 import b64encode
 from typing import Any
 
@@ -25,14 +24,12 @@ def look(what: str, path: str, *args: Any, scan: int, **room: Any) -> dict[str, 
 
 
 def find(pattern: str, path: str, *args: Any) -> dict[str, Any]:
-    from .search import left_out, search
+    from .search import search
 
     try:
-        hits, failed, timed_out = search(pattern, path, *args)
+        hits, failed, ignored, timed_out = search(pattern, path, *args)
     except Unreadable as error:
         return {"error": str(error)}
     except ValueError as error:
         return {"error": str(error), "kind": "arguments"}
-    # A second walk of the whole tree is worth its time only if nothing was found.
-    ignored = left_out(path, 2 if hits else None) if os.path.isdir(path) and not timed_out else []
     return {"hits": hits, "skipped": failed + [(name, "") for name in ignored], "timed_out": timed_out}

@@ -7,6 +7,9 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from .folders import NOT_ENTERED
@@ -22,11 +25,18 @@ _MATCHING = ("--search-zip", "--crlf", "--engine=auto", "--null", "--with-filena
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251")
 _HIT = re.compile(rb"([^\0]+)\0(\d+):(\d+):(.*?)\r?\n?", re.DOTALL)
 _FAILED = re.compile(rb"^(?:rg: )?\./(.+?): (.+)", re.MULTILINE)
+_LOGGED = re.compile(rb"^(?:rg: )?DEBUG\|.*\n", re.MULTILINE)
+_IGNORED = re.compile(rb"ignoring \./(.+?): Ignore\(")
+# A byte that continues no character, or a character that is cut short.
+_NOT_UTF8 = r"(?-u:(?:^|[\x00-\x7F])[\x80-\xBF]|(?:[\xC0-\xFF]|[\xE0-\xFF][\x80-\xBF])(?:[^\x80-\xBF]|$))"
+_FEW_FILES = 500
+_FOR_EVER = 1e9  # seconds
 
 
 class Found(NamedTuple):
     hits: list[tuple[str, int, str]]  # shallowest first
     failed: list[tuple[str, str]]  # files that could not be searched, with the reason
+    ignored: list[str]  # what was not entered, shallowest first
     timed_out: bool
 
 
@@ -34,31 +44,46 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     """Up to about `most` lines, each cut to `width` around its match. A limit of 0 is none."""
     os.stat(path)
     folder, target = (path, "") if os.path.isdir(path) else os.path.split(path)
-    arguments = [*_MATCHING, *_globs(glob, path), f"--regexp={pattern}", f"./{target}"]
-    arguments += ["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))
-    arguments += [f"--max-count={most}"] * bool(most)
+    run = partial(_run, folder or ".", width, time.monotonic() + (timeout or _FOR_EVER))
+    matching = [*_MATCHING, f"--regexp={pattern}"]
+    matching += ["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))
+    # Only --debug tells what is ignored. With a glob it would also log each file that does not fit.
+    globs = _globs(glob, path)
+    places = [*(globs or ["--debug"]), f"./{target}"]
     # ripgrep knows UTF-16 by its mark. In a Windows code page, only ASCII is the same as in UTF-8.
-    pages = () if pattern.isascii() else [page for page in _CODE_PAGES if _has_letters(page, pattern)]
-    passes = [arguments, *([*arguments, f"--encoding={page}"] for page in pages)]
-    first, *second = (_run(each, folder or ".", most, width, timeout / len(passes)) for each in passes)
-    hits = {(name, line): text for name, line, text in first.hits}
-    for page, found in zip(pages, second, strict=True):
-        legacy = {name for name in {name for name, _, _ in found.hits} if _encoding(name) == page}
-        hits |= {(name, line): text for name, line, text in found.hits if name in legacy}
-    ordered = sorted(hits, key=lambda place: (place[0].count("/"), place))
-    timed_out = any(found.timed_out for found in (first, *second))
-    return Found([(*place, hits[place]) for place in ordered], first.failed, timed_out)
-
-
-def left_out(folder: str, depth: int | None) -> list[str]:
-    """What a search does not enter. Only --debug tells, which in the search would log each miss of a glob."""
-    limit = [] if depth is None else [f"--max-depth={depth}"]
-    command = _command(["--files", "--debug", *limit, "./"])
-    log = subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
-    names = sorted(
-        re.findall(rb"ignoring \./(.+?): Ignore\(", log), key=lambda name: (name.count(b"/"), name)
+    pages = [page for page in _CODE_PAGES if _has_letters(page, pattern)]
+    runs = []
+    if pages and not target:  # one walk finds the few files that are worth reading in each
+        with suppress(ValueError):  # PCRE2, which some patterns need, cannot say "not UTF-8"
+            runs = [run([*matching, f"--regexp={_NOT_UTF8}", "--max-count=1", *places], _FEW_FILES)]
+            if len(runs[0].hits) < _FEW_FILES:
+                places = [f"./{os.path.relpath(name, folder)}" for name, _, _ in runs[0].hits]
+    hits: dict[tuple[str, int], str] = {}
+    for page in ("auto", *pages) if places else ():
+        runs.append(
+            run([*matching, *[f"--max-count={most}"] * bool(most), f"--encoding={page}", *places], most)
+        )
+        fit = {
+            name
+            for name in {name for name, _, _ in runs[-1].hits}
+            if page == "auto" or _encoding(name) == page
+        }
+        hits |= {(name, line): text for name, line, text in runs[-1].hits if name in fit}
+    timed_out = any(found.timed_out for found in runs)
+    if globs and not (
+        target or timed_out
+    ):  # a second walk of it all is worth its time only if nothing was found
+        runs.append(run(["--files", "--debug", *["--max-depth=2"] * bool(hits), "./"], 0))
+    return Found(
+        [(*place, hits[place]) for place in sorted(hits, key=lambda place: (_depth(place[0]), place[1]))],
+        list(dict.fromkeys(failure for found in runs for failure in found.failed)),
+        sorted({name for found in runs for name in found.ignored}, key=_depth),
+        timed_out,
     )
-    return [_located(folder, name) for name in names]
+
+
+def _depth(path: str) -> tuple[int, str]:
+    return path.count("/"), path
 
 
 def _globs(glob: str, path: str) -> list[str]:
@@ -76,11 +101,12 @@ def _command(arguments: list[str]) -> list[str]:
     return [program, *_WALKING, *arguments, *_LEAVING_OUT]  # of two globs, the later wins
 
 
-def _run(arguments: list[str], folder: str, most: int, width: int, timeout: float) -> Found:
+def _run(folder: str, width: int, deadline: float, arguments: list[str], most: int) -> Found:
     hits, failed = [], []
     with tempfile.TemporaryFile() as log:
-        with subprocess.Popen(_command(arguments), cwd=folder, stdout=subprocess.PIPE, stderr=log) as process:
-            clock = threading.Timer(timeout or threading.TIMEOUT_MAX, process.terminate)
+        output = subprocess.DEVNULL if "--files" in arguments else subprocess.PIPE
+        with subprocess.Popen(_command(arguments), cwd=folder, stdout=output, stderr=log) as process:
+            clock = threading.Timer(deadline - time.monotonic(), process.terminate)
             clock.start()
             for line in process.stdout or ():
                 if hit := _HIT.fullmatch(line):
@@ -98,9 +124,10 @@ def _run(arguments: list[str], folder: str, most: int, width: int, timeout: floa
         said = log.read()
     failed += [(_located(folder, name), why.decode(errors="replace")) for name, why in _FAILED.findall(said)]
     if process.returncode == 2 and not (failed or hits):
-        complaint = said.decode(errors="replace").replace("~" * 79 + "\n", "").strip()
+        complaint = _LOGGED.sub(b"", said).decode(errors="replace").replace("~" * 79 + "\n", "").strip()
         raise ValueError(f"The pattern or glob is not valid: {complaint[-500:]}")
-    return Found(hits, failed, process.returncode == -signal.SIGTERM)
+    ignored = [_located(folder, name) for name in _IGNORED.findall(said)]
+    return Found(hits, failed, ignored, process.returncode == -signal.SIGTERM)
 
 
 def _located(folder: str, name: bytes) -> str:
