@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from outgrow import limits
+from outgrow.sandbox.inside.reading.pdfs import Pdf
 from outgrow.sandbox.inside.reading.pictures import sendable
 from outgrow.sandbox.inside.reading.sources import Source
 from tests.reading import samples
@@ -32,7 +33,7 @@ FILES = {
 def test_a_file_of_any_common_kind_is_read_as_text_with_its_length(world, agent, preview, name):
     world.file(name, FILES[name]())
     heading, text = agent.call("read_file", name).text.split("\n", 1)
-    assert re.search(r"\d (characters|bytes)", heading)
+    assert re.search(r"\d (characters|bytes|page)", heading)
     assert "Müller" in text
     assert "Müller" in preview(name, rows=True).text
     assert "Müller" not in preview(name).text
@@ -157,3 +158,13 @@ def test_a_tool_gets_whole_results_and_exceptions(world, agent):
     ]
     assert "is scanned" in agent.call("use", "read_file", "scan.pdf").text
     assert agent.call("use", "read_file", "absent").failure == "missing"
+
+
+@given(st.lists(st.text("ab\n", max_size=12), min_size=1, max_size=6), st.integers(0, 20), st.integers(1, 40))
+def test_the_start_of_a_pdf_is_the_fewest_pages_that_hold_what_is_wanted(pages, lines, more):
+    def is_enough(text):
+        return text.count("\n") >= lines and len(text.split("\n", lines)[-1]) >= more
+
+    pdf = Pdf(Source(io.BytesIO(samples.pdf(*pages)), "f.pdf", -1))
+    starts = [pdf.text(range(1, count + 2)) + "\n" for count in range(len(pages))]
+    assert pdf.start(lines, more) == next(filter(is_enough, starts), starts[-1])

@@ -23,13 +23,17 @@ def page(
 
     if source.kind == "image":
         return previews.preview(source, name, True, chars=chars, side=side, pictures=pictures)
+    if source.kind == "pdf":
+        pdf = pdfs.Pdf(source)
+        text = _from(io.StringIO(pdf.start(line - 1, column + chars)), line, column, chars)
+        if len(scans := list(pdfs.SCANNED.finditer(text))) > pictures:
+            chars = min(chars, scans[pictures].start())
+        shown = _noted(text, chars, name, line, column, f"pdf as text, {counted(pdf.length, 'page')}", "")
+        return shown, pdf.pictures(shown, side, pictures)
     whole = documents.text(source)
     text = _from(io.StringIO(whole), line, column, chars)
     length = f"{counted(len(whole), 'character')} in {counted(whole.count(chr(10)), 'line')}"
-    if source.kind == "pdf" and len(scans := list(pdfs.SCANNED.finditer(text))) > pictures:
-        chars = min(chars, scans[pictures].start())
-    shown = _noted(text, chars, name, line, column, f"{documents.format_of(source)} as text, {length}", "")
-    return shown, pdfs.Pdf(source).pictures(shown, side, pictures) if source.kind == "pdf" else []
+    return _noted(text, chars, name, line, column, f"{documents.format_of(source)} as text, {length}", ""), []
 
 
 def _noted(text: str, chars: int, name: str, line: int, column: int, heading: str, total: str) -> str:

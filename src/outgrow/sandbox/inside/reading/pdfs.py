@@ -22,6 +22,17 @@ class Pdf:
     def text(self, numbers: Iterable[int] = ()) -> str:
         return "\n".join(map(self._page, numbers or range(1, self.length + 1)))
 
+    def start(self, lines: int, more: int) -> str:
+        """No more pages than it takes to hold so many lines, and after those so many characters."""
+        pages = []
+        for number in range(1, self.length + 1):
+            pages.append(page := self._page(number) + "\n")
+            more -= len(page.split("\n", lines)[-1])
+            lines = max(0, lines - page.count("\n"))
+            if more <= 0:
+                break
+        return "".join(pages)
+
     def pictures(self, text: str, side: int, most: int) -> list[bytes]:
         """Of the scanned pages that this text marks."""
         numbers = [number for number in map(int, SCANNED.findall(text)) if 0 < number <= self.length]
