@@ -1,13 +1,9 @@
 """The sandbox in which a tool's tests run, the task that runs them, and their report."""
 
-import importlib.util
 import os
-import subprocess
-import sys
-from functools import cache
 
 from outgrow import limits, text
-from outgrow.sandbox import outcomes, system
+from outgrow.sandbox import bytecode, outcomes, system
 from outgrow.sandbox.execution import Execution
 from outgrow.sandbox.layout import Layout, Mode, build
 from outgrow.sandbox.tasks import Outcome, Task, TestReport, TestRun, Verdict, leads_out
@@ -31,7 +27,7 @@ def layout(policy: Policy, added: tuple[tuple[str, Mode], ...]) -> Layout:
     mounts |= dict.fromkeys(outermost(filter(os.path.isdir, inner)), "empty")
     mounts |= dict.fromkeys((_WORKSPACE, _STATE, _PROOF), "scratch")
     mounts.update(added)
-    _compile_pytest()
+    bytecode.save(".", "pytest")
     return build(mounts, links_to(shown, roots), _WORKSPACE, pytest=True)
 
 
@@ -62,11 +58,3 @@ def report(execution: Execution, outcome: Outcome) -> TestReport:
         error = error or "The run was cut short."
         verdicts += [Verdict(name, False, "Not run." if n else error) for n, name in enumerate(unfinished)]
     return TestReport(tuple(verdicts), error)
-
-
-@cache
-def _compile_pytest() -> None:
-    """uv installs no bytecode, and a sandbox cannot save any: compiling would slow every start."""
-    spec = importlib.util.find_spec("pytest")
-    if spec and spec.cached and not os.path.exists(spec.cached):
-        subprocess.run([sys.executable, "-I", "-c", "import pytest"], capture_output=True, check=False)

@@ -5,17 +5,14 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from outgrow import limits
-from outgrow.sandbox import remedies, system
-from outgrow.sandbox.layout import CODE, INSIDE, Layout
+from outgrow.sandbox import bytecode, remedies, system
+from outgrow.sandbox.layout import CODE, Layout
 
 USE_LANDLOCK = True  # without it, as on an older kernel, a call can open no Unix socket at all
 _TIMEOUT = 30  # seconds for a worker to start, or to clear up
@@ -131,7 +128,7 @@ class Pool:
                     self._idle.remove(worker)
                     return worker
         bubblewrap = find_bubblewrap(self._workspace)
-        _save_bytecode()
+        bytecode.save(".")
         try:
             return Worker(bubblewrap, layout)
         except OSError as error:
@@ -158,14 +155,6 @@ def find_bubblewrap(workspace: str) -> str:
     if found := shutil.which("bwrap", path=os.pathsep.join(system.search_path(workspace))):
         return found
     raise remedies.not_installed()
-
-
-@cache
-def _save_bytecode() -> None:
-    """A worker cannot save its own, and would compile itself at every start."""
-    if not sys.dont_write_bytecode:
-        for path in Path(INSIDE).glob("*.py"):
-            SourceFileLoader(path.stem, str(path)).get_code(path.stem)
 
 
 def _isolation(layout: Layout) -> list[str]:

@@ -18,6 +18,7 @@ from outgrow.tools.run import Run
 
 _NOTES = 200  # characters for what a page says about itself, beside the file's name
 _SKIPPED_SHOWN = 8
+_PARSERS = ("anydoc", "charset_normalizer", "PIL.ImageOps", "pypdfium2", "python_calamine")
 
 
 def check_ripgrep() -> None:
@@ -112,6 +113,9 @@ class ReadingTools:
         return sorted(self._access.shown(Path(path)) + "/" * path.endswith("/") for path in paths)
 
     def _confined(self, run: Run, function: str, first: str, path: Path, *args: object, **room: int) -> Any:
+        from outgrow.sandbox import bytecode
+
+        bytecode.save("reading", *_PARSERS * (function == "look"))
         task = Task(
             # Collecting among a million cells would take a third of the time, in a process about to end.
             source=f"import gc; gc.disable(); from inside.reading.calls import {function} as tool_func",
