@@ -90,7 +90,8 @@ def previewed(run: Run, toolbox: Toolbox) -> Previewed | None:
     named = sorted(named, key=lambda each: not each.path)[: limits.PREVIEWED_FILES]
     paths = {each.name: each.path for each in named if each.path}
     texts = [f"[{toolbox.preview(run, path, rows=False).text}]" for path in paths.values()]
-    texts += [prompt("shapes")] * (bool(paths) and not run.is_local("orchestrator"))  # it would only confuse
+    has_shapes = any("\n" in text for text in texts)  # the first line is only kind and size
+    texts += [prompt("shapes")] * (has_shapes and not run.is_local("orchestrator"))  # it would only confuse
     texts += [
         f"[There is no {each.name} that tools may read in this folder]" for each in named if not each.path
     ]

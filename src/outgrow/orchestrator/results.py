@@ -23,7 +23,7 @@ def observed(result: ToolResult, attachments: Attachments) -> ToolResult:
     stored = [attachments.keep_image(image) for image in result.images]
 
     def fitted(text: str, value: object = None) -> str:
-        if len(text) <= limits.INLINE_CHARS:
+        if len(text) <= limits.RESULT_CHARS:
             return text
         stored.append(path := attachments.keep_result(text, "txt" if value is None else "json"))
         size = counted(text.count("\n") + 1, "line") if value is None else shapes.outline(value)
