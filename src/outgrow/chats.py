@@ -1,6 +1,5 @@
 """Saved chats: one file each, one event a line, appended as it happens and readable only by the user."""
 
-import fcntl
 import mmap
 import os
 import time
@@ -72,15 +71,9 @@ class Chat:
     def claim(self) -> int:
         """Open it for appending, for this instance alone."""
         if self._descriptor is None:
-            with files.writing(self.path):
-                descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, files.PRIVATE)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(descriptor)
-                message = f"The chat {self.id} is open in another instance."
-                raise OutgrowError(message, "Leave it there first, or start a new chat.") from None
-            self._descriptor = descriptor
+            message = f"The chat {self.id} is open in another instance."
+            taken = OutgrowError(message, "Leave it there first, or start a new chat.")
+            self._descriptor = files.open_locked(self.path, taken)
         return self._descriptor
 
     def save(self, event: Event) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from outgrow import limits
 from outgrow.errors import Status
 from outgrow.literals import spelled_call
 from outgrow.text import one_line
@@ -17,10 +18,10 @@ CREATE = "CREATE_TOOL"  # the action that asks for a new tool
 class Allowance(Struct, frozen=True):
     """What a request may spend, or has left."""
 
-    steps: int = 25
-    seconds: float = 300
-    tokens: int = 200_000
-    dollars: float = 1.0
+    steps: int = limits.BUDGET_STEPS
+    seconds: float = limits.BUDGET_TIME
+    tokens: int = limits.BUDGET_TOKENS
+    dollars: float = limits.BUDGET_DOLLARS
 
 
 class NativeCall(Struct, frozen=True):

@@ -85,12 +85,22 @@ def write_atomically(path: Path, content: bytes, *, mode: int | None = None, dur
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, if_taken: OutgrowError | None = None) -> Iterator[None]:
     """Exclude other threads and processes. Not re-entrant; the kernel frees it if the holder dies."""
-    with writing(path):
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, PRIVATE)
+    descriptor = open_locked(path, if_taken)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:
         os.close(descriptor)
+
+
+def open_locked(path: Path, if_taken: OutgrowError | None = None) -> int:
+    """For appending. It waits for the lock, unless it is given an error to raise instead."""
+    with writing(path):
+        descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, PRIVATE)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if if_taken else 0))
+    except BaseException as error:
+        os.close(descriptor)
+        raise (if_taken if if_taken and isinstance(error, BlockingIOError) else error) from None
+    return descriptor

@@ -3,6 +3,12 @@
 KIB = 1024
 MIB = 1024 * KIB
 
+# One request's budget, unless config.json or an option sets another
+BUDGET_STEPS = 25
+BUDGET_TIME = 300
+BUDGET_TOKENS = 200_000
+BUDGET_DOLLARS = 1.0
+
 # Requests and replies
 REQUEST_TOKENS = 4_000  # a longer request is attached as a file
 ATTACHMENT_SIZE = 1024 * MIB  # piped input
@@ -18,6 +24,7 @@ MESSAGE_TOKENS = 1_200  # for the user's own messages from the turns before thos
 KEPT_MESSAGES = 1_000  # from which they are chosen
 REPLY_TOKENS = 8_192
 REPLY_CHARS = 200_000  # for a server that ignores REPLY_TOKENS
+COLLAPSE_CHARS = 1_000  # of one stretch of text, over and over, at the end of a reply
 CALLS_PER_REPLY = 16
 ARGUMENT_DEPTH = 50
 REPEATS = 3  # the same call and result, or malformed replies, in a row

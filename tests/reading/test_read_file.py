@@ -1,6 +1,8 @@
 import gzip
 import io
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 from hypothesis import given
@@ -103,6 +105,12 @@ def test_every_page_of_a_scan_can_be_seen(world, agent):
     assert len(agent.call("read_file", "scan.pdf", 4).images) == 2
 
 
+def test_an_attached_scan_reaches_the_model_as_pictures(world):
+    world.file("scan.pdf", samples.scan(2))
+    world.run("Two pages.", request="What does @scan.pdf say?")
+    assert len(world.asked()[0].images) == 2
+
+
 def test_only_pictures_are_taken_for_pictures():
     assert sendable(content := samples.picture(), 100) == content
     assert sendable(Image.new("CMYK", (500, 50)), 100).startswith(b"\x89PNG")
@@ -168,3 +176,17 @@ def test_the_start_of_a_pdf_is_the_fewest_pages_that_hold_what_is_wanted(pages, 
     pdf = Pdf(Source(io.BytesIO(samples.pdf(*pages)), "f.pdf", -1))
     starts = [pdf.text(range(1, count + 2)) + "\n" for count in range(len(pages))]
     assert pdf.start(lines, more) == next(filter(is_enough, starts), starts[-1])
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if "." in name])
+def test_a_file_of_any_common_kind_can_be_attached(world, name):
+    world.file(name, FILES[name]())
+    world.run("Read.", request=f"Sum up @{name}")
+    assert "Müller" in world.asked()[0].last
+
+
+def test_an_attached_database_comes_with_its_schema(world):
+    with closing(sqlite3.connect(world.workspace / "shop.db")) as database:
+        database.execute("CREATE TABLE orders (total REAL)")
+    world.run("Read.", request="Sum up @shop.db")
+    assert re.search(r"orders.*total", world.asked()[0].last, re.DOTALL)

@@ -203,3 +203,9 @@ def test_a_tool_is_removed_only_on_a_yes(fragile, answer):
 def test_unattended_the_agent_can_only_suggest_a_correction(suppliers):
     assert "outgrow build --repair is_supplier" in suppliers.run(CORRECTION, echo).answer
     assert suppliers.manifest["is_supplier"]["version"] == 1
+
+
+def test_a_repair_that_names_no_problem_goes_back_to_the_model(world):
+    world.build()
+    result = world.run("[TOOL: repair_tool('factorial', '')]", echo, user=Person())
+    assert result.status == "success" and "Say what is wrong" in result.answer

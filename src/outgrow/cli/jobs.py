@@ -13,7 +13,7 @@ from outgrow.paths import Home
 from outgrow.text import counted, one_line
 
 if TYPE_CHECKING:
-    from outgrow.jobs.log import Log
+    from outgrow.jobs.log import JobLog
     from outgrow.jobs.store import JobStore
 
 
@@ -69,13 +69,13 @@ def add(
 @pass_session
 def list_(session: Session) -> None:
     """List the jobs, each with its next times and its last run."""
-    from outgrow.jobs.log import Log
-    from outgrow.jobs.scheduler import described
+    from outgrow.jobs.log import JobLog
+    from outgrow.jobs.scheduler import job_summary
     from outgrow.jobs.timers import Timer
 
     store = _store()
     for job in (found := store.all()):
-        lines, log = [described(job)], Log(store, job.name)
+        lines, log = [job_summary(job)], JobLog(store, job.name)
         if job.when and not (timer := Timer(store.home, job.name)).installed:
             try:
                 lines.append(
@@ -120,10 +120,10 @@ def run(session: Session, name: str, scheduled: bool) -> int:
 @pass_session
 def log(session: Session, name: str, last: int) -> None:
     """Show a job's latest runs, each with its result and the id of its trace."""
-    from outgrow.jobs.log import Log
+    from outgrow.jobs.log import JobLog
 
     store = _store()
-    runs = Log(store, store.get(name).name)
+    runs = JobLog(store, store.get(name).name)
     numbers = runs.numbers()
     earlier = [f"({counted(len(numbers) - last, 'earlier run')})"] * (len(numbers) > last)
     session.out(
@@ -139,7 +139,7 @@ def remove(session: Session, name: str) -> None:
     session.out(session.agent.jobs.remove(name))
 
 
-def _logged(log: "Log", number: int) -> str:
+def _logged(log: "JobLog", number: int) -> str:
     from outgrow.events import Notice, RequestEnded
 
     events = log.events(number)

@@ -12,7 +12,7 @@ from outgrow.jobs.store import JobStore
 TRACE_PREFIX = "job:"
 
 
-class Log:
+class JobLog:
     def __init__(self, store: JobStore, name: str) -> None:
         self._folder = store.place(name) / "runs"
         self._name = name
@@ -43,7 +43,7 @@ def trace(store: JobStore, trace_id: str) -> list[Event]:
     name, number = trace_id.removeprefix(TRACE_PREFIX), ""
     if not store.find(name) and "." in name:
         name, _, number = name.rpartition(".")
-    log = Log(store, store.get(name).name)
+    log = JobLog(store, store.get(name).name)
     found = [each for each in log.numbers() if number in ("", str(each))]
     if not found or not (events := log.events(found[-1])):
         raise OutgrowError(f"There is no trace {trace_id!r}.", "`outgrow jobs log NAME` gives each run's id.")

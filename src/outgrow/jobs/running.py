@@ -1,11 +1,9 @@
 """One run of a job: a single call, unattended, with the job's grants and no others."""
 
-import fcntl
 import hashlib
 import html
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -25,9 +23,9 @@ from outgrow.events import (
     RequestStarted,
     Result,
 )
-from outgrow.jobs.log import Log
+from outgrow.jobs.log import JobLog
 from outgrow.jobs.programs import failure_of
-from outgrow.jobs.scheduler import job_command, within
+from outgrow.jobs.scheduler import in_folder, job_command
 from outgrow.jobs.store import Job, JobStore, Standing
 from outgrow.keys import Keys
 from outgrow.library import needs
@@ -40,7 +38,7 @@ from outgrow.tools.toolbox import Toolbox
 from outgrow.workspace.undo import UndoJournal
 
 
-class Host(Protocol):
+class JobAgent(Protocol):
     """An agent in the job's folder."""
 
     toolbox: Toolbox
@@ -67,15 +65,15 @@ class _JobGrants(Grants):
 
 class JobRun:
     def __init__(
-        self, store: JobStore, name: str, host: Callable[[Path], AbstractContextManager[Host]]
+        self, store: JobStore, name: str, agent_in: Callable[[Path], AbstractContextManager[JobAgent]]
     ) -> None:
         self._store = store
         self._job = store.get(name)
-        self._host = host
+        self._agent_in = agent_in
 
     def perform(self, *, scheduled: bool = False) -> tuple[Result, str]:
         """How it ended and, of a scheduled run, its news. Who runs it by hand has seen how it went."""
-        job, log = self._job, Log(self._store, self._job.name)
+        job, log = self._job, JobLog(self._store, self._job.name)
         with self._alone():
             before = self._store.standing(job.name)
             number = max([before.runs, *log.numbers()]) + 1  # a run that was killed is in the log alone
@@ -103,8 +101,8 @@ class JobRun:
 
     def _ending(self, save: Emit) -> _Ending:
         try:
-            with self._host(Path(self._job.folder)) as host:
-                return self._called(host, save)
+            with self._agent_in(Path(self._job.folder)) as agent:
+                return self._called(agent, save)
         except Halt as halt:
             remedy = "\nA job has only the grants that it was made with: `outgrow jobs add` makes it anew."
             text = halt.reason + remedy * (halt.status == "human_handoff")
@@ -112,8 +110,8 @@ class JobRun:
         except (OutgrowError, OSError) as error:
             return _Ending("error", encodable(str(error)), type(error).__name__)
 
-    def _called(self, host: Host, save: Emit) -> _Ending:
-        job, toolbox = self._job, host.toolbox
+    def _called(self, agent: JobAgent, save: Emit) -> _Ending:
+        job, toolbox = self._job, agent.toolbox
         finished: list[CallFinished] = []
 
         def sink(event: Event) -> None:
@@ -124,8 +122,8 @@ class JobRun:
                 finished.append(event)
 
         for secret in needs.values("secret", job.grants):
-            host.keys.secret(secret)  # masked, wherever it turns up
-        run = host.begin(seconds=limits.TOOL_TIME_MAX)
+            agent.keys.secret(secret)  # masked, wherever it turns up
+        run = agent.begin(seconds=limits.TOOL_TIME_MAX)
         hosts_sink = run.sink
         changes = UndoJournal(self._store.home, toolbox.access.workspace, scope=job.name)
         run = replace(
@@ -139,7 +137,9 @@ class JobRun:
         text, fault = f"{job.call.name} failed: {result.text}", None
         if result.is_fault and toolbox.registry.is_learned(culprit := _culprit(finished)):
             fault = toolbox.registry.index.fault(culprit)
-            text += f"\nIf its input has changed: {within(job.folder, f'outgrow build --repair {culprit}')}"
+            text += (
+                f"\nIf its input has changed: {in_folder(job.folder, f'outgrow build --repair {culprit}')}"
+            )
         return _Ending("error", text, f"{result.failure} {result.evidence.exception}", fault)
 
     def _tell(self, news: str) -> str:
@@ -155,21 +155,12 @@ class JobRun:
             failure_of("notify-send", "--app-name=outgrow", "--", title, body)
         return problem
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _alone(self) -> AbstractContextManager[None]:
         """Waiting instead would let the runs of a slow job pile up."""
-        path = self._store.place(self._job.name) / "lock"
-        with files.writing(path):
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, files.PRIVATE)
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                hint = f"`{job_command('log', self._job.name)}` will show how it went."
-                raise OutgrowError(f"The job {self._job.name} is running already.", hint) from None
-            yield
-        finally:
-            os.close(descriptor)
+        name = self._job.name
+        hint = f"`{job_command('log', name)}` will show how it went."
+        taken = OutgrowError(f"The job {name} is running already.", hint)
+        return files.locked(self._store.place(name) / "lock", taken)
 
 
 def _culprit(finished: Sequence[CallFinished]) -> str:

@@ -55,7 +55,7 @@ class Scheduler:
         if left_to_do:
             run.emit(Notice(left_to_do))
         seen = left_to_do and f"The user has seen this, so do not repeat it: {left_to_do}"
-        return "\n".join(filter(None, [described(job), _HOW_NEWS_COMES, seen]))
+        return "\n".join(filter(None, [job_summary(job), _HOW_NEWS_COMES, seen]))
 
     def add(self, run: Run, name: str, call: Call, when: str, allowed: Iterable[str]) -> str:
         """The user's own command: only what neither it nor an earlier grant allows is asked about."""
@@ -69,7 +69,7 @@ class Scheduler:
                 raise Halt("human_handoff", f"{wish} {needs.to_allow(lacking)}")
             self._approve(run, job)
         replaced = f"It replaces: {_command_for(before)}" if before else ""
-        return "\n".join(filter(None, [described(job), replaced, self.keep(job)]))
+        return "\n".join(filter(None, [job_summary(job), replaced, self.keep(job)]))
 
     def planned(self, run: Run, name: str, call: Call, when: str, given: Sequence[str] = ()) -> Job:
         """A job that could run, with all that it would need."""
@@ -125,7 +125,7 @@ class Scheduler:
         self.store.remove(name)
         said = f"Removed the job {name}, and its log. To make it again: {_command_for(job)}"
         if UndoJournal(self.store.home, Path(job.folder), name).history():
-            undo = within(job.folder, f"outgrow undo {shlex.quote(f'--job={name}')}")
+            undo = in_folder(job.folder, f"outgrow undo {shlex.quote(f'--job={name}')}")
             said += f"\nIts changes to files stay. To take back the last: {undo}"
         return said + "\nIf `crontab -e` has a line for it, take that out." * bool(in_cron)
 
@@ -149,7 +149,7 @@ class Scheduler:
         verb = "Replace the job of that name with this" if self.store.find(job.name) else "Make this job"
         code = registry.current(name).source if registry.is_learned(name) else ""
         if not run.confirm(
-            Question(f"{verb}? It runs with no model, and unasked.", described(job), "text", code)
+            Question(f"{verb}? It runs with no model, and unasked.", job_summary(job), "text", code)
         ):
             raise declined()
 
@@ -193,7 +193,7 @@ class Scheduler:
         return f"The user was told: {said}"
 
 
-def described(job: Job) -> str:
+def job_summary(job: Job) -> str:
     from outgrow.jobs.times import Times
 
     facts = {
@@ -210,7 +210,7 @@ def job_command(verb: str, name: str) -> str:
     return shlex.join(["outgrow", "jobs", verb, *["--"] * name.startswith("-"), name])
 
 
-def within(folder: Path | str, command: str) -> str:
+def in_folder(folder: Path | str, command: str) -> str:
     return f"cd {shlex.quote(str(folder))} && {command}"
 
 
@@ -223,7 +223,7 @@ def _command_for(job: Job) -> str:
     options = f" --when {shlex.quote(job.when)}" * bool(job.when) + f" --allow {_flags(job.grants)}" * bool(
         job.grants
     )
-    return within(job.folder, f"outgrow jobs add {shlex.join(words)}{options}")
+    return in_folder(job.folder, f"outgrow jobs add {shlex.join(words)}{options}")
 
 
 def _flags(grants: Iterable[str]) -> str:

@@ -143,7 +143,7 @@ def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
                 done = found.end() - 1
 
 
-def _secret_in(found: re.Match[str], name: str, sign: str, kind: looks.Kind) -> Span | None:
+def _secret_in(found: re.Match[str], name: str, sign: str, kind: looks.SecretKind) -> Span | None:
     group = "quoted" if found["quoted"] else "bare"
     value, start = found[group], found.start(group)
     if sign == " " and not name.startswith("--"):

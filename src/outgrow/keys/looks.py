@@ -3,7 +3,9 @@
 import re
 from typing import Literal
 
-Kind = Literal["password", "token", "perhaps"]  # chosen by a person; drawn at random; either or no secret
+SecretKind = Literal[
+    "password", "token", "perhaps"
+]  # chosen by a person; drawn at random; either or no secret
 
 _PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 _PASSWORD = r"(?:passw(?:or)?d|passphrase|secret)$|^(?:pass|pwd|pin)$"
@@ -30,13 +32,13 @@ _STAND_IN = (
 )
 
 
-def kind_of(name: str) -> Kind | None:
+def kind_of(name: str) -> SecretKind | None:
     """What a variable, field or option of this name holds, if it may be a secret."""
     words = [word.lower() for word in re.findall(_PIECE, name) if not word.isdigit()]
     for at in reversed(range(len(words))):
         word, before, after = words[at], words[:at], words[at + 1 :]
         if re.search(_PASSWORD, word):
-            kind: Kind = "password"
+            kind: SecretKind = "password"
         elif re.search(_TOKEN, word) or (word == "key" and _any_of(before[-1:], _SECRET_KEYS)):
             kind = "password" if word == "key" and before[-1] == "secret" else "token"
         elif word == "key" and name.isupper() and before:

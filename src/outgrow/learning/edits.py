@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from outgrow.config import Config, Rule
-from outgrow.learning.wording import says_much_the_same
+from outgrow.learning.gist import says_much_the_same
 from outgrow.text import one_line
 
 
@@ -50,10 +50,10 @@ class BuildTool(Struct, frozen=True, tag=True):
     name: str = ""
 
 
-Edit = AddRule | DropRule | SetVerbosity | SetOrchestration | BuildTool
+SelfEdit = AddRule | DropRule | SetVerbosity | SetOrchestration | BuildTool
 
 
-def apply(edit: Edit, document: dict[str, Any]) -> None:
+def apply(edit: SelfEdit, document: dict[str, Any]) -> None:
     """Make the edit in config.json's raw content, leaving all else as the user wrote it."""
     match edit:
         case AddRule(rule) | DropRule(rule):
@@ -65,14 +65,14 @@ def apply(edit: Edit, document: dict[str, Any]) -> None:
             document["verbosity"] = new
 
 
-def applied(edits: list[Edit], config: Config) -> Config:
+def applied(edits: list[SelfEdit], config: Config) -> Config:
     document = msgspec.json.decode(msgspec.json.encode(config))
     for edit in edits:
         apply(edit, document)
     return msgspec.convert(document, Config)
 
 
-def inverse(edit: Edit) -> Edit:
+def inverse(edit: SelfEdit) -> SelfEdit:
     match edit:
         case AddRule(rule):
             return DropRule(rule)
@@ -83,7 +83,7 @@ def inverse(edit: Edit) -> Edit:
     return edit
 
 
-def amounts_to(edit: Edit, other: Edit) -> bool:
+def amounts_to(edit: SelfEdit, other: SelfEdit) -> bool:
     match edit, other:
         case (AddRule(one), AddRule(two)) | (DropRule(one), DropRule(two)):
             return says_much_the_same(one.text, two.text)
@@ -101,7 +101,7 @@ def _essence(source: str) -> list[str]:
     return re.sub(r"(?m)(^|\s)#.*", "", source).split()
 
 
-def in_words(edit: Edit) -> str:
+def in_words(edit: SelfEdit) -> str:
     match edit:
         case AddRule(rule):
             return f'add the rule "{rule.text}"'

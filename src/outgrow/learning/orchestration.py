@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from outgrow import limits
+from outgrow.learning.gist import gist_of
 from outgrow.learning.near_misses import near_misses
 from outgrow.learning.replay import same_call
-from outgrow.learning.wording import gist_of
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.orchestrator import hooks
 from outgrow.sandbox import Sandbox
@@ -22,7 +22,7 @@ _BATCH = 500
 _EXAMPLES = 20  # of each tool's requests, the latest, on which answers and near misses are tried
 
 
-class Example(Struct, frozen=True):
+class RecordedAnswer(Struct, frozen=True):
     request: str
     result: object
     answer: str
@@ -32,7 +32,7 @@ class Example(Struct, frozen=True):
 class Mendable(InvalidCode):
     """The record supports a route, though not as it is written."""
 
-    def __init__(self, why: str, examples: list[Example]) -> None:
+    def __init__(self, why: str, examples: list[RecordedAnswer]) -> None:
         super().__init__(why)
         self.examples = examples
 
@@ -51,7 +51,7 @@ class OrchestrationCheck:
         """
         defined = hooks.hooks_in(self._source)
         named = filter(self._toolbox.get, _named_for_routing(self._source))
-        agreed: dict[str, list[Example]] = {name: [] for name in named}
+        agreed: dict[str, list[RecordedAnswer]] = {name: [] for name in named}
         decided = (turn for turn in record if turn.steps and turn.result and not turn.result.routed)
         while turns := list(itertools.islice(decided, _BATCH)):
             if "shape" in defined:
@@ -67,7 +67,7 @@ class OrchestrationCheck:
                 raise Mendable(why, [shown for each in agreed.values() for shown in each[:3]])
         return {name: examples[0].manner for name, examples in agreed.items() if examples}
 
-    def _agreements(self, turns: list[Turn]) -> Iterator[tuple[str, Example]]:
+    def _agreements(self, turns: list[Turn]) -> Iterator[tuple[str, RecordedAnswer]]:
         calls = hooks.routes(self._sandbox, self._source, [turn.start.request for turn in turns])
         for turn, call in zip(turns, calls, strict=True):
             if not call or turn.corrections:  # the request alone did not decide what was done
@@ -83,9 +83,12 @@ class OrchestrationCheck:
                 raise InvalidCode(f'it disagrees with what was done for "{request}"')
             if made[0].ok and turn.result and turn.result.status == "success":
                 result = hooks.as_data(self._toolbox.get(call.name), made[0].observation)
-                yield call.name, Example(turn.start.request, result, turn.result.answer, turn.start.manner)
+                yield (
+                    call.name,
+                    RecordedAnswer(turn.start.request, result, turn.result.answer, turn.start.manner),
+                )
 
-    def _near_miss_taken(self, examples: list[Example]) -> str:
+    def _near_miss_taken(self, examples: list[RecordedAnswer]) -> str:
         misses = list(dict.fromkeys(miss for each in examples for miss in near_misses(each.request)))
         calls = hooks.routes(self._sandbox, self._source, [miss.request for miss in misses])
         for miss, call in zip(misses, calls, strict=True):
@@ -93,7 +96,7 @@ class OrchestrationCheck:
                 return f'it would also answer the near miss "{one_line(miss.request, 80)}"'
         return ""
 
-    def _answer_changed(self, examples: list[Example]) -> str:
+    def _answer_changed(self, examples: list[RecordedAnswer]) -> str:
         """The latest has the user's formats as they now are. The others may have been worded otherwise."""
         answers = hooks.answers(self._sandbox, self._source, [(e.request, e.result) for e in examples])
         for example, answer in zip(examples, answers, strict=True):

@@ -13,12 +13,12 @@ from outgrow.config import Config, Rule, Verbosity
 from outgrow.errors import Halt
 from outgrow.events import CREATE
 from outgrow.learning import edits, reflector, reruns
-from outgrow.learning.edits import AddRule, BuildTool, DropRule, Edit, SetOrchestration, SetVerbosity
+from outgrow.learning.edits import AddRule, BuildTool, DropRule, SelfEdit, SetOrchestration, SetVerbosity
+from outgrow.learning.gist import folded
 from outgrow.learning.orchestration import Mendable, OrchestrationCheck
 from outgrow.learning.reflector import PASSING_FAILURES, NewRule, NewTool, Proposal
 from outgrow.learning.replay import Replay
 from outgrow.learning.rulebook import Ledger, Rulebook
-from outgrow.learning.wording import folded
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Call
 from outgrow.literals import spelled_call
@@ -74,8 +74,8 @@ class Reflection:
         for tool in proposal.build[:1]:
             self._build(NewTool(tool) if isinstance(tool, str) else tool, turns)
 
-    def _screened(self, proposal: Proposal, config: Config, turns: Sequence[Turn]) -> list[Edit]:
-        wanted: list[Edit] = []
+    def _screened(self, proposal: Proposal, config: Config, turns: Sequence[Turn]) -> list[SelfEdit]:
+        wanted: list[SelfEdit] = []
         for edit in itertools.islice(self._edits_in(proposal, config, turns), limits.EDITS):
             objection = self._rulebook.objection(edit, edits.applied(wanted, config))
             if objection := objection or _bad_luck(edit, turns):
@@ -84,7 +84,7 @@ class Reflection:
                 wanted.append(edit)
         return wanted
 
-    def _edits_in(self, proposal: Proposal, config: Config, turns: Sequence[Turn]) -> Iterator[Edit]:
+    def _edits_in(self, proposal: Proposal, config: Config, turns: Sequence[Turn]) -> Iterator[SelfEdit]:
         rules = self._rulebook.in_force(config)
         yield from (DropRule(rule) for rule in rules if rule.id in proposal.drop_rules)
         if proposal.verbosity in get_args(Verbosity) and proposal.verbosity != config.level:
@@ -95,10 +95,10 @@ class Reflection:
             rule = Rule(" ".join(new.text.split()), origin="learned", evidence=evidence, project=project)
             yield AddRule(edits.identified(rule))
 
-    def _survivors(self, wanted: list[Edit], config: Config, replay: Replay) -> list[Edit]:
+    def _survivors(self, wanted: list[SelfEdit], config: Config, replay: Replay) -> list[SelfEdit]:
         """One replay does for them all, unless it finds a loss."""
 
-        def objection(tried: list[Edit]) -> str:
+        def objection(tried: list[SelfEdit]) -> str:
             try:
                 return replay.objection(edits.applied(tried, config))
             except Halt as halt:
@@ -106,7 +106,7 @@ class Reflection:
 
         if len(wanted) > 1 and not objection(wanted):
             return wanted
-        kept: list[Edit] = []
+        kept: list[SelfEdit] = []
         for edit in wanted:
             if why := objection([*kept, edit]):
                 self._refuse(edit, why)
@@ -114,7 +114,7 @@ class Reflection:
                 kept.append(edit)
         return kept
 
-    def _adopt(self, wanted: list[Edit]) -> None:
+    def _adopt(self, wanted: list[SelfEdit]) -> None:
         if wanted and (change := self._rulebook.adopt(wanted, "reflector")).edits:
             self._report.changed.append(f"Learned: {change} (`outgrow rules undo` takes it back)")
 
@@ -184,11 +184,11 @@ class Reflection:
                 self._toolbox.registry.remove(built.tool.name)
         return self._refuse(edit, why) if why else self._adopt([replace(edit, name=built.tool.name)])
 
-    def _refuse(self, edit: Edit, why: str) -> None:
+    def _refuse(self, edit: SelfEdit, why: str) -> None:
         self._report.refused.append(f"Refused to {one_line(edits.in_words(edit), 250)}: {why.rstrip('.')}.")
 
 
-def _bad_luck(edit: Edit, turns: Sequence[Turn]) -> str:
+def _bad_luck(edit: SelfEdit, turns: Sequence[Turn]) -> str:
     """Against a rule on a tool whose only failures were not its own."""
     failed = [act for turn in turns for act in turn.acts if not act.ok]
     faulty = {act.call.action for act in failed if act.failure not in PASSING_FAILURES}

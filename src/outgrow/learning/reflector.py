@@ -12,9 +12,9 @@ from outgrow import limits, literals
 from outgrow.config import Config, Rule
 from outgrow.errors import OutgrowError
 from outgrow.learning import edits
-from outgrow.learning.edits import Edit
+from outgrow.learning.edits import SelfEdit
+from outgrow.learning.gist import folded
 from outgrow.learning.orchestration import Mendable
-from outgrow.learning.wording import folded
 from outgrow.library.tool import Tool
 from outgrow.literals import spelled_call
 from outgrow.models.messages import Message, Prompt
@@ -99,7 +99,7 @@ def propose(
     rules: Sequence[Rule],
     tools: Sequence[Tool],
     turns: Sequence[Turn],
-    unwanted: Sequence[Edit],
+    unwanted: Sequence[SelfEdit],
     orchestration: str,
 ) -> Proposal:
     ordered = sorted(rules, key=lambda rule: rule.origin == "learned")[::-1]

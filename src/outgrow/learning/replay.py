@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from outgrow import limits
 from outgrow.config import Config
 from outgrow.events import CREATE, CallStarted, Decided, RequestStarted
+from outgrow.learning.gist import Gist, gist_of
 from outgrow.learning.reruns import rerun, yielded
-from outgrow.learning.wording import Gist, gist_of
 from outgrow.library.tool import BadArguments, Call
 from outgrow.literals import as_json
 from outgrow.orchestrator.context import Context

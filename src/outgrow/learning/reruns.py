@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.learning.wording import Gist, gist_of
+from outgrow.learning.gist import Gist, gist_of
 from outgrow.library.tool import Call
 from outgrow.text import one_line
 from outgrow.tools.grants import Grants

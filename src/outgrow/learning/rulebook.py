@@ -12,7 +12,7 @@ from outgrow import config, files, limits
 from outgrow.config import Config, Rule
 from outgrow.errors import OutgrowError
 from outgrow.learning import edits
-from outgrow.learning.edits import AddRule, BuildTool, DropRule, Edit, SetOrchestration
+from outgrow.learning.edits import AddRule, BuildTool, DropRule, SelfEdit, SetOrchestration
 from outgrow.library.history import now
 from outgrow.library.registry import ToolRegistry
 from outgrow.library.source import InvalidCode, read_source
@@ -23,7 +23,7 @@ from outgrow.workspace.project import project_of
 
 
 class Amendment(Struct):
-    edits: list[Edit]
+    edits: list[SelfEdit]
     by: Literal["user", "reflector"]
     at: str = field(default_factory=now)
     undone: bool = False
@@ -34,7 +34,7 @@ class Amendment(Struct):
 
 class Ledger(Struct):
     changes: list[Amendment] = field(default_factory=list)
-    unwanted: list[Edit] = field(default_factory=list)  # undone or declined, so never adopted again
+    unwanted: list[SelfEdit] = field(default_factory=list)  # undone or declined, so never adopted again
     proposal: SetOrchestration | None = None  # waiting for the user
     seen: list[str] = field(default_factory=list)  # digests of the turns that the reflector has been shown
     # For each orchestration.py that the reflector wrote, by digest: where its routes gave the model's answer.
@@ -94,7 +94,7 @@ class Rulebook:
             record.unwanted.append(AddRule(rule))
         return rule
 
-    def objection(self, edit: Edit, current: Config) -> str:
+    def objection(self, edit: SelfEdit, current: Config) -> str:
         """Why the reflector may not make this edit, whatever its merits."""
         rules = self.in_force(current)
         if any(edits.amounts_to(edit, other) for other in self.record().unwanted):
@@ -110,7 +110,7 @@ class Rulebook:
                 return f"there are {limits.LEARNED_RULES} learned rules already"
         return ""
 
-    def adopt(self, wanted: list[Edit], by: Literal["user", "reflector"]) -> Amendment:
+    def adopt(self, wanted: list[SelfEdit], by: Literal["user", "reflector"]) -> Amendment:
         """The change as made: an edit that another instance has overtaken meanwhile is left out."""
         with self._recording() as record, config.editing_rules(self._home) as document:
             change = Amendment([], by)

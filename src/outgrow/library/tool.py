@@ -11,7 +11,7 @@ from outgrow.events import CREATE
 from outgrow.library import schemas
 from outgrow.text import one_line
 
-Kind = Literal["positional", "either", "keyword", "*", "**"]
+ParameterKind = Literal["positional", "either", "keyword", "*", "**"]
 
 
 class Call(Struct, frozen=True):
@@ -32,7 +32,7 @@ class BadArguments(ValueError):
 
 class Parameter(Struct, frozen=True, omit_defaults=True):
     name: str
-    kind: Kind = "either"
+    kind: ParameterKind = "either"
     annotation: str = ""
     schema: schemas.Schema = field(default_factory=dict)
     default: str = ""  # as source text
@@ -146,5 +146,5 @@ class Tool(Struct, frozen=True, omit_defaults=True):
             {name: (known.get(name) or extra[0]).fitted(value) for name, value in keywords.items()},
         )
 
-    def _of(self, *kinds: Kind) -> list[Parameter]:
+    def _of(self, *kinds: ParameterKind) -> list[Parameter]:
         return [parameter for parameter in self.parameters if parameter.kind in kinds]

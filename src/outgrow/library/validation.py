@@ -13,7 +13,7 @@ from outgrow import limits
 from outgrow.errors import OutgrowError
 from outgrow.library import imports, needs, schemas
 from outgrow.library.source import InvalidCode, parse_python
-from outgrow.library.tool import Kind, Parameter, Tool
+from outgrow.library.tool import Parameter, ParameterKind, Tool
 from outgrow.sandbox import packages
 from outgrow.text import encodable, one_line
 
@@ -35,7 +35,7 @@ BUILT_IN = (
     "schedule",
 )
 _NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_-]{{0,{limits.TOOL_NAME_CHARS - 1}}}")
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class _Permissions(msgspec.Struct, forbid_unknown_fields=True):
@@ -74,7 +74,7 @@ def read_tool(source: str) -> Tool:
         needed = needs.parse(_spelled(permissions))
     except OutgrowError as error:
         problems.append(f"tool_permissions: {error.message}")
-    functions = {node.name: node for node in module.body if isinstance(node, Function)}
+    functions = {node.name: node for node in module.body if isinstance(node, FunctionNode)}
     alias = assigned.get("tool_func")
     function = functions.get(alias.id if isinstance(alias, ast.Name) else "tool_func")
     if not function:
@@ -95,7 +95,7 @@ def read_tool(source: str) -> Tool:
     )
 
 
-def describe(name: str, description: str, function: Function) -> Tool:
+def describe(name: str, description: str, function: FunctionNode) -> Tool:
     returns = ast.unparse(function.returns) if function.returns else ""
     signature = f"{name}({ast.unparse(function.args)}){returns and ' -> '}{returns}"
     doc = encodable(ast.get_docstring(function) or "")
@@ -157,7 +157,7 @@ def _spelled(permissions: _Permissions) -> list[str]:
 
 
 def _parameters(arguments: ast.arguments) -> Iterator[Parameter]:
-    def parameter(node: ast.arg, kind: Kind, default: ast.expr | None = None) -> Parameter:
+    def parameter(node: ast.arg, kind: ParameterKind, default: ast.expr | None = None) -> Parameter:
         annotation, shown = (ast.unparse(part) if part else "" for part in (node.annotation, default))
         return Parameter(node.arg, kind, annotation, schemas.of_annotation(node.annotation), shown)
 

@@ -14,7 +14,7 @@ from outgrow.events import NativeCall, Role
 from outgrow.images import Image
 from outgrow.models.messages import Declaration, Prompt
 
-Kind = Literal[
+ErrorKind = Literal[
     "passing",  # the service faltered: ask again, and rest the model if that goes on
     "spoiled",  # the reply was of no use: ask again, with `advice`
     "missing",  # not found, which a working model sometimes is once
@@ -34,10 +34,16 @@ class ProviderError(OutgrowError):
     """An attempt that brought no reply. Its text may quote a server, so it is masked before it is shown."""
 
     def __init__(
-        self, kind: Kind, message: str, hint: str = "", delay: float = 0, status: int = 0, advice: str = ""
+        self,
+        kind: ErrorKind,
+        message: str,
+        hint: str = "",
+        delay: float = 0,
+        status: int = 0,
+        advice: str = "",
     ) -> None:
         super().__init__(message, hint)
-        self.kind: Kind = kind
+        self.kind: ErrorKind = kind
         self.delay = delay
         self.status = status  # HTTP's, where the kind was read from it alone
         self.advice = advice  # to the model, since the same prompt would bring the same reply

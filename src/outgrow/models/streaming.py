@@ -12,8 +12,6 @@ from outgrow.models.messages import Listener, Reply, estimate_tokens
 from outgrow.models.thoughts import ThoughtFilter
 from outgrow.text import encodable
 
-# A reply has collapsed when this much of its end is one stretch of text, over and over.
-_COLLAPSE_CHARS = 1_000
 _LONGEST_REFRAIN = 200
 _COLLAPSE_ADVICE = "Your last reply fell into repetition. Leave text that must repeat to code."
 _PIECES_BETWEEN_LOOKS = 128
@@ -59,7 +57,7 @@ class ReplyCollector:
             self.output_tokens = piece.output_tokens or self.output_tokens
             self._calls += piece.calls
             self._end = piece.end or self._end
-            self._tail = (self._tail + piece.text)[-_COLLAPSE_CHARS:]
+            self._tail = (self._tail + piece.text)[-limits.COLLAPSE_CHARS :]
             if piece.end or not count % _PIECES_BETWEEN_LOOKS:
                 self._refuse_collapse()
             text, afresh = self._thoughts.feed(piece.text, bool(piece.end))
@@ -94,7 +92,7 @@ class ReplyCollector:
 
     def _refuse_collapse(self) -> None:
         tail = self._tail
-        if len(tail) == _COLLAPSE_CHARS and any(
+        if len(tail) == limits.COLLAPSE_CHARS and any(
             tail[n:] == tail[:-n] for n in range(1, _LONGEST_REFRAIN + 1)
         ):
             raise spoiled(self._model, "fell into repeating itself", _COLLAPSE_ADVICE)

@@ -87,7 +87,7 @@ class Run(Struct, frozen=True, kw_only=True):
         """Whether the role's first model runs in Ollama, and so is taken to be small."""
         return providers.split(getattr(self.models.roles, role)[0])[0] == "ollama"
 
-    def reading(self) -> "Run":
+    def without_sending(self) -> "Run":
         return replace(self, only_reading=True)
 
     def held(self, subject: str) -> tuple[str, ...]:

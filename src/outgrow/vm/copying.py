@@ -15,15 +15,13 @@ from outgrow.vm import archive, record
 from outgrow.vm.ssh import HOME, Ssh
 from outgrow.workspace.policy import Policy
 
-_SHORTEST_KEY = 8  # anything shorter is a stand-in, and would be found in every file
-
 
 def put(ssh: Ssh, source: Path, home: Home) -> tuple[str, list[str]]:
     """Where it now is in the guest, and what was left out as secret."""
     source = source.resolve()
     policy, keys = Policy(home, source if source.is_dir() else source.parent), Keys(home)
     policy.hide(config.load(home).hidden)
-    secrets = [os.fsencode(key) for key in map(keys.get, MODEL_KEYS) if len(key) >= _SHORTEST_KEY]
+    secrets = [os.fsencode(key) for key in map(keys.get, MODEL_KEYS) if len(key) >= limits.SHORTEST_MASKED]
     left_out: list[str] = []
 
     def unless_secret(member: tarfile.TarInfo) -> tarfile.TarInfo | None:

@@ -24,7 +24,7 @@ from outgrow.workshop import examples, suites, tester
 from outgrow.workshop.brief import Brief
 from outgrow.workshop.coder import Attempt, Coder
 from outgrow.workshop.first_call import FirstCall
-from outgrow.workshop.prover import Prover, described, failures_in
+from outgrow.workshop.prover import Prover, failure_list, failures_in
 from outgrow.workshop.trial import NoUsableTests, Trial, kept_draft
 
 _FOUND_NOTHING = "On the real input it gives only zeros and blanks. If that is right, reply with it as it is."
@@ -99,9 +99,9 @@ class Admission(ABC):
         draft, trial = attempt.draft, self._trial
         if failures := failures or trial.stand_alone(draft):
             why = f"it failed {len(failures)} of {counted(len(failures) + trial.passed, 'test')}"
-            raise _SentBack(why, described(failures), trial.feedback(failures))
+            raise _SentBack(why, failure_list(failures), trial.feedback(failures))
         if broken := self._prover.broken_users(draft.subject, trial.to_store(draft)):
-            raise _SentBack("it breaks the tests of a tool that uses it", described(broken))
+            raise _SentBack("it breaks the tests of a tool that uses it", failure_list(broken))
         if problem := self._first_call.problem(draft, self._brief.replies):
             raise _SentBack("its first call failed", problem)
         may_ask = not (self._doubted_zeros or is_last or coder.insists)

@@ -154,7 +154,7 @@ def _fetched(run: Run, toolbox: Toolbox, subject: str, url: str, secrets: list[s
     ):
         return ()
     task = Task(source=program("sample_url"), args=(url, *needs.values("secret", secrets)))
-    result = toolbox.confinement.run(run.reading(), task, [host, *secrets])
+    result = toolbox.confinement.run(run.without_sending(), task, [host, *secrets])
     return toolbox.masked(result).evidence.replies[-1:]
 
 

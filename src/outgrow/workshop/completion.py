@@ -29,7 +29,7 @@ def _with_declarations(source: str) -> str:
     name = str(getattr(assigned.get("tool_name"), "value", ""))
     if re.fullmatch(r"\w+( \w+)+", name):
         return _with_declarations(validation.declaring(source, "tool_name", name.lower().replace(" ", "_")))
-    functions = {node.name: node for node in module.body if isinstance(node, validation.Function)}
+    functions = {node.name: node for node in module.body if isinstance(node, validation.FunctionNode)}
     if not (main := _main(functions, name)):
         return source
     summary = (ast.get_docstring(functions[main]) or (name or main).replace("_", " ")).partition("\n")[0]
@@ -40,7 +40,7 @@ def _with_declarations(source: str) -> str:
     return f"{source.rstrip()}\n\n\n{lacking}" if lacking else source
 
 
-def _main(functions: dict[str, validation.Function], tool_name: str) -> str:
+def _main(functions: dict[str, validation.FunctionNode], tool_name: str) -> str:
     called = {
         node.id
         for function in functions.values()

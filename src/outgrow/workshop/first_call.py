@@ -34,7 +34,7 @@ class FirstCall:
     def look(self, draft: Draft) -> tuple[HttpReply, ...]:
         """What the service says to a draft that is not tested yet, and so may only read."""
         call = self._required or draft.first_call
-        return self._made(draft, call, self._run.reading()).evidence.replies if call else ()
+        return self._made(draft, call, self._run.without_sending()).evidence.replies if call else ()
 
     def problem(self, draft: Draft, known: tuple[HttpReply, ...]) -> str:
         """For the coder, if the call fails by the draft's own fault. One that cannot be made is skipped."""
@@ -44,7 +44,7 @@ class FirstCall:
         spelled = one_line(spelled_call(draft.tool.name, call.args, call.kwargs), 300)
         self._run.emit(BuildProgressed("trying", f"trying {spelled}"))
         reading = self._only_reading or self._had_effects
-        result = self._made(draft, call, self._run.reading() if reading else self._run)
+        result = self._made(draft, call, self._run.without_sending() if reading else self._run)
         if result.ok:
             self.result, self.remark = result, f"It was run: {spelled}"
             return ""

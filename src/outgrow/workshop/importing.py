@@ -19,7 +19,7 @@ from outgrow.text import counted
 from outgrow.tools.result import ToolFailure, ToolResult
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
-from outgrow.workshop.prover import Prover, described, failures_in
+from outgrow.workshop.prover import Prover, failure_list, failures_in
 from outgrow.workshop.skill_import import import_skill
 
 
@@ -79,7 +79,7 @@ def _admitted(run: Run, version: Version, toolbox: Toolbox, prover: Prover) -> T
     if version.tests:
         report = prover.run(version)
         if failures := failures_in(report):
-            raise InvalidCode(f"it fails its tests.\n{described(failures)}")
+            raise InvalidCode(f"it fails its tests.\n{failure_list(failures)}")
         prover.check_telling(version)
         proof = f"it passes {counted(len(report.verdicts), 'test')}"
     kept = registry.add(version)

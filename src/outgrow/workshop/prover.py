@@ -27,7 +27,7 @@ def failures_in(report: TestReport) -> dict[str, str]:
     return failures
 
 
-def described(failures: Mapping[str, str]) -> str:
+def failure_list(failures: Mapping[str, str]) -> str:
     shown = [f"{name}: {truncate_middle(message, 500)}" for name, message in list(failures.items())[:8]]
     return "\n".join(shown + [f"and {len(failures) - 8} more"] * (len(failures) > 8))
 

@@ -14,7 +14,7 @@ from outgrow.text import counted, fenced, truncate_middle
 from outgrow.tools.run import Draft, Run
 from outgrow.workshop import suites
 from outgrow.workshop.brief import Brief
-from outgrow.workshop.prover import WHOLE_RUN, Prover, described, failures_in
+from outgrow.workshop.prover import WHOLE_RUN, Prover, failure_list, failures_in
 from outgrow.workshop.tester import OWN_FILES, Tester
 
 
@@ -132,7 +132,7 @@ class Trial:
     def feedback(self, failures: dict[str, str]) -> str:
         """For the coder."""
         return (
-            f"It fails these tests:\n{fenced(self.shown(failures))}\n{described(failures)}\n"
+            f"It fails these tests:\n{fenced(self.shown(failures))}\n{failure_list(failures)}\n"
             "If a test's expected value is wrong, add the line `DISPUTE: its_name` before the module."
         )
 

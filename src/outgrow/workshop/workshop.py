@@ -20,7 +20,7 @@ from outgrow.tools.run import NEW_TOOL, Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop import brief, tester
 from outgrow.workshop.admission import Build, Repair
-from outgrow.workshop.prover import Prover, described, failures_in
+from outgrow.workshop.prover import Prover, failure_list, failures_in
 from outgrow.workshop.trial import NoUsableTests, Trial, kept_draft
 
 
@@ -114,7 +114,7 @@ class Workshop:
             )
         if failures:
             return ToolResult(
-                f"{name} fails {counted(len(failures), 'test')}:\n{described(failures)}", "refused"
+                f"{name} fails {counted(len(failures), 'test')}:\n{failure_list(failures)}", "refused"
             )
         return ToolResult(f"{name} passes {counted(trial.passed, 'test')}.", tools=(draft.tool,))
 
@@ -122,10 +122,8 @@ class Workshop:
         """Go back one version, unless that would break a tool that uses this one."""
         earlier = self._registry.is_learned(name) and self._registry.before(name)
         if earlier and (broken := self.prover.broken_users(name, earlier)):
-            message = (
-                f"{name} is left as it is: going back would break a tool that uses it.\n{described(broken)}"
-            )
-            raise OutgrowError(message, "Undo or remove that tool first.")
+            message = f"{name} is left as it is: going back would break a tool that uses it."
+            raise OutgrowError(f"{message}\n{failure_list(broken)}", "Undo or remove that tool first.")
         return self._registry.undo(name)
 
     def _repair(self, run: Run, name: str, complaint: str) -> ToolResult:
@@ -134,6 +132,8 @@ class Workshop:
         current = self._current(run, name)
         fault = self._fault(run, name, complaint)
         if not complaint and not fault and not (current.tests and failures_in(self.prover.run(current))):
+            if run.turn:
+                raise ToolFailure(f"No failure of {name} is on record. Say what is wrong.", "arguments")
             hint = f'Say what is wrong: outgrow build --repair {name} "…"'
             raise OutgrowError(f"No failure of {name} is on record.", hint)
         cause = complaint or (f"it raised {fault.error}" if fault else "it fails its tests")

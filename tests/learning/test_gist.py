@@ -3,8 +3,8 @@ from decimal import Decimal
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
+from outgrow.learning.gist import gist_of
 from outgrow.learning.near_misses import near_misses
-from outgrow.learning.wording import gist_of
 
 
 @seed(1)
