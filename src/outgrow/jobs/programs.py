@@ -10,10 +10,10 @@ from outgrow.text import one_line
 _THE_SYSTEMS = ("systemctl", "systemd-analyze", "notify-send")
 
 
-def failure_of(*command: str, given: str = "") -> str:
+def failure_of(*command: str, given: str = "", workspace: str = "") -> str:
     """Run it with that on its stdin. Empty if it worked."""
-    if command[0] in _THE_SYSTEMS:  # never a namesake that a tool has left in this folder
-        command = (system.program(command[0], str(Path.cwd())), *command[1:])
+    if command[0] in _THE_SYSTEMS:  # never a namesake that a tool has left in the workspace
+        command = (system.program(command[0], workspace or str(Path.cwd())), *command[1:])
     try:
         done = subprocess.run(
             command, input=given.encode(), capture_output=True, timeout=limits.COMMAND_TIME, check=False

@@ -152,7 +152,7 @@ class JobRun:
             title, _, body = visible(truncate_middle(news, limits.DESKTOP_NEWS_CHARS)).partition("\n")
             # The body is read as markup, after its backslashes.
             body = html.escape(body, quote=False).replace("\\", "\\\\")
-            failure_of("notify-send", "--app-name=outgrow", "--", title, body)
+            failure_of("notify-send", "--app-name=outgrow", "--", title, body, workspace=self._job.folder)
         return problem
 
     def _alone(self) -> AbstractContextManager[None]:
