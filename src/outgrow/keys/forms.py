@@ -52,11 +52,12 @@ _SIGN = rb"""(?x)
     (?P<sign> \\?["'`]? \]? \*{0,2} [ \t]{0,40}+ (?: :[ ]?[\w\[\]]{1,20}[ ]= | := | => | = | :\*{0,2} )
       | ["'], (?=[ ]?["']) | > | [ ] | ["']?\r?\n[ ]{0,40}value: )
     [ \t]{0,40}+ (?=\S{5})"""
+# An atomic group, since before Python 3.11.5 a possessive group goes wrong after a failed lookahead.
 _VALUE = r"""(?xa)
     [bur]? (?P<quote>\\?["'`]) (?P<scheme>(?:Bearer|Basic|[Tt]oken)[ ])?
       (?P<quoted>[^\s"'`\\]{8,}+) (?P=quote)
     | (?P<bare_scheme>(?:Bearer|Basic|[Tt]oken)[ ])?
-      (?P<bare> (?: [^\s"'`\\<,;(){}\[\]&] | &(?![\w.-]{1,40}=) ){8,}+ ) (?P<next>.?)
+      (?P<bare> (?> (?: [^\s"'`\\<,;(){}\[\]&] | &(?![\w.-]{1,40}=) ){8,} ) ) (?P<next>.?)
 """
 _VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:(?:\.|->|::)[A-Za-z_]\w*+)+|(?=.*_)\w+"
 _LONGEST_REREAD = 100  # of a value that is no secret, in search of a name inside it

@@ -12,8 +12,8 @@ _QUOTED_OR_MARK = re.compile(
     r"|(?<!`)(?P<ticks>`{1,9}+)[^\n]*?(?P=ticks)"
     r"|(?P<long>\"{3}|'{3}|<\|\"\|>)(?s:.*?)(?P=long)"
     # An argument may run over several lines. Any other quotation ends on its own.
-    r"|(?:(?<=[(=])|(?<=[\"'], ))(?P<argument>[\"'])(?s:\\.|(?!(?P=argument))[^\\])*+(?P=argument)"
-    r"|(?<!\\)(?P<quote>\"|(?<!\w)')(?:\\.|(?!(?P=quote))[^\\\n])*+(?P=quote)"
+    r"|(?:(?<=[(=])|(?<=[\"'], ))(?P<argument>[\"'])(?>(?s:\\.|(?!(?P=argument))[^\\])*)(?P=argument)"
+    r"|(?<!\\)(?P<quote>\"|(?<!\w)')(?>(?:\\.|(?!(?P=quote))[^\\\n])*)(?P=quote)"
     rf"|(?P<mark>{_MARK.pattern})",
     re.MULTILINE,
 )
