@@ -277,7 +277,6 @@ class Agent:
         is_paused = partial(self.rulebook.is_paused, manner=turn.start.manner)
         if route and not turn.start.attached and (answer := loop.shortcut(is_paused)) is not None:
             return answer, True
-        self.sandbox.warm()  # while the model thinks
         previews = briefing.previewed(run, self.toolbox) or Previewed((), "")
         if text := "\n".join(filter(None, [previews.text, *self._news_of_undo(run)])):
             run.emit(replace(previews, text=text))
@@ -285,7 +284,8 @@ class Agent:
         tools = self.jobs.with_failing(self.toolbox.for_request(run.request, in_use, short=short))
         instructions = briefing.instructions(run, self.toolbox)
         context = Context(self.config, self.workspace, instructions, tools, self.memory, run.rules)
-        return loop.serve(context, corrections), False
+        with self.models.meanwhile(self.sandbox.warm):
+            return loop.serve(context, corrections), False
 
     def _fit_to_send(self, corrections: Callable[[], Iterable[Corrected]]) -> Iterator[Corrected]:
         for each in corrections():

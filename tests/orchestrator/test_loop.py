@@ -1,5 +1,6 @@
 import io
 import time
+from pathlib import Path
 
 import pytest
 
@@ -232,3 +233,19 @@ def test_a_tag_from_the_last_turns_results_runs_only_once_the_model_says_that_it
 def test_a_tag_in_a_models_thoughts_is_not_run(doubling, model):
     reply = "<think>maybe [TOOL: double(5)]</think>[TOOL: double(1)]"
     assert doubling.run(reply, echo, model=model).answer == "Got: [RESULT double] 2"
+
+
+def test_the_sandbox_starts_while_the_model_thinks(world):
+    def children():
+        return {
+            pid for task in Path("/proc/self/task").glob("*/children") for pid in task.read_text().split()
+        }
+
+    def once_it_has_started(request):
+        deadline = time.monotonic() + 30
+        while not children() - before and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return "Started." if children() - before else "Not started."
+
+    before = children()
+    assert world.run(once_it_has_started).answer == "Started."

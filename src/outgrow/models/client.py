@@ -33,6 +33,8 @@ from outgrow.text import encodable
 if TYPE_CHECKING:
     from outgrow.models import gemini, ollama
 
+_SENDING_TIME = 0.02  # seconds in which a request is on its way
+
 
 class Models:
     """Safe to share between threads. `roles` may be replaced between requests."""
@@ -77,10 +79,33 @@ class Models:
         )
         return policy.run(getattr(self.roles, role))
 
-    def warm(self) -> None:
+    def warm(self) -> providers.AdapterLoader | None:
         """Begin to load the orchestrator's SDK. Sends nothing, and leaves any fault for `ask` to report."""
         with suppress(ProviderError):
-            self._loader(self._endpoint(providers.split(self.roles.orchestrator[0])[0]))
+            return self._loader(self._endpoint(providers.split(self.roles.orchestrator[0])[0]))
+        return None
+
+    @contextmanager
+    def meanwhile(self, work: Callable[[], None]) -> Iterator[None]:
+        """Begin quick work on another thread once the orchestrator is thinking, unless this is over by then.
+
+        Any sooner, it would take its time from the SDK's import and from the request.
+        """
+        over, loader = threading.Event(), self.warm()
+
+        def begin() -> None:
+            if loader:
+                loader.join()
+                if not over.wait(_SENDING_TIME):
+                    work()
+
+        (thread := threading.Thread(target=begin, name="meanwhile", daemon=True)).start()
+        try:
+            yield
+        finally:
+            over.set()
+            if not (loader and loader.is_alive()):  # Ctrl-C does not wait for an import
+                thread.join()
 
     def missing_key(self) -> bool:
         endpoint = self._endpoint(providers.split(self.roles.orchestrator[0])[0])

@@ -52,7 +52,7 @@ class Adapter:
             ),
         )
         # Or pydantic would build these at their first use, while the user waits.
-        for kind in (types.GenerateContentConfig, types.GenerateContentResponse):
+        for kind in (types.GenerateContentConfig, types.GenerateContentResponse, types.Candidate, types.Part):
             kind.model_rebuild()
 
     def stream(self, query: Query) -> Generator[Piece, None, None]:
