@@ -166,6 +166,7 @@ class CallFinished(Event, frozen=True):
 
 class BuildProgressed(Event, frozen=True):
     stage: Literal[
+        "installing",
         "repairing",
         "looking",
         "coding",

@@ -14,7 +14,7 @@ from outgrow.cli.session import EXIT_CODES, Session
 from outgrow.errors import OutgrowError
 from outgrow.terminal.chat import ChatLoop, greet
 from outgrow.terminal.keyboard import Keyboard
-from outgrow.terminal.screen import is_terminal
+from outgrow.terminal.screen import is_terminal, tell
 from outgrow.terminal.switching import known_models
 from outgrow.text import truncate_middle
 
@@ -35,17 +35,18 @@ _SHARED = (
 )
 _OWN = {
     "ask": "Put a request, or the last one again, to the model and not to a route.",
-    "model": "Show the models, or name one for every role until you leave. `default` goes back.",
-    "resume": "Go on with an earlier chat: choose one of this folder's, or give an id.",
+    "model": "Show the models, or use the one that you name for every role.",
+    "resume": "Go on with an earlier chat: choose one, or give its id.",
     "clear": "Start a new chat.",
     "help": "Show this.",
     "quit": "Leave. So does Ctrl-D.",
 }
 _KEYS = """
-Alt-Enter or a closing \\ starts a new line. Tab completes commands, tools and @file.
-Ctrl-R searches history. Ctrl-C stops a reply or a tool. /trace --full gives the details.
-What you type while it works goes to the model at its next step.
-!COMMAND runs in your own shell, outside the sandbox. The model sees none of it."""
+!COMMAND   Run it in your own shell, unsandboxed. The model sees none of it.
+@FILE      Attach a file. Tab completes files, commands and tools.
+Alt-Enter  Start a new line. So does a closing \\.
+Ctrl-R     Search what you typed before.
+Ctrl-C     Stop a reply or a tool. To steer it instead, type while it works."""
 
 
 class _SlashCommands:
@@ -66,7 +67,7 @@ class _SlashCommands:
             described = {
                 name: command.get_short_help_str(90) for name, command in commands.items() if command
             } | _OWN
-            self._session.out("\n".join([*(f"/{name:9}{text}" for name, text in described.items()), _KEYS]))
+            tell("\n".join([*(f"/{name:10}{text}" for name, text in described.items()), _KEYS]))
         elif name in _SHARED:
             try:
                 words = shlex.split(rest)

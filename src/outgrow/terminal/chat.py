@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -13,10 +14,10 @@ from outgrow.errors import OutgrowError, Status
 from outgrow.events import Corrected
 from outgrow.terminal import switching
 from outgrow.terminal.keyboard import Keyboard, Line
-from outgrow.terminal.screen import Screen, out
+from outgrow.terminal.screen import Screen, tell
 from outgrow.text import counted
 
-_NAMED = 20
+_NAMED = 30
 _LEAVING = ("quit", "exit")
 
 
@@ -33,8 +34,8 @@ class Commands(Protocol):
 def greet(agent: Agent) -> None:
     names = agent.toolbox.names()
     more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    out("Self-Extending Agent ready. Type 'quit' to exit.")
-    out(f"Loaded {len(names)} tools: {', '.join(names[:_NAMED])}{more}")
+    tell("Self-Extending Agent ready. Type 'quit' to exit.")
+    tell(f"Loaded {len(names)} tools: {', '.join(names[:_NAMED])}{more}")
 
 
 class ChatLoop:
@@ -90,7 +91,7 @@ class ChatLoop:
             self._run_in_shell(line.text[1:].strip())
         elif _word(line) == "clear":
             self._agent.clear()
-            out("Started a new chat.")
+            tell("Started a new chat.")
         elif name in self._own:
             self._own[name](line._replace(text=rest.strip()))
         elif line.text:
@@ -131,10 +132,14 @@ class ChatLoop:
         ]
 
     def _request(self, request: str, pasted: bool, route: bool) -> None:
-        result = self._agent.run(request, route=route, pasted=pasted, corrections=self._corrections)
+        before = self._agent.memory.last
+        try:
+            result = self._agent.run(request, route=route, pasted=pasted, corrections=self._corrections)
+        finally:  # one that was interrupted has had its cost too
+            if (turn := self._agent.memory.last) and turn is not before and turn.result:
+                self._tokens += turn.result.tokens
+                self._dollars += turn.result.cost_usd
         self._note(result.status)
-        self._tokens += result.tokens
-        self._dollars += result.cost_usd
         self._screen().answer(result)
         self._screen().ending(result)
 
@@ -176,7 +181,11 @@ class ChatLoop:
         agent = self._agent
         model = agent.last_model or agent.config.models.orchestrator[0]
         parts = [model, counted(self._tokens, "token"), f"${self._dollars:.4f}", agent.models.quota_left()]
-        return " | ".join(filter(None, [*parts, "reflecting" * agent.background.busy, "/help"]))
+        shown = list(filter(None, [*parts, "reflecting" * agent.background.busy, "/help"]))
+        for spare in ("$0.0000", *parts[:0:-1]):
+            if spare in shown and len(" | ".join(shown)) > shutil.get_terminal_size().columns:
+                shown.remove(spare)
+        return " | ".join(shown)
 
 
 def _word(line: Line) -> str:

@@ -7,7 +7,7 @@ from outgrow.agent import Agent
 from outgrow.config import Roles
 from outgrow.errors import OutgrowError
 from outgrow.models import LOCAL_MODEL
-from outgrow.terminal.screen import ask_line, out
+from outgrow.terminal.screen import ask_line, tell
 
 _OFFER = """\
 outgrow needs a model, and found no GEMINI_API_KEY.
@@ -21,14 +21,14 @@ outgrow needs a model, and found no GEMINI_API_KEY.
 
 def choose(agent: Agent) -> str:
     """Returns "chat" once a model is set up, "demo", or "" to leave."""
-    out(_OFFER)
+    tell(_OFFER)
     while (choice := ask_line("Choose 1, 2 or 3, or Enter to leave: ")) not in ("", "3", "q", "quit"):
         try:
             if set_up := {"1": _paste_key, "2": _pull_gemma}.get(choice):
                 set_up(agent)
                 return "chat"
         except OutgrowError as error:
-            out(str(error))
+            tell(str(error))
     return "demo" if choice == "3" else ""
 
 
@@ -36,7 +36,7 @@ def _paste_key(agent: Agent) -> None:
     key = getpass.getpass("Key (it is not shown): ").strip().strip("'\"")
     agent.models.check_key(key)
     agent.keys.save("GEMINI_API_KEY", key)
-    out(f"The key works, and is saved in {agent.home.env} for you alone to read.\n")
+    tell(f"The key works, and is saved in {agent.home.env} for you alone to read.\n")
 
 
 def _pull_gemma(agent: Agent) -> None:
@@ -52,4 +52,4 @@ def _pull_gemma(agent: Agent) -> None:
             role: [LOCAL_MODEL] for role in Roles.__struct_fields__
         }
     agent.reload()
-    out(f"Every role now uses {LOCAL_MODEL}; `models` in {agent.home.config} says so.\n")
+    tell(f"Every role now uses {LOCAL_MODEL}; `models` in {agent.home.config} says so.\n")

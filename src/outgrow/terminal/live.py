@@ -30,14 +30,18 @@ from outgrow.events import (
     TextStreamed,
     Waiting,
 )
+from outgrow.terminal import wording
 from outgrow.terminal.keyboard import Keyboard, Line
-from outgrow.terminal.markdown import Rendered, highlighted
+from outgrow.terminal.markdown import Rendered, Wrapped, highlighted
 from outgrow.terminal.screen import Screen
-from outgrow.text import visible
+from outgrow.text import counted, one_line, visible
 
 _BLOCK_END = re.compile(r"\n\n(?=\S)")
 _FENCE = re.compile(r"^[ \t]*+(```|~~~)", re.MULTILINE)
 _DOING = {"orchestrator": "thinking", "coder": "coding", "tester": "writing tests", "reflector": "reflecting"}
+_COMMAND = re.compile(r"`outgrow (?=undo|rules|tools|jobs|chats|build)")  # in a chat, a slash away
+_SCRIPTS = ("run_python", "run_bash", "run_on_machine")
+_ENDING = 4  # lines that stay of what those printed
 _SILENCE = Printing((), parent=-1)
 _FRAME = 1 / 12  # seconds
 
@@ -64,7 +68,9 @@ class LiveScreen(Screen):
         self._printing = _SILENCE
 
     def line(self, text: str, style: str = "", *, fit: bool = False) -> None:
-        self._print(_fitted(text, style) if fit else Text(visible(text), style, overflow="fold"))
+        if self._keyboard:
+            text = _COMMAND.sub("`/", text)
+        self._print(Group(_fitted(text, style)) if fit else Wrapped(text, style))
 
     def code(self, text: str, syntax: str) -> None:
         # Folded at the edge, not cropped or re-spaced: what is approved has to be seen whole.
@@ -77,7 +83,6 @@ class LiveScreen(Screen):
         self._print(Text.assemble(lead, Text(", ").join(names), ending), soft_wrap=True)
 
     def handle(self, event: Event) -> None:
-        printing = self._printing
         match event:
             case RequestStarted():
                 self._answered, self._printing = False, _SILENCE
@@ -86,11 +91,11 @@ class LiveScreen(Screen):
                 self._show(f"{_DOING[event.role]} with {event.model}")
             case CallStarted() if not self._is_within_a_script():
                 self._answered = False
-                self._show(event.in_brief(100))
+                self._show(wording.call_in_brief(event))
             case Printing() if self.level != "quiet":
                 self._printing = event
                 self._animate()
-            case CallFinished() if event.id == printing.parent:
+            case CallFinished() if event.id == self._printing.parent:
                 self._printing = _SILENCE
             case TextStreamed() if self._chat:
                 self._stream(event.text)
@@ -104,8 +109,6 @@ class LiveScreen(Screen):
                 self._settle(len(self._streaming))
                 self.rest()
         super().handle(event)
-        if isinstance(event, CallFinished) and event.id == printing.parent:
-            self._print(_output(printing.lines))  # what the user was reading stays
 
     def wait(self, event: Waiting) -> None:
         self._show(event.reason, event.seconds)
@@ -138,6 +141,24 @@ class LiveScreen(Screen):
         if self._keyboard and " " in self._keyboard.draft.text + typed:
             self._keyboard.finish(typed)
             self.line("That is not one of the choices, so it goes to the model at its next step.", "dim")
+
+    def _call_line(self, indent: str, call: CallStarted, event: CallFinished) -> None:
+        """One line, if the call and its result fit. A command's end says more than its beginning."""
+        head, style = f"{indent}> {wording.call_in_brief(call)}", "cyan" if event.ok else "yellow"
+        first, *rest = lines = re.findall(r"[^\r\n]*\S", event.observation) or [""]
+        shows_end = call.action in _SCRIPTS or event.failure == "interrupted"
+        if shows_end and event.ok and len(lines) > 1 and call.action == "run_python":
+            first, rest = counted(len(lines), "line"), lines
+        elif rest and event.ok and not shows_end:
+            first = f"{counted(len(lines), 'line')}: {first}"
+        outcome = wording.outcome(event, one_line(first, 300))
+        if len(head) + len(outcome) < self._console.width:
+            self.line(f"{head} {outcome}", style)
+        else:
+            self.line(head, style, fit=True)
+            self.line(f"{indent}  {outcome}", style, fit=event.ok)
+        if shows_end and self.level != "verbose":
+            self._print(_output(rest[-_ENDING:]))
 
     def _print(self, shown: RenderableType, *, soft_wrap: bool = False) -> None:
         with self._drawing:

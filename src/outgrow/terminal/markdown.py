@@ -4,7 +4,8 @@ Only a table's rules, a block's fences, and the marks around plainly bold words 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
@@ -43,11 +44,11 @@ class Rendered:
         lines, done = self._text.split("\n"), 0
         for (start, end), block in self._blocks(lines):
             for line in lines[done:start]:
-                yield from _wrapped(line, console, options.max_width)
+                yield from _wrapped(line, console, options.max_width, _styled)
             yield block
             done = end
         for line in lines[done:]:
-            yield from _wrapped(line, console, options.max_width)
+            yield from _wrapped(line, console, options.max_width, _styled)
 
     def _blocks(self, lines: list[str]) -> Iterator[tuple[list[int], Text | Table]]:
         tokens = _BLOCKS.parse(self._text)
@@ -60,16 +61,28 @@ class Rendered:
                 yield token.map, _table(tokens[place:])
 
 
-def _wrapped(line: str, console: Console, width: int) -> Iterator[Text]:
+class Wrapped:
+    """Plain text, broken between words."""
+
+    def __init__(self, text: str, style: str) -> None:
+        self._lines = visible(text).replace("\r\n", "\n").split("\n")
+        self._styled = partial(Text, style=style)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for line in self._lines:
+            yield from _wrapped(line, console, options.max_width, self._styled)
+
+
+def _wrapped(line: str, console: Console, width: int, styled: Callable[[str], Text]) -> Iterator[Text]:
     """The later lines of a list's item stand under its first word."""
     lead = found[0] if (found := _LEAD.match(line)) and found.end() < width // 2 else ""
-    text = _styled(line[len(lead) :], "bold" if _HEADING.match(line) else "")
+    text = styled(line[len(lead) :])
     for number, part in enumerate(text.wrap(console, width - len(lead), overflow="fold")):
-        yield Text(" " * len(lead) if number else lead) + part
+        yield Text.assemble(" " * len(lead) if number else (lead, text.style), part)
 
 
 def _styled(line: str, style: str = "") -> Text:
-    text, done = Text(style=style), 0
+    text, done = Text(style="bold" if _HEADING.match(line) else style), 0
     for found in _MARKED.finditer(line):
         text.append(line[done : found.start()])
         text.append(Text(found["code"], "bold cyan") if found["code"] else _styled(found["bold"], "bold"))

@@ -3,8 +3,10 @@
 import os
 import re
 import select
+import shutil
 import sys
 import termios
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,6 +41,7 @@ _ANSWERS: dict[str, Answer] = {
     **dict.fromkeys(("a", "always"), "always"),
     **dict.fromkeys(("", "n", "no"), "no"),
 }
+_LEAD = re.compile(r" *(?:\S+ {2,})?")  # an indent, or a first column
 _REFUSAL = re.compile(r"(?:r|no?)[\s,:;.!—-]+(.+)", re.IGNORECASE | re.DOTALL)
 _BUILDING = (CREATE, "repair_tool")
 _READING = ("read_file", "fetch_url")
@@ -48,6 +51,14 @@ _STYLES = {"failed": "yellow", "refused": "red", "admitted": "green", "reused": 
 def out(text: str) -> None:
     """What a command was asked for. All text leaves the program through `visible`."""
     print(visible(text), flush=True)
+
+
+def tell(text: str) -> None:
+    """The program's own prose, which a terminal would otherwise break in the middle of a word."""
+    width = shutil.get_terminal_size().columns if is_terminal(sys.stdout) else sys.maxsize
+    for line in text.split("\n"):
+        lead = found[0] if (found := _LEAD.match(line)) and found.end() < width // 2 else ""
+        out(textwrap.fill(line, width, subsequent_indent=" " * len(lead), break_on_hyphens=False))
 
 
 def is_terminal(stream: TextIO | None) -> bool:
@@ -176,11 +187,8 @@ class Screen:
         if question.shown:
             self.code(question.shown, question.syntax)
         self.line(question.text, "bold")
-        lasting = "[y] once  [c] this chat" + "  [a] always" * question.storable
-        choices = f"{lasting if question.lasting else '[y] yes'}  [n] no"
-        views = "  [d] diff" * bool(question.diff) + "  [v] view the code" * bool(question.code)
         while True:
-            typed = ask_line(f"{choices}  [r] no, because…{views}: ")
+            typed = ask_line(_choices(question))
             key = typed.lower().rstrip(",:.!")
             if key in _ANSWERS and (question.storable or _ANSWERS[key] != "always"):
                 return _ANSWERS[key]
@@ -210,12 +218,13 @@ class Screen:
         is_shown = call.action in _BUILDING and event.failure in ("", "refused", "interrupted")
         if is_shown or (self._is_within_a_script() and not verbose):
             return
-        outcome = f"{'->' if event.ok else 'failed:'} {one_line(event.observation, 160)}"
-        outcome = "stopped" if event.failure == "interrupted" else outcome
-        indent = "  " * (1 + len(self._calls))
-        self.line(f"{indent}> {call.in_brief(100)} {outcome}", "cyan" if event.ok else "yellow", fit=event.ok)
+        self._call_line("  " * (1 + len(self._calls)), call, event)
         if verbose and (len(event.observation) > 80 or "\n" in event.observation):
             self.code(event.observation, "text")
+
+    def _call_line(self, indent: str, call: CallStarted, event: CallFinished) -> None:
+        outcome = wording.outcome(event, one_line(event.observation, 160))
+        self.line(f"{indent}> {call.in_brief(100)} {outcome}")
 
     def _progress(self, event: BuildProgressed, verbose: bool) -> None:
         stage, told = event.stage, event.summary
@@ -230,3 +239,19 @@ class Screen:
             self._excerpt(event.detail, "/trace --full")
         elif event.detail and verbose:
             self.code(event.detail, "python" if stage in ("checking", "admitted") else "text")
+
+
+def _choices(question: Question) -> str:
+    """On as many lines as keep each one whole, with room to answer."""
+    lasting = ["[y] once", "[c] this chat", *["[a] always"] * question.storable]
+    first, *others = lasting if question.lasting else ["[y] yes"]
+    others += ["[n] no", "[r] no, because…"]
+    others += ["[d] diff"] * bool(question.diff) + ["[v] view the code"] * bool(question.code)
+    lines: list[str] = [first]
+    width = shutil.get_terminal_size().columns
+    for choice in others:
+        if len(lines[-1] + choice) + 6 < width:
+            lines[-1] += f"  {choice}"
+        else:
+            lines.append(choice)
+    return "\n".join(lines) + ": "

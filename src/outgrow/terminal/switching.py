@@ -10,7 +10,7 @@ from outgrow import config, limits
 from outgrow.agent import Agent
 from outgrow.errors import OutgrowError
 from outgrow.models import LOCAL_MODEL
-from outgrow.terminal.screen import ask_line, out
+from outgrow.terminal.screen import ask_line, tell
 from outgrow.text import counted, one_line
 
 
@@ -27,12 +27,12 @@ def model(agent: Agent, name: str) -> None:
     else:
         agent.reload()
     if name not in ("", "default"):
-        out(f"Every role uses {name} until you leave, or type /model default.")
+        tell(f"Every role uses {name} until you leave, or type /model default.")
         return
     for role, chain in asdict(agent.config.models).items():
-        out(f"{role:14}{', then '.join(chain)}")
+        tell(f"{role:14}{', then '.join(chain)}")
     if not name:
-        out("/model NAME uses another: a Gemini API model, ollama:NAME or openai:NAME.")
+        tell("/model NAME uses another: a Gemini API model, ollama:NAME or openai:NAME.")
 
 
 def resume(agent: Agent, chat_id: str) -> None:
@@ -44,21 +44,21 @@ def resume(agent: Agent, chat_id: str) -> None:
 def recap(agent: Agent) -> None:
     if last := agent.memory.last:
         length = counted(agent.memory.length, "request")
-        out(f"Resumed {agent.chat.id}, {length}. The last: {one_line(last.start.request, 80)}")
+        tell(f"Resumed {agent.chat.id}, {length}. The last: {one_line(last.start.request, 80)}")
         if last.result and last.result.answer:
-            out(f"Its answer: {one_line(last.result.answer, 300)}")
+            tell(f"Its answer: {one_line(last.result.answer, 300)}")
 
 
 def _chosen_chat(agent: Agent) -> str:
     others = (chat for chat in agent.chats.of_project(agent.workspace) if chat.id != agent.chat.id)
     chats = dict(zip(map(str, range(1, limits.OFFERED_CHATS + 1)), others, strict=False))
     if not chats:
-        out("There is no other chat in this project. /chats lists them all.")
+        tell("There is no other chat in this project. /chats lists them all.")
         return ""
     if not sys.stdin.isatty():
         raise OutgrowError("Nobody is here to choose a chat.", "Give its id: /resume ID")
     for number, chat in chats.items():
         used, length = datetime.fromtimestamp(chat.path.stat().st_mtime), counted(chat.length(), "request")
-        out(f"{number}  {used:%b %d %H:%M}  {length:>12}  {one_line(chat.opening().request, 48)}")
+        tell(f"{number}  {used:%b %d %H:%M}  {length:>12}  {one_line(chat.opening().request, 48)}")
     choice = ask_line("Its number, or Enter to stay here: ")
     return chats[choice].id if choice in chats else choice

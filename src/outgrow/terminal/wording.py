@@ -35,6 +35,20 @@ def what_ran(result: Result) -> str:
     return f"Ran {ran}." if ran else "No tool ran."
 
 
+def call_in_brief(call: CallStarted) -> str:
+    """A script begins with its imports. Its last line says more of what it is for."""
+    lines = str(call.arguments.get("code", "")).strip().splitlines()
+    if call.action == "run_python" and len(lines) > 1:
+        return f"run_python, {len(lines)} lines: … {one_line(lines[-1], 200)}"
+    if call.action in ("run_bash", "run_on_machine") and "command" in call.arguments:
+        return f"{call.action}: {one_line(str(call.arguments['command']), 200)}"
+    return call.in_brief(200)
+
+
+def outcome(event: CallFinished, gist: str) -> str:
+    return "stopped" if event.failure == "interrupted" else f"{'->' if event.ok else 'failed:'} {gist}"
+
+
 def spending(result: Result) -> str:
     return f"{counted(result.steps, 'step')}, {counted(result.tokens, 'token')}, ${result.cost_usd:.4f}"
 

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from outgrow import limits
+from outgrow.events import BuildProgressed
 from outgrow.images import image_in
 from outgrow.keys import MODEL_KEYS, Keys
 from outgrow.library import needs
@@ -245,6 +246,7 @@ class Confinement:
         question = Question("Only this tool will see them.", code=source, lasting=False)
         if not run.obtain(tool.name, [f"install:{', '.join(tool.requires)}"], question):
             raise declined()
+        run.emit(BuildProgressed("installing", f"installing {', '.join(tool.requires)}"))
         with run.budget.paused():
             return packages.install(self.home, tool.requires)
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 def tool_func(command: str) -> int:
     """The exit code. The shell's exit ends the wait, not its output's: `server &` keeps that open."""
     hidden = json.loads(os.environ.pop("OUTGROW_HIDDEN", "[]"))
+    os.environ["PYTHONUNBUFFERED"] = "1"  # or a script would show nothing until it ends
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     with _kept_from_git(hidden if "git" in command else []):
         shell = os.posix_spawn("/bin/bash", ["bash", "-c", command], os.environ, setsigdef=ignored_by_python)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
+from outgrow.events import BuildProgressed
 from outgrow.library import imports, needs
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.questions import Question
@@ -143,6 +144,7 @@ class RunningTools:
             packages.check(new)
             if not run.obtain("run_python", [f"install:{', '.join(new)}"], question):
                 raise declined()
+            run.emit(BuildProgressed("installing", f"installing {', '.join(new)}"))
             with run.budget.paused():
                 pins = packages.install_for_scripts(home, new)
         except OutgrowError as error:
