@@ -27,7 +27,7 @@ LITERAL = [
 
 def rendered(text, width=200):
     console = Console(file=io.StringIO(), width=width, markup=False, emoji=False)
-    console.print(Rendered(text))
+    console.print(Rendered(text), crop=False)
     return console.file.getvalue().rstrip()
 
 
@@ -43,6 +43,7 @@ def test_bold_words_code_and_tables_are_rendered_and_items_hang():
     assert rendered("**Total:** run `ls *.py` (**`now`**)") == "Total: run ls *.py (now)"
     assert rendered("- one two three four", 14).split("\n") == ["- one two ", "  three four"]
     assert rendered("1. a\n   ```sh\n   ls\n   ```") == "1. a\nls"
+    assert rendered(f"```make\n\t{'word ' * 9}end\n```", 20) == f"\t{'word ' * 9}end"
     assert "|" not in rendered("| a | b |\n|---|--:|\n| 1 | 2 |")
 
 
@@ -68,6 +69,34 @@ def test_a_repair_says_why_and_shows_its_diff(world, open_chat):
     chat.see("Done.")
     assert "repairing factorial: it raised ZeroDivisionError" in chat.text
     assert "-    product = 1 // (n != 9)\n+    product = 1\n" in chat.text
+
+
+def test_a_question_about_a_repair_says_what_is_wrong(world, open_chat):
+    world.tool("mine", "", "return 1")
+    world.script("[TOOL: repair_tool('mine', 'it counts staff too')]")
+    chat = open_chat()
+    chat.say("go")
+    chat.see("mine: it counts staff too\nYou wrote or edited mine. May the agent repair it?")
+
+
+def test_a_narrow_question_keeps_its_choices_whole_and_shows_each_kind_of_change(world, open_chat):
+    for number in range(20):
+        world.file(f"{number:02}.log", "text")
+    world.script("[TOOL: run_bash('gzip *.log')]")
+    chat = open_chat(columns=40)
+    chat.say("go")
+    chat.see("[v] view the code:")
+    assert "deletes 14.log\ncreates 00.log.gz\n… and 24 more" in chat.text and "`/undo`" in chat.text
+    assert all(choice in chat.text for choice in ("[a] always", "[r] no, because…", "[d] diff"))
+
+
+def test_a_line_to_copy_is_not_broken(world, open_chat):
+    fact = " ".join(["word"] * 20)
+    world.script(f"[TOOL: remember({fact!r})]", "Done.")
+    chat = open_chat(columns=40)
+    chat.say("go")
+    chat.see("Done.")
+    assert f'"{fact}"'.encode() in chat.raw
 
 
 def test_a_refused_build_says_why_in_one_plain_line(world, open_chat):

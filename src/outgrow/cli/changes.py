@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from outgrow import limits
 from outgrow.cli.session import Session, pass_session
 
 if TYPE_CHECKING:
     from outgrow.workspace.undo import Revision, UndoJournal
+
+_IN_OVERVIEW = 5  # changes of each request
 
 job_option = click.option("--job", metavar="NAME", help="That job's runs, which are apart from requests.")
 
@@ -57,7 +60,7 @@ def changes(session: Session, number: int | None, as_diff: bool, job: str | None
         when = f"{place}. {datetime.fromtimestamp(revision.time):%Y-%m-%d %H:%M}"
         state = " (undone)" * revision.undone + f" (cannot be undone: {revision.lost})" * bool(revision.lost)
         if not number:
-            session.out(_told(when, revision, journal, state))
+            session.out(_told(when, revision, journal, state, most=_IN_OVERVIEW))
         elif place == number:
             listed = listing(revision.changes, str(journal.workspace), None)
             session.out(f"{when} {revision.request}{state}\n{listed}")
@@ -78,12 +81,19 @@ def _journal(session: Session, job: str | None) -> "UndoJournal":
     return UndoJournal(agent.home, Path(agent.jobs.store.get(job).folder), job)
 
 
-def _told(lead: str, revision: "Revision", journal: "UndoJournal", state: str = "", joint: str = ":") -> str:
+def _told(
+    lead: str,
+    revision: "Revision",
+    journal: "UndoJournal",
+    state: str = "",
+    joint: str = ":",
+    most: int = limits.LISTED_CHANGES,
+) -> str:
     from textwrap import indent
 
     from outgrow.workspace.changes import listing, summary
 
-    listed = indent(listing(revision.changes, str(journal.workspace)), "  ")
+    listed = indent(listing(revision.changes, str(journal.workspace), most), "  ")
     what = f"{joint} {summary(revision.changes).lower()}" * bool(revision.changes)
     return f"{lead} {revision.request}{what}{state}\n{listed}".rstrip()
 

@@ -68,19 +68,22 @@ class LiveScreen(Screen):
         self._printing = _SILENCE
 
     def line(self, text: str, style: str = "", *, fit: bool = False) -> None:
-        if self._keyboard:
-            text = _COMMAND.sub("`/", text)
+        text = self._with_slashes(text)
         self._print(Group(_fitted(text, style)) if fit else Wrapped(text, style))
 
     def code(self, text: str, syntax: str) -> None:
         # Folded at the edge, not cropped or re-spaced: what is approved has to be seen whole.
         self._print(highlighted(visible(text).rstrip(), syntax), soft_wrap=True)
 
+    def notice(self, text: str) -> None:
+        """It may hold a line to copy, so the terminal folds it."""
+        self._print(Text(visible(self._with_slashes(text)), "yellow"), soft_wrap=True)
+
     def links(self, lead: str, files: dict[str, Path], ending: str) -> None:
         names = (
             Text(visible(name), Style(underline=True, link=path.as_uri())) for name, path in files.items()
         )
-        self._print(Text.assemble(lead, Text(", ").join(names), ending), soft_wrap=True)
+        self._print(Text.assemble(lead, Text(", ").join(names), ending, overflow="fold"))
 
     def handle(self, event: Event) -> None:
         match event:
@@ -146,7 +149,9 @@ class LiveScreen(Screen):
         """One line, if the call and its result fit. A command's end says more than its beginning."""
         head, style = f"{indent}> {wording.call_in_brief(call)}", "cyan" if event.ok else "yellow"
         first, *rest = lines = re.findall(r"[^\r\n]*\S", event.observation) or [""]
-        shows_end = call.action in _SCRIPTS or event.failure == "interrupted"
+        shows_end = event.failure == "interrupted" or (
+            call.action in _SCRIPTS and event.failure != "declined"
+        )
         if shows_end and event.ok and len(lines) > 1 and call.action == "run_python":
             first, rest = counted(len(lines), "line"), lines
         elif rest and event.ok and not shows_end:
@@ -160,11 +165,14 @@ class LiveScreen(Screen):
         if shows_end and self.level != "verbose":
             self._print(_output(rest[-_ENDING:]))
 
+    def _with_slashes(self, text: str) -> str:
+        return _COMMAND.sub("`/", text) if self._keyboard else text
+
     def _print(self, shown: RenderableType, *, soft_wrap: bool = False) -> None:
         with self._drawing:
             if self._live:
                 self._live.refresh()
-            self._console.print(shown, soft_wrap=soft_wrap)
+            self._console.print(shown, soft_wrap=soft_wrap, crop=False)
 
     def _show(self, doing: str, seconds: float = 0) -> None:
         self._doing, self._since = doing, time.monotonic()

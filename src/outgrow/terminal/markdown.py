@@ -29,7 +29,7 @@ _CELL_EDGE = re.compile(r"(?<!\\)\|")
 
 
 def highlighted(code: str, syntax: str) -> Text:
-    text = Syntax(code, syntax, theme="ansi_dark").highlight(code)
+    text = Syntax(code, syntax, theme="ansi_dark", tab_size=0).highlight(code)
     text.rstrip()
     return text
 
@@ -45,7 +45,8 @@ class Rendered:
         for (start, end), block in self._blocks(lines):
             for line in lines[done:start]:
                 yield from _wrapped(line, console, options.max_width, _styled)
-            yield block
+            # Code is left for the terminal to fold, so that a copy of it has its own lines and tabs.
+            yield from block.render(console, end="\n") if isinstance(block, Text) else [block]
             done = end
         for line in lines[done:]:
             yield from _wrapped(line, console, options.max_width, _styled)
@@ -54,9 +55,7 @@ class Rendered:
         tokens = _BLOCKS.parse(self._text)
         for place, token in enumerate(tokens):
             if token.type == "fence" and token.map and len(token.info.split()) <= 1:
-                code = highlighted(token.content, token.info.strip() or "text")
-                code.overflow = "fold"
-                yield token.map, code
+                yield token.map, highlighted(token.content, token.info.strip() or "text")
             elif token.type == "table_open" and token.map and _is_regular(lines[slice(*token.map)]):
                 yield token.map, _table(tokens[place:])
 

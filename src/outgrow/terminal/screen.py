@@ -100,6 +100,9 @@ class Screen:
     def code(self, text: str, syntax: str) -> None:
         self.line(text.rstrip())
 
+    def notice(self, text: str) -> None:
+        self.line(text)
+
     def links(self, lead: str, files: dict[str, Path], ending: str) -> None:
         self.line(lead + ", ".join(files) + ending)
 
@@ -113,7 +116,7 @@ class Screen:
         verbose = self.level == "verbose"
         match event:
             case Notice():
-                self.line(event.text, "yellow")
+                self.notice(event.text)
             case RequestStarted():
                 self._calls.clear()
                 self._workspace = event.workspace
@@ -127,11 +130,11 @@ class Screen:
                 tokens = event.input_tokens + event.output_tokens
                 self.line(f"  {event.role}: {event.model}, {event.latency:.1f} s, {tokens:,} tokens", "dim")
             case Previewed() if event.names:
-                self.line(f"  sent the layout of {', '.join(event.names)}, and no contents", "dim", fit=True)
+                self.line(f"  sent the layout of {', '.join(event.names)}, and no contents", "dim")
             case CallStarted():
                 self._calls.append(event)
                 if event.action == CREATE:
-                    self.line(f"  + {event.in_brief(200)}", "cyan", fit=True)
+                    self.line(f"  + {event.in_brief(200)}", "cyan")
             case FilesChanged():
                 self._written |= dict.fromkeys(event.written)
                 self._unseen += [event] * bool(event.unseen and self._calls)
@@ -233,7 +236,7 @@ class Screen:
         self.line(
             f"  {'~' if stage == 'repairing' else ' '} {told}",
             _STYLES.get(stage, "dim"),
-            fit=stage not in _STYLES,
+            fit=stage in ("checking", "testing", "trying"),
         )
         if stage == "admitted" and event.detail.startswith("--- "):
             self._excerpt(event.detail, "/trace --full")

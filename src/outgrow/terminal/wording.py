@@ -46,7 +46,8 @@ def call_in_brief(call: CallStarted) -> str:
 
 
 def outcome(event: CallFinished, gist: str) -> str:
-    return "stopped" if event.failure == "interrupted" else f"{'->' if event.ok else 'failed:'} {gist}"
+    by_the_user = {"interrupted": "-> stopped", "declined": "-> declined"}
+    return by_the_user.get(event.failure, f"{'->' if event.ok else 'failed:'} {gist}")
 
 
 def spending(result: Result) -> str:

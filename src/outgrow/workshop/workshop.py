@@ -51,7 +51,10 @@ class Workshop:
             reasons = [f"You wrote or edited {name}."] * (self._registry.manifest.get(name).author != "agent")
             if jobs := self._registry.jobs_needing(name):
                 reasons.append(f"{name} is needed by {named_jobs(jobs)}.")
-            if reasons and not run.confirm(Question(f"{' '.join(reasons)} May the agent repair it?")):
+            cause = f"{name}: {_cause(problem.strip(), self._registry.index.fault(name))}"
+            if reasons and not run.confirm(
+                Question(f"{' '.join(reasons)} May the agent repair it?", cause, "text")
+            ):
                 raise declined()
         return self._repair(run, name, problem.strip())
 
@@ -136,8 +139,7 @@ class Workshop:
                 raise ToolFailure(f"No failure of {name} is on record. Say what is wrong.", "arguments")
             hint = f'Say what is wrong: outgrow build --repair {name} "…"'
             raise OutgrowError(f"No failure of {name} is on record.", hint)
-        cause = complaint or (f"it raised {fault.error}" if fault else "it fails its tests")
-        run.emit(BuildProgressed("repairing", f"repairing {name}: {one_line(cause, 300)}"))
+        run.emit(BuildProgressed("repairing", f"repairing {name}: {_cause(complaint, fault)}"))
         task = " ".join(filter(None, [f"Repair the tool {name}.", complaint, _failed_call(fault)]))
         told = brief.gather(run, self._toolbox, task, name, fetch=not (fault and fault.evidence.replies))
         if fault:
@@ -194,6 +196,10 @@ class Workshop:
         except ToolFailure:
             raise OutgrowError(f"{name} cannot be tested without its packages.") from None
         return replace(current, pins=pins)
+
+
+def _cause(complaint: str, fault: Fault | None) -> str:
+    return one_line(complaint or (f"it raised {fault.error}" if fault else "it may fail its tests"), 300)
 
 
 def _failed_call(fault: Fault | None) -> str:

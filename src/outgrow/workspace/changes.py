@@ -114,8 +114,10 @@ def listing(changes: Sequence[Change], workspace: str, most: int | None = limits
         ending = "/" if change.is_folder or inside else ", replacing it" * change.replaces
         lines[f"{change.verb:8}{source}{name_of(path, workspace)}{ending}"] += 1
     told = [line + f" ({counted(count, 'file')})" * (count > 1) for line, count in lines.items()]
-    more = [f"… and {len(told) - most:,} more"] if most and len(told) > most else []
-    return "\n".join([*told[:most], *more])
+    # Many deletions must not crowd out that something is created too.
+    firsts = {line.split()[0]: line for line in reversed(told)}.values()
+    shown = [line for place, line in enumerate(told) if not most or place < most or line in firsts]
+    return "\n".join(shown + [f"… and {len(told) - len(shown):,} more"] * (len(shown) < len(told)))
 
 
 def differences(edits: Sequence[Edit], workspace: str, find: Callable[[str, Entry], str | None]) -> str:
