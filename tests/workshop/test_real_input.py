@@ -484,3 +484,22 @@ def test_a_first_call_that_never_began_is_not_said_to_have_taken_effect(world):
     world.script(coder=[source], tester=[FACTORIAL_TESTS])
     answer = world.run(CREATE, echo, allow="secret:SHOP_TOKEN").answer
     assert "SHOP_TOKEN is not set" in answer and "taken effect" not in answer
+
+
+TICKET = """
+import os
+with open(os.environ["TOOL_STATE"] + "/n", "a") as n:
+    n.write("x")
+    return n.tell()
+"""
+
+
+def test_a_first_call_keeps_its_state_and_meets_none_of_a_removed_namesakes(world):
+    world.otherwise |= {
+        "coder": tool_source("ticket", "", TICKET) + first_call(),
+        "tester": suite("tool_func() + 1 == tool_func()"),
+    }
+    for _ in range(2):
+        assert world.run(CREATE, echo).answer.endswith("\n1")
+        assert world.agent().call("ticket").value == 2
+        assert world.cli("tools", "remove", "ticket").returncode == 0

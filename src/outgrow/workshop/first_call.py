@@ -1,5 +1,7 @@
 """The last gate: a draft meets the real input, where it can do no harm."""
 
+import shutil
+
 from msgspec.structs import replace
 
 from outgrow.errors import Halt
@@ -90,7 +92,9 @@ class FirstCall:
         )
 
     def _made(self, draft: Draft, call: Call, run: Run) -> ToolResult:
-        tool = draft.tool
+        tool, registry = draft.tool, self._toolbox.registry
+        if tool.keeps_state and not registry.get(tool.name):  # what is there is a removed namesake's
+            shutil.rmtree(registry.private_folder(tool.name), ignore_errors=True)
         try:
             return self._toolbox.call(replace(run, draft=draft), replace(call, name=tool.name))
         except Halt as halt:
