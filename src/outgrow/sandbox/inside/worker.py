@@ -52,7 +52,7 @@ class Worker:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
         socket.send_fds(self._control, [b"ready"], [self._listener.fileno()])
-        while True:
+        while self._look() == self._condition:
             self._reset()
             while self._preload and not select.select([self._control], [], [], 0)[0]:
                 importlib.import_module(self._preload.pop())
@@ -63,7 +63,7 @@ class Worker:
                 order, descriptors = _receive(self._control)
                 while order in (b"pause", b"resume"):  # meant for a call that had just ended
                     order, descriptors = _receive(self._control)
-                if not order or self._look() != self._condition:
+                if not order or _mount_table() != self._mounts:  # a rename outside can undo a mask
                     return
                 socket.send_fds(handover, [order], descriptors)
             for descriptor in descriptors:
@@ -146,9 +146,8 @@ class Worker:
             self._dialler.send(b".")
 
     def _look(self) -> object:
-        """What a call could change about this process, and the mounts, which a rename outside can undo."""
+        """What a call could change about this process."""
         return (
-            _mount_table(),
             [resource.getrlimit(limit) for limit in _RLIMITS],
             (os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0), os.sched_getscheduler(0)),
             [
