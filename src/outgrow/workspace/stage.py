@@ -20,6 +20,7 @@ from outgrow.workspace.placing import remove_tree
 
 OPAQUE = "user.overlay.opaque"
 _REMOVING = "removing a stage"
+_REMOVAL_DELAY = 0.02  # seconds
 _MOST_STAND_INS = 200  # for one hidden folder
 _JUST_MADE = 60  # seconds in which a stage may not be locked yet
 
@@ -91,9 +92,10 @@ class Stage:
         return hash(frozenset((s.st_ino, s.st_size, s.st_ctime_ns) for s in self._statuses()))
 
     def discard(self) -> None:
-        """In the background: removing folders and their mounts would double the time of a short call."""
+        """Once the next request is on its way: removing folders and mounts takes as long as a short call."""
         if self._remove and self._remove.alive:
-            threading.Thread(target=self._remove, name=_REMOVING).start()
+            (timer := threading.Timer(_REMOVAL_DELAY, self._remove)).name = _REMOVING
+            timer.start()
 
     def _statuses(self) -> Iterator[os.stat_result]:
         pending = [layer.upper for layer in self.layers]
@@ -151,9 +153,11 @@ class Stage:
 
 
 def await_removals() -> None:
-    for thread in threading.enumerate():
-        if thread.name == _REMOVING and thread.is_alive():
-            thread.join()
+    for timer in threading.enumerate():
+        if isinstance(timer, threading.Timer) and timer.name == _REMOVING and timer.is_alive():
+            timer.cancel()
+            timer.join()
+            timer.function()  # which does nothing if it has run
 
 
 def upper_of(layer: Layer, path: str) -> str:
