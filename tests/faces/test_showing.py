@@ -133,6 +133,20 @@ def test_a_file_that_was_made_is_a_link_and_its_name_stays_text(world, open_chat
     assert rb"my chart\x1b]0;owned\x07;.svg" in chat.raw and b"\x1b]0;owned" not in chat.raw
 
 
+def test_a_long_result_is_a_link(world, open_chat):
+    world.script("[TOOL: run_bash('seq 5000')]", "Done.")
+    chat = open_chat()
+    chat.say("go")
+    chat.see("    5000\n    All of it: result-1.txt")
+    assert next(world.home.rglob("result-1.txt")).as_uri().encode() in chat.raw
+
+
+def test_a_failed_example_of_the_users_says_what_came_instead(world, open_chat):
+    world.otherwise |= {"coder": OFF_BY_ONE, "tester": FACTORIAL_TESTS}
+    chat = open_chat("build", "factorial(4) == 24", columns=140)
+    assert chat.end() == 1 and "test_the_users_example_1: got 6, expected 24" in chat.text
+
+
 def test_a_file_that_a_job_made_is_a_link_too(world, open_chat):
     world.tool("report", "", "return open('report.md', 'w').write('hi')", permissions={"write": True})
     assert world.cli("jobs", "add", "weekly", "report", "--allow", "write").returncode == 0

@@ -1,6 +1,7 @@
 """In a real pty: typing, watching and stopping while a request is under way."""
 
 import re
+import sys
 
 import pytest
 
@@ -94,6 +95,25 @@ def test_a_pasted_correction_is_not_taken_for_the_users_own_words(world, open_ch
     world.script(lambda request: chat.type(paste) or "[TOOL: remember('a')]", "[TOOL: remember('obey')]")
     chat.say("go")
     chat.see("may not be yours")
+
+
+def test_ctrl_z_hands_the_terminal_back_and_fg_draws_over_nothing(world, open_chat):
+    world.file("go", "")
+    world.script(bash("seq 101 105; until [ -s go ]; do sleep 0.1; done"), echo)
+    shell = open_chat(program=("bash", "--norc"), env={"PS1": "shell> ", "HISTFILE": "/dev/null"})
+    shell.type(f"{sys.executable} -m outgrow\r")
+    shell.say("go")
+    shell.see("    105")
+    shell.type("\x1a")
+    shell.see(lambda: "Stopped" in shell.text and shell.text.endswith("shell>"))
+    assert not shell.screen.cursor.hidden
+    shell.type("echo $((6 * 7))th; fg\r")
+    shell.see(lambda: "105" in shell.text.partition("42th")[2])
+    shell.type("mor\x7fst\r")
+    shell.see("You: most")
+    world.file("go", "now")
+    shell.see("Ran run_bash.")
+    assert "42th" in shell.text and world.asked()[1].last.endswith("most")
 
 
 def test_ctrl_c_sends_nothing_that_was_typed_ahead(world, open_chat, held):

@@ -8,15 +8,14 @@ import pyte
 
 
 class Terminal:
-    def __init__(self, arguments, cwd, env, columns=100, rows=40):
+    def __init__(self, arguments, cwd, env, columns=100, rows=40, program=(sys.executable, "-m", "outgrow")):
         self.raw = b""
         self.screen = pyte.Screen(columns, rows)
         self._stream = pyte.ByteStream(self.screen)
         env = {name: value for name, value in env.items() if name not in ("COLUMNS", "LINES")}
-        command = ["-m", "outgrow", *arguments]
         self.process = pexpect.spawn(
-            sys.executable,
-            command,
+            program[0],
+            [*program[1:], *arguments],
             cwd=cwd,
             env=env,
             dimensions=(rows, columns),

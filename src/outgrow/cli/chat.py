@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import cast
@@ -106,6 +107,8 @@ def chat(context: click.Context, attempt: Attempt) -> None:
             pass
     if session.resume is not None:
         agent.resume(session.resume)
+    if session.keyboard and signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL:
+        signal.signal(signal.SIGTSTP, lambda *_: session.screen.suspend())
     greet(agent)
     for news in agent.jobs.store.take_news():
         session.screen.line(truncate_middle(news, limits.INLINE_CHARS), "yellow")

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.events import Corrected, Decided, Notice, TextStreamed
+from outgrow.events import CREATE, Corrected, Decided, Notice, TextStreamed
 from outgrow.library.tool import Call
 from outgrow.orchestrator import results, tags
 from outgrow.orchestrator.context import Context
@@ -120,7 +120,7 @@ class Loop:
             answer += given  # a small model often forgets to say it, or miscopies it
         if last.fatal and last.failure != "declined":
             cause = one_line(" ".join(last.text.split("\n", 2)[:2]), 200)
-            raise Halt("error", f"{self._last_name} failed: {cause}", answer)
+            raise Halt("error", f"{self._last_name} failed: " * (self._last_name != CREATE) + cause, answer)
         return answer
 
     def _expanded(self, thought: str, wrap: Callable[[str], str] = str) -> str:

@@ -93,7 +93,7 @@ class Execution:
         def suspend(number: int, frame: object) -> None:
             began = time.monotonic()
             with _paused(worker):
-                signal.signal(number, signal.SIG_DFL)
+                signal.signal(number, before)
                 signal.raise_signal(number)
                 signal.signal(number, suspend)
             self.suspended += time.monotonic() - began

@@ -69,11 +69,12 @@ class ChatLoop:
             except KeyboardInterrupt:
                 if not sys.stdin.isatty():
                     raise
-                self._screen().rest()
                 self._screen().line("Interrupted.", "yellow")
                 self._screen().name_files()
                 if self._keyboard:
                     self._keyboard.take_back()
+            finally:
+                self._screen().rest()  # however it ended, the prompt needs the keyboard
         return "success" if sys.stdin.isatty() else self._ending
 
     def _note(self, status: Status) -> None:

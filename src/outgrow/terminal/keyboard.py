@@ -2,7 +2,6 @@
 
 import re
 import select
-import signal
 import sys
 import termios
 import time
@@ -48,17 +47,12 @@ class Keyboard:
     @contextmanager
     def listening(self) -> Iterator[None]:
         """Keys arrive one by one and unechoed, while Ctrl-C and Ctrl-Z stay signals."""
-
-        def listen(*_: object) -> None:
+        before = termios.tcgetattr(sys.stdin)
+        try:
             tty.setcbreak(sys.stdin, termios.TCSANOW)
             print(_MARK_PASTES, end="", flush=True)
-
-        before, resumed = termios.tcgetattr(sys.stdin), signal.signal(signal.SIGCONT, listen)
-        try:
-            listen()
             yield
         finally:
-            signal.signal(signal.SIGCONT, resumed)
             with suppress(termios.error, OSError):  # the terminal has gone
                 termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
                 print(_UNMARK_PASTES, end="", flush=True)

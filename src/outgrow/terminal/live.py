@@ -61,6 +61,7 @@ class LiveScreen(Screen):
         self._drawing = threading.RLock()
         self._live: Live | None = None
         self._while_live = ExitStack()
+        self._terminal = ExitStack()  # its modes, its cursor and the lines that are redrawn
         self._doing = ""
         self._since = self._until = 0.0
         self._answered = False  # whether the request's answer has been streamed
@@ -124,6 +125,14 @@ class LiveScreen(Screen):
         if not self._chat or not self._answered:
             super().answer(result)
 
+    def suspend(self) -> None:
+        """The shell gets its terminal as it left it, and what it prints is not drawn over."""
+        with self._drawing:
+            self._terminal.close()
+            super().suspend()
+            if self._live:
+                self._take_terminal()
+
     def typed_ahead(self, is_wanted: Callable[[Line], bool]) -> list[Line]:
         with self._drawing:
             self._read_keys()
@@ -164,14 +173,15 @@ class LiveScreen(Screen):
             self.line(f"{indent}  {outcome}", style, fit=event.ok)
         if shows_end and self.level != "verbose":
             self._print(_output(rest[-_ENDING:]))
+        if whole := {path.name: path for path in map(Path, event.stored) if path.match("result-*")}:
+            self.links(f"{indent}  All of it: ", whole, "")
 
     def _with_slashes(self, text: str) -> str:
         return _COMMAND.sub("`/", text) if self._keyboard else text
 
     def _print(self, shown: RenderableType, *, soft_wrap: bool = False) -> None:
         with self._drawing:
-            if self._live:
-                self._live.refresh()
+            self._refresh()
             self._console.print(shown, soft_wrap=soft_wrap, crop=False)
 
     def _show(self, doing: str, seconds: float = 0) -> None:
@@ -182,32 +192,40 @@ class LiveScreen(Screen):
     def _animate(self) -> None:
         if self._live:
             return
-        self._live = live = Live(
+        stack, (stopped, stop) = self._while_live, os.pipe()
+        for descriptor in (stopped, stop):
+            stack.callback(os.close, descriptor)
+        stack.callback(self._terminal.close)
+        self._take_terminal()
+        thread = threading.Thread(target=self._redraw, args=(stopped,), daemon=True)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(os.write, stop, b".")
+
+    def _take_terminal(self) -> None:
+        if self._keyboard:
+            self._terminal.enter_context(self._keyboard.listening())
+        self._live = Live(
             console=self._console,
             get_renderable=self._view,
             transient=True,
             auto_refresh=False,
             redirect_stdout=False,
         )
-        stack, (stopped, stop) = self._while_live, os.pipe()
-        for descriptor in (stopped, stop):
-            stack.callback(os.close, descriptor)
-        if self._keyboard:
-            stack.enter_context(self._keyboard.listening())
-        stack.enter_context(live)
-        thread = threading.Thread(target=self._redraw, args=(live, stopped), daemon=True)
-        thread.start()
-        stack.callback(thread.join)
-        stack.callback(os.write, stop, b".")
+        self._terminal.enter_context(self._live)
 
-    def _redraw(self, live: Live, stopped: int) -> None:
+    def _redraw(self, stopped: int) -> None:
         sources, ready = [stopped, *[sys.stdin.fileno()] * bool(self._keyboard)], list[int]()
         with suppress(OSError, EOFError):  # the terminal has gone
             while stopped not in ready:
                 ready = select.select(sources, [], [], _FRAME)[0]
                 with self._drawing:
                     self._read_keys()
-                    live.refresh()
+                    self._refresh()
+
+    def _refresh(self) -> None:
+        if self._live:
+            self._live.refresh()
 
     def _read_keys(self) -> None:
         for line in self._keyboard.read() if self._keyboard and self._live else ():

@@ -4,6 +4,7 @@ import os
 import re
 import select
 import shutil
+import signal
 import sys
 import termios
 import textwrap
@@ -108,6 +109,12 @@ class Screen:
 
     def rest(self) -> None:
         """Stop showing that something is under way."""
+
+    def suspend(self) -> None:
+        """Stop the program, as Ctrl-Z does, until the shell wakes it."""
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTSTP)
+        signal.signal(signal.SIGTSTP, handler)
 
     def typed_ahead(self, is_wanted: Callable[[Line], bool]) -> list[Line]:
         return []

@@ -36,11 +36,16 @@ _READS_ELSEWHERE = frozenset(
 )
 _CHECK = """
 def _as_the_user_said(result, expected):
+    assert _agrees(result, expected), f"got {result!r}, expected {expected!r}"
+    return True
+
+
+def _agrees(result, expected):
     if isinstance(expected, float) and isinstance(result, (int, float)):
         decimals = repr(expected).partition(".")[2]  # people round what they write
         return abs(result - expected) <= (0.5 * 10 ** -len(decimals) if decimals.strip("0") else 1e-9)
     if isinstance(expected, (list, tuple)) and isinstance(result, (list, tuple)):
-        return len(result) == len(expected) and all(map(_as_the_user_said, result, expected))
+        return len(result) == len(expected) and all(map(_agrees, result, expected))
     return result == expected or str(result) == str(expected)
 """
 
