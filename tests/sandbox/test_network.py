@@ -154,3 +154,20 @@ def test_the_usual_clients_work_unchanged(sandbox, run, bash, secure, scheme):
             timeout=60,
         )
         assert "tiny (1.2)" in sandbox.run(task, allow).printed
+
+
+WITH_HTTPX = {
+    "sync": "import httpx\nreturn httpx.request({!r}, {!r}).text",
+    "async": "import asyncio, httpx\nreturn asyncio.run(httpx.AsyncClient().request({!r}, {!r})).text",
+}
+
+
+@pytest.mark.parametrize("body", WITH_HTTPX.values(), ids=WITH_HTTPX)
+def test_httpx_is_watched_like_the_other_clients(run, web, body):
+    url, packages = web.page("/orders", {"total": 182}), (Path(requests.__file__).parent.parent,)
+    read = run(body.format("GET", url), allow, packages=packages, only_reading=True, timeout=60)
+    assert [(reply.url, reply.body) for reply in read.evidence.replies] == [(url, '{"total": 182}')]
+    assert not read.sent and not read.failure
+    assert run(body.format("POST", url), allow, packages=packages, only_reading=True).failure == "unsent"
+    assert run(body.format("POST", url), allow, packages=packages, timeout=60).sent
+    assert [seen.method for seen in web.requests] == ["GET", "POST"]

@@ -56,6 +56,8 @@ def main(
         traffic = Traffic(task["only_reading"])
         sys.addaudithook(_note_writes)
         sys.addaudithook(traffic.audit)
+        if "httpx" in task["source"]:
+            traffic.watch_httpx()
         if task["uses"]:
             imports.provide(task["uses"], _call_tool)
         try:

@@ -1,16 +1,21 @@
 """Watches a call's HTTP: whether it only reads, and what the service answers.
 
-It sees urllib and requests. It guards against mistakes, not malice: the proxy is the wall.
+It sees urllib, requests and httpx. It guards against mistakes, not malice: the proxy is the wall.
 """
 
 import io
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 _REQUEST = re.compile(rb"([A-Z]+) (\S+) HTTP/1\.[01]\r\n")
 _OTHER_WAYS_OUT = ("socket.connect", "subprocess.Popen", "os.system", "os.exec", "os.posix_spawn")
 _KEPT = 5 << 20  # bytes of a reply
+
+Reply = dict[str, Any] | None
 
 
 class Unsent(BaseException):
@@ -53,17 +58,38 @@ class Traffic:
         self._only_reading = only_reading
         self._reads = 0
         self._sent = self._stopped = False
-        self._replies: list[tuple[str, bytearray]] = []
+        self._replies: list[Callable[[], Reply]] = []  # each is read only if it is wanted
+        self._in_httpx: list[object] = []  # its requests that are under way
 
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "http.client.send" and isinstance(args[1], bytes):
             if (request := _REQUEST.match(args[1])) and request[1] != b"CONNECT":
-                self._note(args[0], request[1], request[2].decode("latin-1"))
-        elif self._only_reading and event in _OTHER_WAYS_OUT and not _within_http_client():
+                self._note(request[1].decode())
+                self._copy_reply(args[0], request[2].decode("latin-1"))
+        elif self._only_reading and event in _OTHER_WAYS_OUT and not (self._in_httpx or _in_http_client()):
             self._stop()
 
+    def watch_httpx(self) -> None:
+        """It raises no audit event, so its transports are wrapped."""
+        try:
+            import httpx
+        except ImportError:
+            return
+        send, send_async = httpx.HTTPTransport.handle_request, httpx.AsyncHTTPTransport.handle_async_request
+
+        def handle(transport: Any, request: Any) -> Any:
+            with self._under_way(request):
+                return self._kept(send(transport, request))
+
+        async def handle_async(transport: Any, request: Any) -> Any:
+            with self._under_way(request):
+                return self._kept(await send_async(transport, request))
+
+        httpx.HTTPTransport.handle_request = handle  # type: ignore[method-assign, assignment]
+        httpx.AsyncHTTPTransport.handle_async_request = handle_async  # type: ignore[method-assign, assignment]
+
     def record(self, with_replies: bool) -> dict[str, Any]:
-        replies = [_read(url, raw) for url, raw in self._replies if with_replies]
+        replies = [read() for read in self._replies if with_replies]
         final = [reply for reply in replies if reply and not 300 <= reply["status"] < 400]
         return {
             "kind": "traffic",
@@ -73,15 +99,30 @@ class Traffic:
             "replies": final[:1] + final[1:][-1:],
         }
 
-    def _note(self, connection: Any, method: bytes, target: str) -> None:
-        if method in (b"GET", b"HEAD"):
+    def _note(self, method: str) -> None:
+        if method in ("GET", "HEAD"):
             self._reads += 1
         elif self._only_reading:
             self._stop()
         else:
             self._sent = True
+
+    @contextmanager
+    def _under_way(self, request: Any) -> Iterator[None]:
+        self._note(request.method)
+        self._in_httpx.append(request)
+        try:
+            yield
+        finally:
+            self._in_httpx.remove(request)
+
+    def _kept(self, response: Any) -> Any:
+        self._replies[2:] = [partial(_read_httpx, response)]
+        return response
+
+    def _copy_reply(self, connection: Any, target: str) -> None:
         url = target if "://" in target[:8] else f"https://{connection._tunnel_host}{target}"
-        self._replies[2:] = [(url, copy := bytearray())]
+        self._replies[2:] = [partial(_read, url, copy := bytearray())]
 
         def respond(*args: Any, **kwargs: Any) -> Any:
             del connection.response_class
@@ -96,14 +137,27 @@ class Traffic:
         raise Unsent("It would have sent something, or started a program that could.")
 
 
-def _within_http_client() -> bool:
+def _in_http_client() -> bool:
     frame: Any = sys._getframe()
     while frame and frame.f_globals.get("__name__") not in ("http.client", "urllib3.connection"):
         frame = frame.f_back
     return bool(frame)
 
 
-def _read(url: str, raw: bytearray) -> dict[str, Any] | None:
+def _read_httpx(response: Any) -> Reply:
+    try:
+        url, body = str(response.url), response.text[:_KEPT]
+    except RuntimeError:  # it was streamed, and is gone
+        return None
+    return {
+        "url": url,
+        "status": response.status_code,
+        "link": response.headers.get("Link", ""),
+        "body": body,
+    }
+
+
+def _read(url: str, raw: bytearray) -> Reply:
     import http.client
     import zlib
 
