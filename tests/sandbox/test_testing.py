@@ -1,11 +1,14 @@
+import io
 from pathlib import Path
 
+import openpyxl
 import pytest
 import requests
 
 from outgrow import sandbox as sandboxes
 from outgrow.paths import Home
 from outgrow.sandbox import Sandbox
+from outgrow.sandbox.inside import documents
 
 DOUBLE = "def tool_func(n): return 2 * n"
 OPENING = "import os, pytest, time, unittest\nfrom tool import tool_func\n"
@@ -152,3 +155,8 @@ def test(http):
 """
     packages = () if "urllib" in source else (Path(requests.__file__).parent.parent,)
     assert problems(prove(source, tests, packages=packages)) == {"test": ""}
+
+
+def test_a_workbook_for_a_test_may_hold_numbers_that_are_not_finite():
+    content = documents.xlsx([[1, float("nan"), float("-inf"), 2.5]])
+    assert list(openpyxl.load_workbook(io.BytesIO(content)).active.values) == [(1, None, "-inf", 2.5)]

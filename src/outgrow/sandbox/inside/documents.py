@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import math
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from html import escape
@@ -116,6 +117,8 @@ def _cells(rows: Sequence[Sequence[Any]]) -> str:
             return f'<c {place} s="1"><v>{days}</v></c>'
         if isinstance(value, bool):
             return f'<c {place} t="b"><v>{value:d}</v></c>'
+        if isinstance(value, float) and not math.isfinite(value):  # as pandas writes them
+            return "" if math.isnan(value) else cell(column, row, str(value))
         if isinstance(value, int | float):
             return f"<c {place}><v>{value}</v></c>"
         return f'<c {place} t="inlineStr"><is><t xml:space="preserve">{escape(str(value))}</t></is></c>'
