@@ -135,3 +135,8 @@ def test_a_code_page_is_searched_among_other_files_that_are_not_utf8(world, sear
 @pytest.mark.parametrize("pattern", ["(a", "(ä"])
 def test_the_complaint_about_a_pattern_holds_nothing_else(world, search, pattern):
     assert "unclosed group" in (text := search(pattern)) and "DEBUG" not in text and "x80" not in text
+
+
+def test_a_file_whose_name_is_not_utf_8_is_found(world, search):
+    world.file("caf\udce9.txt", "hit")
+    assert search("hit") == "caf\\udce9.txt:1: hit"

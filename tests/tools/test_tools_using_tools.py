@@ -157,3 +157,10 @@ def test_a_file_name_that_is_not_utf_8_reaches_another_tool_and_the_trace(world)
     world.tool("size", "path: str", "return len(open(path).read())")
     result = world.run(script("import os\nfrom tools import size\nsize(*os.listdir())"), "[SHOW]")
     assert (result.answer, result.calls[-1].arguments) == ("4", {"path": "caf\\udce9.txt"})
+
+
+def test_an_argument_that_cannot_be_passed_on_is_refused_at_once(world):
+    world.tool("same", "x", "return x")
+    assert (
+        "too many digits" in world.agent().call("run_python", "from tools import same\nsame(10**5000)").text
+    )

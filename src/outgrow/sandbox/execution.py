@@ -178,7 +178,9 @@ class Execution:
         try:
             wanted = msgspec.convert(json.loads(self.reported), _NestedCall)
         except (ValueError, RecursionError):
-            return memoryview(b"")
+            self.reported.clear()
+            refusal = "An argument is nested too deeply, or is a number with too many digits."
+            return memoryview(pickle.dumps((None, ("arguments", "ValueError", refusal))))
         self.reported.clear()
         if wanted.name not in self.task.uses:
             return memoryview(pickle.dumps((None, ("denied", "ImportError", wanted.name))))

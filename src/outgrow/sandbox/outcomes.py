@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from outgrow import limits, text
+from outgrow.literals import as_json
 from outgrow.sandbox.execution import Execution
 from outgrow.sandbox.layout import HOME, Layout
 from outgrow.sandbox.tasks import Evidence, HttpReply, Outcome, SandboxFailure
@@ -120,6 +121,10 @@ def _is_unseen(path: str, layout: Layout, policy: Policy) -> bool:
 def _value(result: Returned) -> object:
     try:
         return msgspec.json.decode(result.text) if result.json else None
+    except UnicodeEncodeError:  # it holds a file's name that is not UTF-8
+        with suppress(ValueError, RecursionError):
+            return as_json(json.loads(result.text))
+        return None
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
 
