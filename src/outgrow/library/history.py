@@ -15,7 +15,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def digest(source: str) -> str:
+def sha256_of(source: str) -> str:
     return hashlib.sha256(source.encode()).hexdigest()
 
 

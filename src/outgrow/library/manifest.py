@@ -15,7 +15,7 @@ from outgrow.errors import OutgrowError
 Author = Literal["agent", "user"]
 
 
-class Entry(Struct, frozen=True):
+class ManifestEntry(Struct, frozen=True):
     description: str = ""
     filename: str = ""
     created: Any = ""
@@ -49,24 +49,26 @@ class Manifest:
     def names(self) -> list[str]:
         return list(self._current())
 
-    def get(self, name: str) -> Entry:
+    def get(self, name: str) -> ManifestEntry:
         """A field of the wrong type counts as absent, so one slip stops neither its tool nor the others."""
         raw = self._current().get(name, {})
         with suppress(msgspec.ValidationError):
-            return msgspec.convert(raw, Entry)
-        return msgspec.convert({key: value for key, value in raw.items() if _fits(key, value)}, Entry)
+            return msgspec.convert(raw, ManifestEntry)
+        return msgspec.convert({key: value for key, value in raw.items() if _fits(key, value)}, ManifestEntry)
 
     @contextmanager
-    def editing(self) -> Iterator[dict[str, Entry | None]]:
+    def editing(self) -> Iterator[dict[str, ManifestEntry | None]]:
         """Collects new entries, None to remove one, and saves them. The caller holds the library's lock."""
-        changes: dict[str, Entry | None] = {}
+        changes: dict[str, ManifestEntry | None] = {}
         yield changes
         raw = dict(self._current())
         for name, entry in changes.items():
             if entry is None:
                 raw.pop(name, None)
             else:
-                unknown = {k: v for k, v in raw.get(name, {}).items() if k not in Entry.__struct_fields__}
+                unknown = {
+                    k: v for k, v in raw.get(name, {}).items() if k not in ManifestEntry.__struct_fields__
+                }
                 known = {k: v for k, v in msgspec.structs.asdict(entry).items() if v != ()}
                 raw[name] = known | unknown
         if self.damage:
@@ -90,7 +92,7 @@ class Manifest:
 
 def _fits(key: str, value: object) -> bool:
     try:
-        msgspec.convert({key: value}, Entry)
+        msgspec.convert({key: value}, ManifestEntry)
     except msgspec.ValidationError:
         return False
     return True

@@ -16,7 +16,7 @@ from outgrow.errors import OutgrowError
 from outgrow.library import dependencies, needs, validation
 from outgrow.library.history import History, Version, now
 from outgrow.library.index import Fault, Index
-from outgrow.library.manifest import Entry, Manifest, stamp
+from outgrow.library.manifest import Manifest, ManifestEntry, stamp
 from outgrow.library.scanning import Scanner, described
 from outgrow.library.source import InvalidCode, read_source
 from outgrow.library.tool import Tool
@@ -129,7 +129,9 @@ class ToolRegistry:
             source = (
                 version.source if free == name else validation.declaring(version.source, "tool_name", free)
             )
-            return self._install(replace(version, source=source, parent=0), Entry(filename=f"{free}.py"))
+            return self._install(
+                replace(version, source=source, parent=0), ManifestEntry(filename=f"{free}.py")
+            )
 
     def revise(self, name: str, version: Version, expected: str) -> Tool:
         """Put a new version in the place of the source that it was made from."""
@@ -170,7 +172,7 @@ class ToolRegistry:
         if not self.get(name) and (versions := self.history.versions(name)):
             with self._changing():
                 self._set_aside(self.folder / f"{name}.py")
-                self._install(replace(versions[-1], reason="restored"), Entry(filename=f"{name}.py"))
+                self._install(replace(versions[-1], reason="restored"), ManifestEntry(filename=f"{name}.py"))
             return versions[-1]
         path = self.path(name)
         if not (earlier := self.before(name)):
@@ -181,7 +183,7 @@ class ToolRegistry:
             self._install(restored, self.manifest.get(name), self._kept(name, path))
         return earlier
 
-    def update(self, name: str, change: Callable[[Entry], Entry]) -> None:
+    def update(self, name: str, change: Callable[[ManifestEntry], ManifestEntry]) -> None:
         """Change a manifest entry alone."""
         with self._changing(), self.manifest.editing() as changes:
             if self.index.locate(name):
@@ -240,7 +242,7 @@ class ToolRegistry:
             files.write_atomically(copy, content)
             self.warn(f"What was in {path} is kept as {copy.name}.")
 
-    def _install(self, version: Version, entry: Entry, old: Version | None = None) -> Tool:
+    def _install(self, version: Version, entry: ManifestEntry, old: Version | None = None) -> Tool:
         # History first and the manifest last: after a crash in between, the scanner puts the rest together.
         tool = validation.read_tool(version.source)
         version = self.history.append(tool.name, replace(version, created=now()))

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from outgrow import files
 from outgrow.errors import OutgrowError
 from outgrow.library import validation
-from outgrow.library.history import History, Version, digest
+from outgrow.library.history import History, Version, sha256_of
 from outgrow.library.index import Index
-from outgrow.library.manifest import Entry, Manifest, stamp
+from outgrow.library.manifest import Manifest, ManifestEntry, stamp
 from outgrow.library.source import InvalidCode, read_source
 from outgrow.library.tool import Tool
 from outgrow.text import encodable
@@ -91,7 +91,7 @@ class Scanner:
                 self._warn(f"Indexing new and changed tools: {done:,} of {len(filenames):,}.")
             yield filename
 
-    def _read(self, filename: str, mark: str, changes: dict[str, Entry | None]) -> None:
+    def _read(self, filename: str, mark: str, changes: dict[str, ManifestEntry | None]) -> None:
         try:
             source = read_source(self._folder / filename)
             tool = validation.read_tool(source)
@@ -102,10 +102,10 @@ class Scanner:
             return
         self._index.put(filename, mark, [tool])
         entry = self._manifest.get(tool.name)
-        if (entry.sha256, entry.filename) != (digest(source), filename):
+        if (entry.sha256, entry.filename) != (sha256_of(source), filename):
             changes[tool.name] = self._entry(replace(entry, filename=filename), tool, source)
 
-    def _entry(self, entry: Entry, tool: Tool, source: str) -> Entry:
+    def _entry(self, entry: ManifestEntry, tool: Tool, source: str) -> ManifestEntry:
         if version := self._history.find(tool.name, source):
             return described(entry, tool, version)
         if entry.sha256:
@@ -120,7 +120,7 @@ class Scanner:
             self._warn(text)
 
 
-def described(entry: Entry, tool: Tool, version: Version) -> Entry:
+def described(entry: ManifestEntry, tool: Tool, version: Version) -> ManifestEntry:
     return replace(
         entry,
         description=tool.description,
@@ -128,7 +128,7 @@ def described(entry: Entry, tool: Tool, version: Version) -> Entry:
         version=version.number,
         author=version.author,
         tested=version.tested,
-        sha256=digest(version.source),
+        sha256=sha256_of(version.source),
         requires=tool.requires if version.pins else (),
         pins=version.pins,
     )
