@@ -37,7 +37,17 @@ def test_a_package_without_a_wheel_is_never_built(index, home, tmp_path, put):
 
 @pytest.mark.parametrize(
     "requirement",
-    ["-e .", "./tiny", "tiny @ https://files.test/t", "tiny-1-py3-none-any.whl", "a\n--index x", "a; x", ""],
+    [
+        "-e .",
+        "./tiny",
+        "tiny @ https://files.test/t",
+        "tiny-1-py3-none-any.whl",
+        "a\n--index x",
+        "a; x",
+        "a; os_name>''",
+        "a===../b",
+        "",
+    ],
 )
 def test_only_plain_names_are_accepted(index, home, requirement):
     for attempt in (packages.install, packages.folder):

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from outgrow import files
+from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.sandbox import system
 from outgrow.sandbox.layout import HOME, Layout, Mode, build
@@ -28,7 +28,6 @@ from outgrow.workspace.places import (
 from outgrow.workspace.policy import GIT_CONTROLS, Policy, is_secret_name
 from outgrow.workspace.scanner import SecretScanner
 
-_MOST_MOUNTS = 1_500  # bubblewrap takes 9,000 arguments, and a mask up to four
 _CACHED = 64
 
 
@@ -145,9 +144,9 @@ class Planner:
         return _View(tuple(roots), tuple(links_to(named, roots).items()), (*secrets, *hidden))
 
     def _work_out_layout(self, view: _View, over: tuple[tuple[str, Mode], ...], staging: bool) -> Layout:
-        if len(over) > _MOST_MOUNTS:
+        if len(over) > limits.SANDBOX_MOUNTS:
             raise OutgrowError(
-                f"{self._workspace} holds more than {_MOST_MOUNTS:,} things to hide or protect.",
+                f"{self._workspace} holds more than {limits.SANDBOX_MOUNTS:,} things to hide or protect.",
                 "Start outgrow in a smaller folder.",
             )
         mounts: dict[str, Mode] = dict.fromkeys(view.roots, "read")

@@ -9,21 +9,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from outgrow import files, text
+from outgrow import files, limits, text
 from outgrow.errors import OutgrowError
 from outgrow.keys import MODEL_KEYS
 from outgrow.paths import Home
 
-_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
-_VERSION = r"(?:[=!~<>]=|[<>]) *[0-9][A-Za-z0-9.*+!]*"
-_REQUIREMENT = re.compile(
-    rf"({_NAME}) *(?:\[ *{_NAME}(?: *, *{_NAME})* *\] *)?(?:{_VERSION}(?: *, *{_VERSION})*)?"
-)
-_ARCHIVE = re.compile(
-    r"\.(whl|zip|tar|gz|tgz|bz2|tbz|xz|txz|lz|tlz|lzma|zst)\b", re.IGNORECASE
-)  # uv reads a path
-_LONGEST = 200
-_TIMEOUT = 600
+# To uv, a name with such an ending is a path.
+_ARCHIVE = re.compile(r"\.(whl|zip|tar|gz|tgz|bz2|tbz|xz|txz|lz|tlz|lzma|zst)\b", re.IGNORECASE)
 
 
 class Installed(Struct, frozen=True):
@@ -36,15 +28,23 @@ class Installed(Struct, frozen=True):
 
 def is_plain(requirement: str) -> bool:
     """A name with optional extras and versions: no URL, path, marker or option."""
-    plain = len(requirement) <= _LONGEST and _REQUIREMENT.fullmatch(requirement.strip())
-    return bool(plain) and not _ARCHIVE.search(requirement)
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    if len(requirement) > limits.REQUIREMENT_CHARS or _ARCHIVE.search(requirement):
+        return False
+    try:
+        read = Requirement(requirement.strip())
+    except InvalidRequirement:
+        return False
+    # After === any text may follow.
+    return not read.url and not read.marker and all(each.operator != "===" for each in read.specifier)
 
 
 def check(requirements: Iterable[str]) -> None:
     for requirement in requirements:
         if not is_plain(requirement):
             raise OutgrowError(
-                f"{text.one_line(requirement, _LONGEST)!r} is not a plain package name.",
+                f"{text.one_line(requirement, limits.REQUIREMENT_CHARS)!r} is not a plain package name.",
                 "Name packages as in requests or pandas[excel]>=2: no URLs, paths or options.",
             )
 
@@ -127,7 +127,7 @@ def _uv(requirements: Sequence[str], *arguments: str) -> str:
     check(requirements)
     command = [find_uv_bin(), "pip", *arguments, "--only-binary=:all:", f"--python={sys.executable}"]
     environment = {name: value for name, value in os.environ.items() if name not in MODEL_KEYS}
-    problem = f"it took more than {_TIMEOUT} s"
+    problem = f"it took more than {limits.INSTALL_TIME} s"
     # An empty project stops uv's search for settings, so only the user's and the system's apply.
     with tempfile.TemporaryDirectory() as empty:
         Path(empty, "uv.toml").touch()
@@ -139,7 +139,7 @@ def _uv(requirements: Sequence[str], *arguments: str) -> str:
                 text=True,
                 cwd=empty,
                 env=environment,
-                timeout=_TIMEOUT,
+                timeout=limits.INSTALL_TIME,
                 check=False,
             )
             if done.returncode == 0:
