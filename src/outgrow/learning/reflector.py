@@ -16,7 +16,6 @@ from outgrow.learning.edits import SelfEdit
 from outgrow.learning.gist import folded
 from outgrow.learning.orchestration import Mendable
 from outgrow.library.tool import Tool
-from outgrow.literals import spelled_call
 from outgrow.models.messages import Message, Prompt
 from outgrow.prompts import prompt
 from outgrow.text import counted, digest, fenced, one_line, truncate_middle
@@ -190,11 +189,11 @@ def _outcome(act: Act) -> str:
 def _call(act: Act, request: str) -> str:
     """Names and arguments could carry a web page's words, so text is shown only if it is the user's."""
 
-    def shown(value: object) -> object:
+    def shown(value: object) -> str:
         plain = value is None or isinstance(value, int | float) or str(value).casefold() in request.casefold()
-        return value if plain else ...
+        return repr(value) if plain else "..."
 
     if act.failure in ("unknown", "arguments"):
         return "a call" if act.failure == "unknown" else act.call.action
-    arguments = {one_line(name, 20): shown(value) for name, value in act.call.arguments.items()}
-    return one_line(spelled_call(act.call.action, (), arguments).replace("Ellipsis", "..."), 160)
+    arguments = (f"{one_line(name, 20)}={shown(value)}" for name, value in act.call.arguments.items())
+    return one_line(f"{act.call.action}({', '.join(arguments)})", 160)

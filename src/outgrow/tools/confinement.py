@@ -330,9 +330,13 @@ def _lost(task: Task, outcome: Outcome, result: ToolResult) -> list[str]:
     return lost or _promised(task, outcome) * bool(deleted)
 
 
+def in_guest() -> bool:
+    return os.environ.get("OUTGROW_NETWORK_GATE") == "upstream"
+
+
 def asked_upstream(need: str) -> bool:
     """In the VM the host's proxy asks about hosts, so that the user is not asked twice."""
-    if os.environ.get("OUTGROW_NETWORK_GATE") != "upstream":
+    if not in_guest():
         return False
     from outgrow.network import hosts
 

@@ -12,6 +12,7 @@ from outgrow.errors import Halt
 from outgrow.keys import Keys
 from outgrow.questions import Question
 from outgrow.sandbox import system
+from outgrow.tools.confinement import in_guest
 from outgrow.tools.result import Failure, ToolResult, declined, refuse_masks
 from outgrow.tools.run import Run
 
@@ -69,7 +70,7 @@ class MachineTool:
         if not run.user:
             wish = f"The agent wants to run this on the machine: {command}\n{_WARNING}"
             raise Halt("human_handoff", f"{wish} Allow it with --allow machine")
-        is_guest = os.environ.get("OUTGROW_NETWORK_GATE") == "upstream"
+        is_guest = in_guest()
         question = Question(
             f"Run this on the machine? {_WARNING}", command, "bash", lasting=is_guest, storable=False
         )
