@@ -192,7 +192,7 @@ def test_after_a_kill_the_unfinished_call_is_reported_and_not_rerun(world):
     )
     world.script("[TOOL: slow()]", "I see.")
     with start(world, "run", "--allow", "write", "go") as process:
-        while not (world.workspace / "ran").exists() or not (world.workspace / "ran").read_text():
+        while not any(b"CallStarted" in chat.read_bytes() for chat in world.home.glob("chats/*")):
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
@@ -201,7 +201,7 @@ def test_after_a_kill_the_unfinished_call_is_reported_and_not_rerun(world):
     resumed = world.cli("--continue", "--allow", "write", input="what happened?\n")
     assert "slow was cut short" in resumed.stderr and resumed.stdout.endswith("I see.\n")
     assert "stopped during this call" in world.asked()[-1].text
-    assert (world.workspace / "ran").read_text() == "1\n"
+    assert not (world.workspace / "ran").exists()
     assert "what happened?" in world.cli("trace").stdout
 
 

@@ -1,0 +1,48 @@
+import pytest
+
+from outgrow.events import Corrected
+from tests.support.model_server import call
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS
+
+
+def once(text):
+    waiting = [[Corrected(text)]]
+    return lambda: waiting.pop() if waiting else []
+
+
+@pytest.mark.parametrize("model", ["gemma-4-26b-a4b-it", "openai:some", "ollama:some"])
+def test_a_correction_follows_native_results(world, model):
+    world.configure(tool_calling="native")
+    world.script(call("datetime_now"), "Done.")
+    world.agent(model=model).run("the time", corrections=once("in UTC"))
+    assert world.asked()[1].last.endswith("[The user adds:] in UTC")
+
+
+def test_a_correction_outlasts_the_step_that_it_came_with(world):
+    world.file("long.txt", "".join(f"line {n} of many\n" for n in range(9_000)))
+    world.script(*(f"[TOOL: read_file('long.txt', {n * 300 + 1})]" for n in range(20)), "Done.", "Yes.")
+    agent = world.agent()
+    agent.run("read it", corrections=once("skip the odd lines"))
+    agent.run("sure?")
+    assert "Left out here" in world.asked()[-1].text
+    assert all("skip the odd lines" in request.text for request in world.asked()[1:])
+
+
+def test_a_long_correction_is_kept_in_a_file(world):
+    text = "".join(f"rule {n}\n" for n in range(20_000))
+    world.script("[TOOL: datetime_now()]", "Done.")
+    world.agent().run("go", corrections=once(text))
+    kept = next(world.home.rglob("result-1.txt"))
+    assert kept.read_text() == text and str(kept) in world.asked()[1].last
+
+
+def test_the_coder_and_the_tester_get_a_correction(world):
+    world.script(
+        "[TOOL: datetime_now()]",
+        "[CREATE_TOOL: factorial]",
+        "Done.",
+        coder=[FACTORIAL],
+        tester=[FACTORIAL_TESTS],
+    )
+    world.agent().run("go", corrections=once("whole numbers only"))
+    assert all("whole numbers only" in world.asked(role)[0].text for role in ("coder", "tester"))
