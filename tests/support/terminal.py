@@ -33,9 +33,10 @@ class Terminal:
         while not (wanted() if callable(wanted) else wanted in self.text):
             assert time.monotonic() < deadline and self._read(), f"{wanted!r} never appeared:\n{self.text}"
 
-    def ready(self):
+    def ready(self, timeout=30):
         self.see(
-            lambda: self.text.split("\n")[self.screen.cursor.y :][:1] == ["You:"] and "/help" in self.text
+            lambda: self.text.split("\n")[self.screen.cursor.y :][:1] == ["You:"] and "/help" in self.text,
+            timeout,
         )
 
     def type(self, keys):

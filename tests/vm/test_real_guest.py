@@ -14,13 +14,13 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import pexpect
 import pytest
 
 from outgrow.config import Roles
 from outgrow.paths import Home
 from outgrow.vm import install, recipe, record
 from tests.support.model_server import ModelServer
+from tests.support.terminal import Terminal
 from tests.vm.support import web_server
 
 pytestmark = pytest.mark.vm
@@ -191,18 +191,19 @@ def test_the_weather_job_asks_about_its_host_once(models, timed):
     models.script(WEATHER, model=CODER)
     models.script(WEATHER_TESTS, model=TESTER)
     with timed("the weather job, in a chat"):
-        chat = pexpect.spawn(OUTGROW, ["vm", "chat"], encoding="utf-8", timeout=120, dimensions=(40, 160))
-        chat.expect("Self-Extending Agent ready")
-        chat.send("make yourself a tool for getting the weather from wttr.example\r")
-        chat.expect("The tool is made")
-        chat.send("what is the weather in London?\r")
-        chat.expect(r"The host asks: may the guest connect to wttr\.example")
+        chat = Terminal(["vm", "chat"], None, os.environ, columns=160, program=(OUTGROW,))
+        for request, reply in (
+            ("make yourself a tool for getting the weather from wttr.example", "The tool is made"),
+            ("what is the weather in London?", "The host asks: may the guest connect to wttr.example"),
+        ):
+            chat.ready(TIMEOUT)
+            chat.say(request)
+            chat.see(reply, TIMEOUT)
     time.sleep(12)  # longer than the tool may take: its clock must stand still meanwhile
-    chat.sendline("always")
-    chat.expect("Result: London: Drizzle")
-    chat.send("quit\r")
-    chat.expect(pexpect.EOF)
-    assert chat.wait() == 0
+    chat.type("always\n")
+    chat.see("Result: London: Drizzle", 120)
+    chat.say("quit")
+    assert chat.end() == 0
     assert vm("hosts") == "wttr.example\n"
 
 

@@ -68,8 +68,10 @@ class Domain:
                 return False
             try:
                 self._get().shutdown()  # again and again: a guest that is still booting does not hear it
-            except self._libvirt.libvirtError:
-                if self.state() == "running":
+            except self._libvirt.libvirtError as error:
+                # On its way out it refuses, while its state is still "running".
+                is_going = error.get_error_code() == self._libvirt.VIR_ERR_OPERATION_INVALID
+                if not is_going and self.state() == "running":
                     raise
             if self.state() == "running":
                 time.sleep(0.5)
