@@ -175,7 +175,7 @@ def measure(program, rows, server, **place):
             terminal.until_ready(prompt)
             yield "prompt", meter.read()
     if "request" in rows and program.request:
-        with Meter() as meter:
+        with Meter() as meter:  # the reply is instant, so outgrow has no wait in which to start its sandbox
             converse(program.request, [program.end], 0, server, place)
             yield "request", meter.read()
     jobs = {}  # a peer with one kind of step runs it once, for both of its rows

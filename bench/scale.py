@@ -333,8 +333,8 @@ def previews(folder, server):
 
 def replies(folder, server):
     def measure(length):
-        paragraph = "A **long** reply, with `code` in it, goes on for quite a while. " * 3 + "Next.\n\n"
-        text = paragraph * (length // len(paragraph) - 1) + "FINIS"
+        paragraph = "A **long** reply, with `code` in it, goes on for quite a while. " * 3 + "{:05}\n\n"
+        text = "".join(map(paragraph.format, range(length // len(paragraph) - 1))) + "FINIS"
         server.pieces, server.respond = length // 20, lambda r: text if r.last == "talk" else scripted(r)
         yield "`run`", site.command("run talk", "FINIS")
         with site.terminal() as terminal:
