@@ -183,7 +183,12 @@ def test_what_only_reads_or_fills_a_cache_is_not_asked_about(world, git):
     before = tree(world.workspace)
     agent = world.agent(allow=f"shell,read:{sys.prefix}")
     (world.workspace / ".venv").symlink_to(sys.prefix)
-    for command in (f"{sys.executable} -m pytest -q", "git status; git diff", "head src/a.txt"):
+    for command in (
+        f"{sys.executable} -m pytest -q",
+        "git status; git diff",
+        "head src/a.txt",
+        "mkdir .benchmarks",
+    ):
         assert (result := agent.call("run_bash", command)).ok and not result.changes
     code = "import sqlite3\nsqlite3.connect('shop.db').execute('select n from t').fetchone()"
     assert world.agent().call("run_python", code).value == [42]

@@ -226,6 +226,9 @@ class Staged:
         """A cache that has only been filled is no change. One that was moved or cleared is."""
         moved = {edit.after.slot for edit in edits if edit.after and edit.after.slot.startswith("old")}
         caches = {edit.path: cache for edit in edits if (cache := self._cache_of(edit))}
+        # pytest-benchmark makes this folder at every run. What is saved in it is no cache.
+        made = {edit.path for edit in edits if not edit.before and edit.path.endswith("/.benchmarks")}
+        caches |= {path: path for path in made - {parent(edit.path) for edit in edits}}
         meant = {
             caches.get(edit.path)
             for edit in edits
