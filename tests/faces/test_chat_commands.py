@@ -26,6 +26,18 @@ def test_a_pasted_or_piped_exclamation_mark_runs_nothing(world, open_chat):
     assert [path.name for path in world.workspace.iterdir()] == ["b"]
 
 
+def test_a_paste_into_a_question_is_one_answer_and_none_of_it_runs(world, open_chat):
+    world.script("[TOOL: ask_user('Which mail?')]", "[TOOL: write_file('a', 'b')]", "Done.")
+    chat = open_chat()
+    chat.say("go")
+    chat.see("Your answer:")
+    chat.type("Hi,\r!touch one\r")
+    chat.see("[y] once")
+    chat.type("n\r!touch two\r")
+    chat.see(lambda: "You: !touch two" in chat.text.partition("Done.")[2] and "/help" in chat.text)
+    assert world.asked()[1].last.endswith("Hi,\n!touch one") and not any(world.workspace.iterdir())
+
+
 def test_the_model_can_be_changed_and_changed_back(world, open_chat):
     world.configure(models={"orchestrator": ["usual"]})
     world.script("One.", "Two.")

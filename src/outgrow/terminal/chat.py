@@ -158,6 +158,8 @@ class ChatLoop:
         editor = LineEditor(self._agent.home.state / "history", self._agent.keys.mask, self._suggest)
         while True:
             print()
+            if keyboard.sent and keyboard.sent[0].is_for_shell:
+                keyboard.take_back()  # it may be the rest of a paste into a question, so it needs an Enter
             if keyboard.sent:
                 self._screen().line(f"You: {keyboard.sent[0].text}", "dim", fit=True)
                 yield keyboard.sent.pop(0)

@@ -66,7 +66,7 @@ def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def ask_line(prompt: str) -> str:
+def ask_line(prompt: str, *, prose: bool = False) -> str:
     """Ctrl-D is an empty answer. What was typed or pasted before the question cannot answer it."""
     if sys.stdin.isatty():
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
@@ -75,7 +75,8 @@ def ask_line(prompt: str) -> str:
     try:
         typed = sys.stdin.readline()
         # Prose may be the first line of a paste.
-        while " " in typed and select.select([sys.stdin], [], [], 0.02)[0] and (more := sys.stdin.readline()):
+        prose = prose or " " in typed
+        while prose and select.select([sys.stdin], [], [], 0.02)[0] and (more := sys.stdin.readline()):
             typed += more
         return typed.strip()
     finally:
@@ -184,7 +185,7 @@ class Screen:
     def reply(self, question: str) -> str:
         with self._asking():
             self.line(question, "bold")
-            return ask_line("Your answer: ")
+            return ask_line("Your answer: ", prose=True)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -203,7 +204,7 @@ class Screen:
             if key in _ANSWERS and (question.storable or _ANSWERS[key] != "always"):
                 return _ANSWERS[key]
             if key == "r":
-                return Refusal(reason) if (reason := ask_line("Because: ")) else "no"
+                return Refusal(reason) if (reason := ask_line("Because: ", prose=True)) else "no"
             if refusal := _REFUSAL.fullmatch(typed):
                 return Refusal(refusal[1])
             if key in ("v", "view") and question.code:
