@@ -76,6 +76,8 @@ def busy(world):
 def assert_nothing_lost(world, promised):
     with world.agent() as agent:
         agent.registry.refresh()
+        # A child that the kill caught between fork and exec has the chat's lock for a moment longer.
+        subprocess.run(["flock", "--timeout", "5", agent.chats.find().path, "true"], check=True)
         agent.resume()
         for kind, subject in (line.strip().split(" ", 1) for line in promised if line.endswith("\n")):
             if kind == "traced":
