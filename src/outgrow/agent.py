@@ -32,9 +32,8 @@ from outgrow.events import (
 from outgrow.jobs.scheduler import Scheduler
 from outgrow.jobs.store import JobStore
 from outgrow.keys import Keys
-from outgrow.learning.background import Background
+from outgrow.learning.background import Background, Report
 from outgrow.learning.recall import Recall
-from outgrow.learning.reflection import Reflection, Report
 from outgrow.learning.rulebook import Rulebook
 from outgrow.library import needs
 from outgrow.library.registry import ToolRegistry
@@ -42,9 +41,7 @@ from outgrow.library.tool import Call
 from outgrow.models import Models
 from outgrow.models.messages import estimate_tokens
 from outgrow.orchestrator import briefing, guards, results
-from outgrow.orchestrator.context import Context
 from outgrow.orchestrator.hooks import Hooks
-from outgrow.orchestrator.loop import Loop
 from outgrow.orchestrator.memory import Memory
 from outgrow.paths import Home
 from outgrow.questions import Question, User
@@ -273,6 +270,9 @@ class Agent:
     def _serve(
         self, run: Run, turn: Turn, route: bool, corrections: Callable[[], Iterable[Corrected]]
     ) -> tuple[str, bool]:
+        from outgrow.orchestrator.context import Context
+        from outgrow.orchestrator.loop import Loop
+
         loop = Loop(run, turn, self.toolbox, self.workshop, self._hooks)
         is_paused = partial(self.rulebook.is_paused, manner=turn.start.manner)
         if route and not turn.start.attached and (answer := loop.shortcut(is_paused)) is not None:
@@ -382,6 +382,8 @@ class Agent:
             self._on_event(Notice(encodable(text)))
 
     def _reflect(self, budget: Budget, report: Report, *, background: bool) -> None:
+        from outgrow.learning.reflection import Reflection
+
         run = replace(
             self._run(budget),
             grants=Grants(self.home, self.workspace, self.registry, ()),

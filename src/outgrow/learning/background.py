@@ -4,11 +4,19 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec import Struct, field
+
 from outgrow import limits
 from outgrow.budget import Budget
 from outgrow.errors import Halt, OutgrowError
 from outgrow.events import Allowance
-from outgrow.learning.reflection import Report
+
+
+class Report(Struct):
+    """What a reflection did, a line for each edit."""
+
+    changed: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
 
 
 class Background:

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
 from outgrow import limits
@@ -13,6 +12,7 @@ from outgrow.config import Config, Rule, Verbosity
 from outgrow.errors import Halt
 from outgrow.events import CREATE
 from outgrow.learning import edits, reflector, reruns
+from outgrow.learning.background import Report
 from outgrow.learning.edits import AddRule, BuildTool, DropRule, SelfEdit, SetOrchestration, SetVerbosity
 from outgrow.learning.gist import folded
 from outgrow.learning.orchestration import Mendable, OrchestrationCheck
@@ -28,13 +28,6 @@ from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
 from outgrow.workshop.extraction import code_in
-
-
-class Report(Struct):
-    """One line each."""
-
-    changed: list[str] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)
 
 
 class Reflection:

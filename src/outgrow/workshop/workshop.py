@@ -18,14 +18,14 @@ from outgrow.text import counted, fenced, one_line, truncate_middle
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import NEW_TOOL, Run
 from outgrow.tools.toolbox import Toolbox
-from outgrow.workshop import brief, tester
-from outgrow.workshop.admission import Build, Repair
 from outgrow.workshop.prover import Prover, failure_list, failures_in
-from outgrow.workshop.trial import NoUsableTests, Trial, kept_draft
 
 
 class Workshop:
-    """Three of its methods are built-in tools. Outside a request, calling one is the user's own word."""
+    """Three of its methods are built-in tools. Outside a request, calling one is the user's own word.
+
+    What builds and repairs loads late: most requests do neither.
+    """
 
     def __init__(self, toolbox: Toolbox, sandbox: Sandbox) -> None:
         self.prover = Prover(sandbox, toolbox)
@@ -35,6 +35,9 @@ class Workshop:
 
     def create_tool(self, run: Run, description: str) -> ToolResult:
         """have a reusable tool written, tested and run on the job at hand"""
+        from outgrow.workshop import brief
+        from outgrow.workshop.admission import Build
+
         run = self._prepared(run)
         try:
             told = brief.gather(run, self._toolbox, description, NEW_TOOL)
@@ -96,6 +99,9 @@ class Workshop:
 
     def test(self, run: Run, name: str) -> ToolResult:
         """Rerun a tool's tests, writing them first if it has none, and record the verdict."""
+        from outgrow.workshop import brief, tester
+        from outgrow.workshop.trial import NoUsableTests, Trial, kept_draft
+
         current = self._current(self._prepared(run), name)
         draft = kept_draft(current)
         trial = Trial(run, self.prover, brief.Brief(draft.tool.description), current)
@@ -131,6 +137,9 @@ class Workshop:
 
     def _repair(self, run: Run, name: str, complaint: str) -> ToolResult:
         """From the complaint, the tool's last failing call or its failing tests."""
+        from outgrow.workshop import brief
+        from outgrow.workshop.admission import Repair
+
         run = self._prepared(run)
         current = self._current(run, name)
         fault = self._fault(run, name, complaint)
