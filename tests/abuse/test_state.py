@@ -184,9 +184,11 @@ def test_a_read_only_home_can_be_read_and_says_why_it_cannot_be_written(world):
     assert done.returncode == 1 and "Read-only file system" in done.stderr and "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize(
-    "home", sorted(Path(__file__).parent.parent.glob("fixtures/home-*")), ids=lambda path: path.name
-)
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+SECOND_RULE = {"home-0.1": "Write numbers with commas.", "home-0.2": "My year starts on 1 April."}
+
+
+@pytest.mark.parametrize("home", sorted(FIXTURES.glob("home-*")), ids=lambda path: path.name)
 def test_a_home_written_by_an_earlier_release_opens_whole(world, home):
     shutil.copytree(home, world.home, dirs_exist_ok=True)
     before = stored(world.home)
@@ -195,10 +197,21 @@ def test_a_home_written_by_an_earlier_release_opens_whole(world, home):
     assert agent.workshop.test(agent.begin(), "factorial").tool
     assert [version.number for version in agent.registry.history.versions("factorial")] == [1, 2]
     assert agent.grants.stored("get_weather") == ("network:wttr.in",)
-    assert [rule.origin for rule in agent.rulebook.rules()] == ["user", "learned"]
+    assert [rule.text for rule in agent.rulebook.rules()] == [
+        "Answer in one sentence.",
+        SECOND_RULE[home.name],
+    ]
     assert len(agent.rulebook.record().changes) == 3
     (chat,) = agent.chats.all()
     assert len(list(chat.events())) == len(chat.path.read_bytes().splitlines())
     assert stored(world.home) == before and not world.seen(Notice)
     agent.resume()
     assert agent.run("factorial of 6").answer == "720"
+
+
+def test_the_jobs_and_tools_that_use_tools_of_0_2_open_whole(world):
+    shutil.copytree(FIXTURES / "home-0.2", world.home, dirs_exist_ok=True)
+    assert world.cli("tools", "call", "pairs", "n=6").stdout == "15\n"
+    assert "pairs(n=5)" in world.cli("jobs", "list").stdout
+    assert "10" in world.cli("jobs", "log", "weekly").stdout
+    assert "1 April" in world.cli("chats", "show").stdout
