@@ -74,8 +74,11 @@ def asked(home, model, request, expected, seconds):
 
 
 def fresh(folder):
-    home = Path(tempfile.mkdtemp(dir=folder))
-    (home / "work").mkdir()
+    """Always at one path, as a user's folder is. The prompt names it, so Ollama's cache depends on that."""
+    home = Path(folder, "job")
+    if home.exists():
+        home.rename(tempfile.mkdtemp(dir=folder))
+    (home / "work").mkdir(parents=True)
     for name, content in FILES.items():
         (home / "work" / name).write_text(content)
     return home
