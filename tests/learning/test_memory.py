@@ -214,6 +214,7 @@ def test_earlier_chats_of_this_project_are_found_and_those_of_others_only_by_com
         ("how do I undo changes to my files?", "undo`"),
         ("grant a tool network access", "tools grant"),
         ("remove a tool", "tools remove"),
+        ("take back the last change to a tool", "tools undo NAME"),
         ("forget a remembered fact", "rules remove"),
         ("run it from cron", "outgrow run"),
         ("give a tool an API token", "secret:NAME"),

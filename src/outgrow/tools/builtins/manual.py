@@ -25,22 +25,19 @@ class Manual:
 
 
 def _passages(page: Path) -> Iterator[str]:
-    """Runs of paragraphs, each under its heading. A long table is cut between rows."""
+    """Runs of paragraphs, each under its heading. A long table is cut between rows, and keeps its head."""
     heading = passage = ""
     for block in _BLOCK.findall(_LINK.sub(r"\1", page.read_text("utf-8"))):
-        is_heading = block.startswith("#")
-        for piece in _tables(block) if block.startswith("|") else [block]:
-            if passage and (is_heading or len(passage + piece) > _PASSAGE_CHARS):
+        is_heading, lines = block.startswith("#"), block.split("\n")
+        head, pieces = (f"\n{lines[0]}", lines[2:]) if block.startswith("|") else ("", [block])
+        for piece in pieces:
+            is_full = len(passage + piece) > _PASSAGE_CHARS and not passage.endswith(":")
+            if passage and (is_heading or is_full):
                 yield f"[{page.name}: {heading}]{passage}"
                 passage = ""
             if is_heading:
                 heading = piece.lstrip("# ")
             else:
-                passage += f"\n{piece}"
+                passage += head * (head not in passage) + f"\n{piece}"
     if passage:
         yield f"[{page.name}: {heading}]{passage}"
-
-
-def _tables(table: str) -> list[str]:
-    head, *rows = table.split("\n")
-    return ["\n".join([head, *rows[start : start + 4]]) for start in range(1, len(rows), 4)]
