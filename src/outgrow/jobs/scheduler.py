@@ -25,7 +25,7 @@ from outgrow.workspace.undo import UndoJournal
 
 _PLAIN_BUILT_INS = ("list_files", "read_file", "search_files", "fetch_url", "ping")
 _GRANTABLE = ("write", "read", "network", "secret", "mcp")
-_HOW_NEWS_COMES = "A new result or a failure reaches the user as a notification, and at the next chat."
+_HOW_NEWS_COMES = "The user is notified of a failure or a changed result, and not of the same one again."
 
 
 class Scheduler:

@@ -149,7 +149,7 @@ class Workshop:
             hint = f'Say what is wrong: outgrow build --repair {name} "…"'
             raise OutgrowError(f"No failure of {name} is on record.", hint)
         run.emit(BuildProgressed("repairing", f"repairing {name}: {_cause(complaint, fault)}"))
-        task = " ".join(filter(None, [f"Repair the tool {name}.", complaint, _failed_call(fault)]))
+        task = "\n".join(filter(None, [f"Repair the tool {name}.", complaint, _failed_call(fault)]))
         told = brief.gather(run, self._toolbox, task, name, fetch=not (fault and fault.evidence.replies))
         if fault:
             told.show_replies(run, fault.evidence.replies)
@@ -163,9 +163,10 @@ class Workshop:
         if repaired.kept and fault and self._registry.jobs:
             self._registry.jobs.mended(fault)
         if repaired.heading and fault:
-            return replace(
-                repaired, heading=f"It had raised {one_line(fault.error, 150)}.\n{repaired.heading}"
-            )
+            jobs = self._registry.jobs_needing(name)
+            cause = f"It had raised {one_line(fault.error, 150)}."
+            cause += f" From now on {named_jobs(jobs)} will use the new version." if jobs else ""
+            return replace(repaired, heading=f"{cause}\n{repaired.heading}")
         return repaired
 
     def _fault(self, run: Run, name: str, complaint: str) -> Fault | None:

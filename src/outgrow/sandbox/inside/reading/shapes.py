@@ -154,7 +154,7 @@ def shortened(value: Any, chars: int) -> str:
         shown = {place: smaller(members[place], items, length, mappings) for place in kept}
         partial = len(shown) < len(members)
         if not keyed:
-            return [*shown.values(), *[f"… a selection of {len(members):,} items in all"] * partial]
+            return [*shown.values(), *[f"… picked from this list's {len(members):,} items"] * partial]
         keys = list(value)
         more = {"…": f"{len(members):,} keys in all"} if partial else {}
         return {str(keys[place]): item for place, item in shown.items()} | more
