@@ -79,6 +79,12 @@ def children():
     return sum(len(path.read_text().split()) for path in Path("/proc/self/task").glob("*/children"))
 
 
+def renew_interned_strings():
+    """Python makes their table anew now and then, which looks like growth unless the old one was traced."""
+    for n in range(2_000):
+        assert Path("/".join(f"{n}.{part}" for part in range(100))).parts  # pathlib interns them
+
+
 def held():
     gc.collect()
     await_removals()
@@ -122,6 +128,7 @@ def test_a_long_chat_with_a_fifth_of_its_replies_faulty_leaks_nothing(world, tur
     chat(40)
     tracemalloc.start()
     try:
+        renew_interned_strings()
         before = held()
         chat(turns)
         after = held()
