@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -28,3 +29,8 @@ def world(tmp_path, monkeypatch):
         yield world
         for agent in world.agents:
             agent.close(0)
+
+
+def pytest_configure():
+    # A shell starts background jobs with Ctrl-C ignored, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
