@@ -309,7 +309,6 @@ class Agent:
         self.chat.close()
         self._attachments.close()
         self.chat, self.memory, self._attachments = chat, Memory(), Attachments(self.home, chat.id)
-        self._undone = []
         self.sandbox.attachments = self._attachments.folder
         self._undone = []
         self.grants.begin_chat()
