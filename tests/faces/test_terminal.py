@@ -1,4 +1,7 @@
+import os
 import re
+import signal
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +88,20 @@ def test_ctrl_c_returns_to_the_prompt_and_the_next_turn_is_normal(world, open_ch
     chat.ready()
     chat.type("\x04")
     assert chat.end() == 0
+
+
+@pytest.mark.parametrize(("reply", "sign"), [(stall("So far"), "So far"), (per_minute_429(100), "s left")])
+def test_a_ctrl_c_that_misses_the_waiting_thread_still_ends_the_wait(world, open_chat, reply, sign):
+    world.configure(models={"orchestrator": ["one"]})
+    world.script(reply)
+    chat = open_chat()
+    chat.say("go")
+    chat.see(sign)
+    others = {int(task.name) for task in Path(f"/proc/{chat.process.pid}/task").iterdir()} - {
+        chat.process.pid
+    }
+    os.kill(min(others), signal.SIGINT)
+    chat.see("Interrupted.")
 
 
 def test_a_reply_that_broke_off_is_taken_off_the_screen(world, open_chat):

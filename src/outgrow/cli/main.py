@@ -14,6 +14,7 @@ import click
 
 from outgrow.cli.session import EXIT_CODES, Session, agent_options
 from outgrow.errors import Halt, OutgrowError
+from outgrow.terminal.signals import wake_on_signals
 from outgrow.text import encodable, visible
 
 _MODULES = {
@@ -121,6 +122,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, terminate)
+    wake_on_signals()
     try:
         try:
             # As UTF-8, whatever the locale claims.

@@ -16,6 +16,7 @@ from prompt_toolkit.styles import Style
 
 from outgrow import files
 from outgrow.terminal.keyboard import Line, pasted_text
+from outgrow.terminal.signals import wake_on_signals
 from outgrow.text import visible
 
 Suggest = Callable[[str], Iterable[str]]  # from the text before the cursor, whole words that could end it
@@ -45,9 +46,12 @@ class LineEditor:
             self._session.app.loop.call_later(0.05, once_drawn)
 
         self._pastes = list(draft.pastes)
-        text = self._session.prompt(
-            default=draft.text, bottom_toolbar=lambda: visible(status()), refresh_interval=5, pre_run=soon
-        ).strip()
+        try:
+            text = self._session.prompt(
+                default=draft.text, bottom_toolbar=lambda: visible(status()), refresh_interval=5, pre_run=soon
+            ).strip()
+        finally:
+            wake_on_signals()
         if self._pastes and text:
             self._earlier[text] = Line(text, tuple(self._pastes))
         return self._earlier.get(text, Line(text))
