@@ -17,7 +17,6 @@ from outgrow.events import (
     CREATE,
     CallFinished,
     CallStarted,
-    CallSummary,
     Corrected,
     Emit,
     Event,
@@ -351,7 +350,7 @@ class Agent:
         self, turn: Turn, budget: Budget, status: Status, reason: str, answer: str = "", routed: bool = False
     ) -> Result:
         acts = (each for act in turn.acts for each in (act, *act.inner))
-        calls = [CallSummary(act.call.action, act.call.arguments, act.ok) for act in acts]
+        calls = [act.summary for act in acts]
         cost, reason = round(budget.dollars, 6), encodable(self.keys.mask(reason))
         result = Result(
             status, answer, budget.steps, budget.tokens, cost, turn.start.trace_id, calls, reason, routed

@@ -12,6 +12,8 @@ from outgrow.literals import spelled_call
 from outgrow.text import one_line
 
 Role = Literal["orchestrator", "coder", "tester", "reflector"]
+Syntax = Literal["diff", "bash", "python", "text"]
+Verb = Literal["creates", "changes", "moves", "deletes"]
 CREATE = "CREATE_TOOL"  # the action that asks for a new tool
 
 
@@ -35,10 +37,21 @@ class NativeCall(Struct, frozen=True):
     model: str = ""  # who made the call: a signature is good for that model only
 
 
-class CallSummary(Struct, frozen=True):
+class Change(Struct, frozen=True, omit_defaults=True):
+    """What a person would call one change to files."""
+
+    verb: Verb
+    path: str
+    source: str = ""  # where it is moved from
+    is_folder: bool = False
+    replaces: bool = False  # it is moved onto another file, which is lost
+
+
+class CallSummary(Struct, frozen=True, omit_defaults=True):
     name: str
     arguments: dict[str, Any]
     ok: bool
+    discarded: tuple[Change, ...] = ()  # by a dry run
 
 
 class Result(Struct, frozen=True, omit_defaults=True):
@@ -162,6 +175,7 @@ class CallFinished(Event, frozen=True):
     failure: str = ""  # its kind, where not ok
     id: int = 0
     stored: tuple[str, ...] = ()  # the files that hold a long result, and its images
+    discarded: tuple[Change, ...] = ()  # by a dry run
 
 
 class BuildProgressed(Event, frozen=True):
@@ -179,7 +193,8 @@ class BuildProgressed(Event, frozen=True):
         "refused",
     ]
     summary: str
-    detail: str = ""  # code, tests or failures
+    detail: str = ""  # code, tests, a diff or failures
+    syntax: Syntax = "text"  # of the detail
 
 
 class Notice(Event, frozen=True):

@@ -4,13 +4,15 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from outgrow.events import Syntax
+
 Answer = Literal["once", "chat", "always", "no"]
 
 
 class Question(Struct, frozen=True):
     text: str
     shown: str = ""  # what is being approved: a diff, a command or a script
-    syntax: Literal["diff", "bash", "python", "text"] = "diff"
+    syntax: Syntax = "diff"
     code: str = ""  # the tool's source, one key away
     lasting: bool = True  # whether "chat" and "always" make sense
     diff: str = ""  # of the changes that `shown` lists, one key away

@@ -9,6 +9,7 @@ from outgrow.events import (
     BuildProgressed,
     CallFinished,
     CallStarted,
+    CallSummary,
     Corrected,
     Decided,
     Event,
@@ -38,6 +39,11 @@ class Act(Struct):
     @property
     def observation(self) -> str:
         return self.outcome.observation if self.outcome else ""
+
+    @property
+    def summary(self) -> CallSummary:
+        discarded = self.outcome.discarded if self.outcome else ()
+        return CallSummary(self.call.action, self.call.arguments, self.ok, discarded)
 
     @property
     def is_script(self) -> bool:

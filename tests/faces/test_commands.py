@@ -280,3 +280,19 @@ def test_the_shell_completes_commands_and_tool_names(world):
     world.tool("fancy", "", "return 1")
     env = {"_OUTGROW_COMPLETE": "bash_complete", "COMP_WORDS": "outgrow tools call fa", "COMP_CWORD": "3"}
     assert world.cli(env=env).stdout == "plain,fancy\n"
+
+
+def test_a_dry_runs_json_lists_what_each_call_would_change_and_its_chat_opens_again(world):
+    old = world.file("a", "1")
+    world.script("[TOOL: run_bash('ls')]", r"""[TOOL: run_bash("mv a $'b\\xff'")]""", "Done.")
+    looked, moved = json.loads(world.cli("run", "--dry-run", "--json", "go").stdout)["calls"]
+    (change,) = moved["discarded"]
+    assert change.pop("path").startswith(f"{world.workspace}/b")
+    assert change == {"verb": "moves", "source": str(old)} and "discarded" not in looked and old.exists()
+    assert "Done." in world.cli("chats", "show").stdout
+
+
+def test_changes_that_were_made_are_not_listed_as_discarded(world):
+    world.script("[TOOL: write_file('a', '')]", "Done.")
+    (call,) = json.loads(world.cli("run", "--allow", "write", "--json", "go").stdout)["calls"]
+    assert call["ok"] and "discarded" not in call

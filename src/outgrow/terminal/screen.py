@@ -246,10 +246,10 @@ class Screen:
             _STYLES.get(stage, "dim"),
             fit=stage in ("checking", "testing", "trying"),
         )
-        if stage == "admitted" and event.detail.startswith("--- "):
+        if event.detail and event.syntax == "diff":
             self._excerpt(event.detail, "/trace --full")
         elif event.detail and verbose:
-            self.code(event.detail, "python" if stage in ("checking", "admitted") else "text")
+            self.code(event.detail, event.syntax)
 
 
 def _choices(question: Question) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt, OutgrowError
-from outgrow.events import FilesChanged, Notice
+from outgrow.events import Change, FilesChanged, Notice
 from outgrow.keys import Keys
 from outgrow.library import needs
 from outgrow.questions import Question
@@ -17,7 +17,6 @@ from outgrow.tools.result import ToolFailure, ToolResult, declined, refuse_masks
 from outgrow.tools.run import Run
 from outgrow.workspace import git, hard_links, scanner
 from outgrow.workspace.changes import (
-    Change,
     Edit,
     Entry,
     changes_in,

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
+from outgrow.events import Change
 from outgrow.images import Image
 from outgrow.library.tool import Tool
 from outgrow.sandbox.tasks import Evidence, SandboxFailure
-from outgrow.workspace.changes import Change
 
 if TYPE_CHECKING:
     from outgrow.workspace.collecting import Staged

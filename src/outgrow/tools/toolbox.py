@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt, OutgrowError
-from outgrow.events import CREATE, CallFinished, CallStarted
+from outgrow.events import CREATE, CallFinished, CallStarted, Change
 from outgrow.keys import Keys
 from outgrow.library import validation
 from outgrow.library.index import Fault
@@ -88,9 +88,12 @@ class Toolbox:
         arguments = tool.named(call.args, call.kwargs) if tool else call.kwargs
         run.emit(CallStarted(call.name, self._keys.masked(as_json(arguments)), inner.call_id))
 
-        def finish(text: str, failure: str, stored: Sequence[Path] = ()) -> None:
+        def finish(
+            text: str, failure: str, stored: Sequence[Path] = (), changes: Sequence[Change] = ()
+        ) -> None:
             latency, files = time.monotonic() - began, tuple(map(str, stored))
-            run.emit(CallFinished(call.name, not failure, text, latency, failure, inner.call_id, files))
+            lost = tuple(map(self._shown, changes)) if run.dry_run else ()
+            run.emit(CallFinished(call.name, not failure, text, latency, failure, inner.call_id, files, lost))
 
         try:
             raw = (
@@ -109,7 +112,7 @@ class Toolbox:
             finish(result.text, "interrupted", result.stored)
             raise
         recorded = result.text if review else truncate_middle(result.text, limits.INLINE_CHARS)
-        finish(recorded, result.failure, result.stored)
+        finish(recorded, result.failure, result.stored, raw.changes)
         if whole or run.caller:
             return replace(raw, text=encodable(raw.text), printed=encodable(raw.printed))
         return result
@@ -141,6 +144,10 @@ class Toolbox:
             printed=clean(result.printed),
             evidence=Evidence(found.exception, clean(found.traceback), clean(found.values), replies),
         )
+
+    def _shown(self, change: Change) -> Change:
+        path, source = (encodable(self._keys.mask(name)) for name in (change.path, change.source))
+        return replace(change, path=path, source=source)
 
     def _perform(self, run: Run, tool: Tool, call: Call) -> ToolResult:
         try:

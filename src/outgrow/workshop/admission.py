@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.events import BuildProgressed
+from outgrow.events import BuildProgressed, Syntax
 from outgrow.library import needs
 from outgrow.library.history import Version
 from outgrow.library.index import Fault
@@ -62,8 +62,8 @@ class Admission(ABC):
         """The tests that it fails, or an existing tool that makes it needless."""
 
     @abstractmethod
-    def _keep(self, version: Version) -> tuple[Tool, str, str]:
-        """The tool, the verb for what was done, and the detail to show."""
+    def _keep(self, version: Version) -> tuple[Tool, str, str, Syntax]:
+        """The tool, the verb for what was done, and the detail to show, with its syntax."""
 
     def _rounds(self, coder: Coder, feedback: str = "") -> ToolResult:
         try:
@@ -116,11 +116,13 @@ class Admission(ABC):
             if isinstance(attempt := coder.write(feedback), Tool):
                 return self._vouched_for(attempt)
             draft = attempt.draft
-            self._run.emit(BuildProgressed("checking", f"checked {draft.tool.signature}", draft.source))
+            self._run.emit(
+                BuildProgressed("checking", f"checked {draft.tool.signature}", draft.source, "python")
+            )
             self._registry.check_uses(draft.subject, draft.tool)
             return replace(attempt, draft=replace(draft, pins=self._installed(draft)))
         except InvalidCode as error:
-            self._run.emit(BuildProgressed("checking", "refused a draft", coder.source))
+            self._run.emit(BuildProgressed("checking", "refused a draft", coder.source, "python"))
             raise _SentBack(f"the code was refused: {error}", feedback=f"It was refused: {error}.") from None
 
     def _vouched_for(self, tool: Tool) -> Tool:
@@ -153,7 +155,7 @@ class Admission(ABC):
         return True
 
     def _admitted(self, draft: Draft) -> ToolResult:
-        tool, verb, detail = self._keep(self._trial.to_store(draft))
+        tool, verb, detail, syntax = self._keep(self._trial.to_store(draft))
         declared = self._toolbox.confinement.needs_of(tool.name, tool.uses, tool.needs)
         self._run.hand_over(draft.subject, tool.name, declared)
         first, trial = self._first_call, self._trial
@@ -163,7 +165,7 @@ class Admission(ABC):
         )
         self._run.emit(
             BuildProgressed(
-                "admitted", summary if first.result else f"{summary} {first.remark}".strip(), detail
+                "admitted", summary if first.result else f"{summary} {first.remark}".strip(), detail, syntax
             )
         )
         first.apply(draft, tool.name)
@@ -216,8 +218,8 @@ class Build(Admission):
                 return tool
         return None
 
-    def _keep(self, version: Version) -> tuple[Tool, str, str]:
-        return self._registry.add(version), "Built", version.tests
+    def _keep(self, version: Version) -> tuple[Tool, str, str, Syntax]:
+        return self._registry.add(version), "Built", version.tests, "python"
 
 
 class Repair(Admission):
@@ -272,11 +274,11 @@ class Repair(Admission):
         trial.retire(conflicting)
         return trial.failures(draft)
 
-    def _keep(self, version: Version) -> tuple[Tool, str, str]:
+    def _keep(self, version: Version) -> tuple[Tool, str, str, Syntax]:
         before = self._current.source
         tool = self._registry.revise(self._name, version, before)
         self._registry.index.note_fault(self._name, None)
-        return tool, "Repaired", diff(before, version.source, f"{self._name}.py")
+        return tool, "Repaired", diff(before, version.source, f"{self._name}.py"), "diff"
 
 
 def _lines(*texts: str) -> str:

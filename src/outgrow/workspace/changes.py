@@ -9,11 +9,11 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from outgrow import limits
+from outgrow.events import Change, Verb
 from outgrow.text import counted, diff, encodable, visible
 from outgrow.workspace.places import opened, parent, within
 
 Kind = Literal["file", "link", "folder", "other"]
-Verb = Literal["creates", "changes", "moves", "deletes"]
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFLNK: "link", stat.S_IFDIR: "folder"}
 _VERBS: tuple[Verb, ...] = ("creates", "changes", "moves", "deletes")
 
@@ -63,16 +63,6 @@ class Edit(Struct, frozen=True, omit_defaults=True):
 
     def reversed(self) -> "Edit":
         return Edit(self.path, self.after, self.before, self.private)
-
-
-class Change(Struct, frozen=True):
-    """What a person would call one change."""
-
-    verb: Verb
-    path: str
-    source: str = ""  # where it is moved from
-    is_folder: bool = False
-    replaces: bool = False  # it is moved onto another file, which is lost
 
 
 def changes_in(edits: Iterable[Edit]) -> tuple[Change, ...]:

@@ -16,8 +16,9 @@ from msgspec import Struct
 
 from outgrow import files
 from outgrow.errors import OutgrowError
+from outgrow.events import Change
 from outgrow.workspace import placing
-from outgrow.workspace.changes import Change, Edit, changes_in
+from outgrow.workspace.changes import Edit, changes_in
 
 EMPTY, UNDONE = -1, 0
 

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
+from outgrow.events import Change
 from outgrow.paths import Home
 from outgrow.text import one_line
 from outgrow.workspace import placing, undo_format1
-from outgrow.workspace.changes import Change, Edit, Entry, differences, name_of
+from outgrow.workspace.changes import Edit, Entry, differences, name_of
 from outgrow.workspace.places import entries
 from outgrow.workspace.record import EMPTY, UNDONE, About, Record
 
