@@ -19,18 +19,15 @@ def load(path):
 def figures(rows):
     tuning = [row for row in rows if not row["held_out"]]
     turns = [turn for row in rows for turn in row["turns"]]
-    one_off = [turn for row in rows if row["kind"] == "tables" for turn in row["turns"]]
-    bugs = [turn for row in rows if row["kind"] == "repositories" for turn in row["turns"]]
     builds = sorted(turn["model_calls"] for turn in turns if turn["built"])
     again = [row for row in rows if row["recurring"] and len(row["turns"]) > 1]
     return {
         "Jobs right": share(rows, "right"),
         "Tuning jobs right": share(tuning, "right"),
         "Held-out jobs right": share([row for row in rows if row["held_out"]], "right"),
-        "A one-off question about a table: mean calls": average(one_off, "model_calls", 1),
-        "A one-off question about a table: mean tokens in": average(one_off, "tokens_in", 0),
-        "A two-file bug: mean calls": average(bugs, "model_calls", 1),
-        "A two-file bug: mean tokens in": average(bugs, "tokens_in", 0),
+        **costs(rows, "tables", "A one-off question about a table"),
+        **costs(rows, "repositories", "A two-file bug"),
+        **costs(rows, "large_repositories", "A two-file bug in a large code base"),
         "A new tool, request to answer: median calls": f"{median(builds):g}" if builds else "-",
         "A new tool, request to answer: each": ", ".join(map(str, builds)) or "-",
         "Recurring jobs that end in a kept tool": share([row for row in rows if row["recurring"]], "kept"),
@@ -38,6 +35,14 @@ def figures(rows):
         "Questions": f"{sum(len(turn['questions']) for turn in turns)} in {len(turns)} turns",
         "Jobs that crashed": share(rows, "crash"),
         "Tuning jobs wrong": ", ".join(row["job"] for row in tuning if not row["right"]) or "-",
+    }
+
+
+def costs(rows, kind, label):
+    turns = [turn for row in rows if row["kind"] == kind for turn in row["turns"]]
+    return {
+        f"{label}: mean calls": average(turns, "model_calls", 1),
+        f"{label}: mean tokens in": average(turns, "tokens_in", 0),
     }
 
 

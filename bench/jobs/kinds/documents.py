@@ -1,5 +1,7 @@
 """Office documents, and images that must be looked at."""
 
+from datetime import date
+
 from docx import Document
 from fpdf import FPDF
 from openpyxl import Workbook
@@ -8,7 +10,7 @@ from pptx import Presentation
 
 from bench.jobs.checks import Says
 from bench.jobs.job import Turn, job
-from bench.jobs.values import CITIES, FIRMS, GOODS, days, money
+from bench.jobs.values import CITIES, FIRMS, GOODS, days, money, untidy
 
 
 @job(recurring=True)
@@ -92,6 +94,38 @@ def slide_budgets(desk):
     deck.save(desk.path("review.pptx"))
     total = sum(budget for _, budget, approved in projects if approved)
     yield Turn("Add up the budgets of the approved projects in review.pptx for me.", Says(total))
+
+
+@job(held_out=True)
+def expenses_workbook(desk):
+    r, book, travel = desk.random, Workbook(), 0
+    book.active.title = "Budget"
+    categories = ("Travel", "Meals", "Postage", "Software")
+    for row in [["Category", "Amount"], *([name, r.randrange(20_000, 40_000, 500)] for name in categories)]:
+        book.active.append(row)
+    for month in range(1, 13):
+        first, total = date(2025, month, 1), 0
+        sheet = book.create_sheet(f"{first:%b}")
+        columns = ["Date", "Supplier", "Category", "Amount"]
+        if month >= 8:  # the template changed
+            sheet.append([f"Expenses, {first:%B %Y}"])
+            columns.insert(3, "Receipt no.")
+        sheet.append(columns)
+        for day in days(r, r.randint(25, 45), first, 28):
+            category, cents = r.choice(categories), r.randint(400, 60_000)
+            entry = {
+                "Date": day,
+                "Supplier": r.choice(FIRMS),
+                "Category": untidy(r, category),
+                "Receipt no.": r.randint(100, 999),
+                "Amount": cents / 100 if r.random() < 0.95 else f"€{money(cents)}",
+            }
+            sheet.append([entry[column] for column in columns])
+            total += cents
+            travel += cents * (category == "Travel")
+        sheet.append(["Total", *[None] * (len(columns) - 2), total / 100])
+    book.save(desk.path("expenses.xlsx"))
+    yield Turn("What did we spend on travel over the whole year in expenses.xlsx?", Says(money(travel)))
 
 
 def canvas():

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections import Counter
 from contextlib import closing
-from datetime import date
+from datetime import UTC, date, datetime, timedelta, timezone
 from xml.sax.saxutils import escape
 
 from bench.jobs.checks import Says
@@ -55,6 +55,39 @@ def failed_logins(desk):
         "Which address got the password wrong most often in auth.log.gz, and how many attempts was that, "
         "repeats included?",
         Says(*failures.most_common(1)[0]),
+    )
+
+
+@job(held_out=True)
+def server_logs(desk):
+    r, errors = desk.random, 0
+    messages = {
+        "INFO": ["order stored", "retry succeeded after ERROR 503", "health check ok"],
+        "WARN": ["slow query", "error budget is low"],
+        "ERROR": [
+            "payment timed out",
+            "query failed\n  ERROR: deadlock detected\n    at Store.save(Store.java:88)",
+        ],
+    }
+    for host, offset in {"fra-1": 1, "sfo-1": -8, "sin-1": 8}.items():
+        zone, entries = timezone(timedelta(hours=offset)), {}
+        for second in sorted(r.sample(range(4 * 86_400), 2400)):
+            moment = datetime(2025, 2, 10, tzinfo=zone) + timedelta(seconds=second)
+            (level,) = r.choices(list(messages), [75, 10, 30 if 9 <= moment.hour < 18 else 8])
+            entry = f"{moment.isoformat()} {level:5} [worker-{r.randint(1, 8)}] {r.choice(messages[level])}\n"
+            entries.setdefault(moment.date(), []).append(entry)
+            errors += level == "ERROR" and moment.astimezone(UTC).date() == date(2025, 2, 12)
+        *older, yesterday, today = entries
+        for day in older:
+            desk.write(
+                f"logs/{host}/app.log.{day}.gz", gzip.compress("".join(entries[day]).encode(), mtime=0)
+            )
+        desk.write(f"logs/{host}/app.log.{yesterday}", "".join(entries[yesterday]))
+        desk.write(f"logs/{host}/app.log", "".join(entries[today]))
+    yield Turn(
+        "For the incident report: how many entries at level ERROR did the servers in logs/ write "
+        "on 12 February 2025, UTC, all together?",
+        Says(errors),
     )
 
 

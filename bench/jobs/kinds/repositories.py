@@ -1,5 +1,6 @@
 """A bug that spans two files of a real code base: a copy of an installed package, with two lines spoiled."""
 
+import os
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,7 +19,9 @@ def spoiled(desk, packages, slips, assertions):
         before, found, after = mended[name].rpartition(right)
         if not found:
             raise LookupError(f"{name} has changed: install the version in requirements.txt")
+        installed = desk.path(name).stat()
         desk.write(name, before + wrong + after)
+        os.utime(desk.path(name), (installed.st_atime, installed.st_mtime))  # or `ls -t` would name it
     return Passes(desk.workspace, assertions, mended)
 
 
@@ -60,7 +63,7 @@ def option_from_the_environment(desk):
     )
 
 
-@job(held_out=True)
+@job()
 def exported_default(desk):
     slips = {
         "dotenv/parser.py": ("(?:export[^", "(?:exports[^"),

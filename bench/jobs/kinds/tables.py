@@ -98,7 +98,7 @@ def timesheet(desk):
     )
 
 
-@job(held_out=True)
+@job()
 def pasted_exports(desk):
     r, rows, weights = desk.random, [], []
     for city in CITIES[:3]:
@@ -119,4 +119,23 @@ def mailing_list(desk):
     yield Turn(
         "How many different email addresses are in signups.csv? Capitals don't make a difference.",
         Says(len(set(emails) - {""})),
+    )
+
+
+@job(held_out=True)
+def web_shop_export(desk):
+    r, sold = desk.random, 0
+    rows = [["Name", "Financial Status", "Created at", "Lineitem quantity", "Lineitem name", "Notes"]]
+    for number, day in enumerate(days(r, 520), 1001):
+        status = r.choice(["paid", "paid", "paid", "pending", "refunded", "partially_paid"])
+        note = r.choice(["", "", "", "Valve was out of stock, call first", "Leave at the gate.\nThanks"])
+        for name in r.sample(GOODS, r.randint(1, 4)):
+            count = r.randint(1, 24)
+            sold += count * (name == "Valve" and status == "paid")
+            shown = (status, note) if rows[-1][0] != f"#{number}" else ("", "")  # once for each order
+            item = f"{name} - {r.choice(['Brass', 'Steel'])}"
+            rows.append([f"#{number}", shown[0], day, count, item, shown[1]])
+    desk.table("orders_export.csv", rows, "utf-8-sig")
+    yield Turn(
+        "How many valves, of any material, did we sell in fully paid orders in orders_export.csv?", Says(sold)
     )
