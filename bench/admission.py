@@ -15,15 +15,19 @@ import json
 import statistics
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from outgrow import Agent, Halt
 from outgrow.budget import Budget
 from outgrow.events import Allowance
+from outgrow.library.history import Version
+from outgrow.library.source import InvalidCode
 from outgrow.models import Models
 from outgrow.models.messages import Reply
 from outgrow.tools.result import ToolResult
+from outgrow.workshop import examples, suites
+from outgrow.workshop.prover import failures_in
 
 RECORDED = Path(__file__).with_name("tester-replies.jsonl")
 
@@ -35,6 +39,18 @@ def module_of(task, body):
     description = " ".join(docstring.split()).partition(". ")[0][:200]
     header = f"tool_name = {name!r}\ntool_description = {description!r}\n"
     return f"{header}{task['prompt']}{body}\n\ntool_func = {name}\n"
+
+
+def passes_its_examples(agent, task, body):
+    """The baseline: the gate that there would be with no tester."""
+    source = module_of(task, body)
+    try:
+        tests = examples.tests_for(task["prompt"], source)
+    except InvalidCode:
+        return False
+    return not tests or not failures_in(
+        agent.workshop.prover.run(Version(source=source, tests=suites.extended("", tests)))
+    )
 
 
 class Replayer:
@@ -110,21 +126,28 @@ def write_prompts(agent, tasks, path):
 
 
 def measure(agent, tasks, tester):
-    replayer, tally, times = Replayer(tester), Counter(), []
+    replayer, tallies, times = Replayer(tester), defaultdict(Counter), []
     for task in tasks:
         for number, candidate in enumerate(task["candidates"]):
             built, seconds = replayer.admit(agent, task, candidate["body"])
             admitted = built.tool is not None
-            tally[candidate["right"], admitted] += 1
+            gates = {
+                "Nothing": True,
+                "The task's own examples": passes_its_examples(agent, task, candidate["body"]),
+                "Admission": admitted,
+            }
+            for gate, passed in gates.items():
+                tallies[gate][candidate["right"], passed] += 1
             times += [seconds] * admitted
             if admitted != candidate["right"]:
                 print(
                     f"{task['task_id']} #{number}, {'wrong' if admitted else 'right'}: {built.text[:300]!r}"
                 )
-    admitted, right = tally[True, True] + tally[False, True], tally[True, True] + tally[True, False]
-    wrong = tally[False, True]
-    print(f"Wrong among those admitted: {wrong} of {admitted} ({wrong / admitted:.1%})")
-    print(f"Right tools admitted: {tally[True, True]} of {right} ({tally[True, True] / right:.1%})")
+    for gate, tally in tallies.items():
+        wrong, right = tally[False, True], tally[True, True]
+        kept, offered = wrong + right, right + tally[True, False]
+        print(f"{gate}: wrong {wrong} of {kept} kept ({wrong / kept:.1%});", end=" ")
+        print(f"kept {right} of {offered} right ({right / offered:.1%})")
     print(f"Admission less the models' time, median: {statistics.median(times) * 1000:.0f} ms")
 
 

@@ -85,6 +85,12 @@ def test_the_model_is_told_of_a_named_file_that_is_not_there(world):
     assert "There is no october.csv" in world.asked()[0].last and "no example" not in world.asked()[0].last
 
 
+def test_a_name_that_is_an_example_is_not_reported_as_missing(world):
+    world.file("scans/7.3.2025.pdf", "")
+    world.run("ok", request="rename those in scans/ like 2025-03-07.pdf")
+    assert "scans: folder" in world.asked()[0].last and "There is no" not in world.asked()[0].last
+
+
 def test_continuing_in_a_folder_with_no_chat_starts_a_new_one(world, tmp_path):
     world.run("ok", request="something private")
     world.script("hello")

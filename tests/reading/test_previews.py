@@ -2,10 +2,12 @@ import csv
 import gzip
 import io
 import json
+import random
 import re
 import shutil
 import sqlite3
 import uuid
+from itertools import accumulate
 
 import pytest
 from hypothesis import given
@@ -14,6 +16,7 @@ from hypothesis import strategies as st
 from outgrow import limits
 from outgrow.sandbox.inside.reading import previews
 from outgrow.sandbox.inside.reading.sources import Source
+from outgrow.sandbox.inside.reading.totals import totals
 from tests.reading import samples
 
 
@@ -38,7 +41,7 @@ def test_a_table_is_described_well_enough_to_parse_and_without_its_contents(prev
 def test_the_rows_that_are_unlike_the_rest_are_shown_with_their_numbers(preview):
     result = preview("bank.csv", samples.bank_export(), rows=True)
     odd = ("line 528: 03.05.2024;Stadtwerke;1.318,51-", "line 900: 04.05.2024", "line 1204: Summe;;4.711,00")
-    assert not lacking(result, *odd, "'storniert' ×1", "Kontoauszug;2024\nDatum;Name")
+    assert not lacking(result, *odd, "'storniert' ×1", "Kontoauszug;2024\n\nDatum;Name")
 
 
 @pytest.mark.parametrize(
@@ -47,7 +50,7 @@ def test_the_rows_that_are_unlike_the_rest_are_shown_with_their_numbers(preview)
         ("a,b\n" + "x,1\n" * 3, "2 duplicate rows"),
         ("a,b\nx,1\ny,2,3\nz,4\nw,5\n", "1 row without 2 fields, as line 3"),
         ("a,b\nx,1\n\ny,\nz,4\n", "empty ×1"),
-        ("a,b\nx,1\na,b\ny,2\nz,3\n", "header comes again"),
+        ("a,b\nx,1\na,b\ny,2\nz,3\n", "3 rows; not counted, the header again: line 3"),
         ("a,b\nx,1\n  \ny,2\n", "; 2 rows"),
         ("a,b\nx\0,1\ny,2\n", "; 2 rows"),
         ("time,mass\ns,kg\n1,2.5\n2,3.5\n4,1.5\n", "the first, line 2, is unlike those below"),
@@ -64,6 +67,51 @@ def test_the_rows_that_are_unlike_the_rest_are_shown_with_their_numbers(preview)
 )
 def test_what_would_mislead_a_script_is_said(text, said):
     assert said in previewed("t.csv", text.encode())
+
+
+def test_subtotals_and_repeated_headers_are_not_counted_as_data():
+    rows = []
+    for depot, weights in {"Ghent": (12.5, 3, 80), "Porto": (7.25,), "Brno": (41, 2.5, 9, 11)}.items():
+        rows += [
+            "Parcel,Depot,kg",
+            *(f"P{kg},{depot},{kg}" for kg in weights),
+            f"Sum,{depot},{sum(weights)}",
+            "",
+        ]
+    content = "\n".join([*rows, "All,,166.25"]).encode()
+    text = previewed("t.csv", content)
+    assert "; 8 rows; 2 empty rows among them;" in text and "Depot: text; 3 distinct" in text
+    assert "the header again: line 7, 11" in text and "4 subtotals: line 5, 9, 16, 18 (a,a,99.9)" in text
+    assert "duplicate" not in text and "Ghent" not in text
+
+
+SPELLINGS = [
+    lambda cents: str(cents / 100),
+    lambda cents: f"{cents / 100:,.2f} $",
+    lambda cents: f"{abs(cents) / 100:,.2f}".translate(str.maketrans(",.", ".,")) + "-" * (cents < 0),
+    lambda cents: f"(€{-cents / 100:,.2f})" if cents < 0 else cents / 100,
+]
+
+
+@given(st.randoms(), st.lists(st.integers(3, 9), min_size=1, max_size=6), st.sampled_from(SPELLINGS))
+def test_sums_are_found_however_amounts_are_written(seeds, sizes, spelled):
+    chance = random.Random(seeds.random())
+    groups = [[chance.randint(-900_000, 9_000_000) for _ in range(size)] for size in sizes]
+    rows = [["x", spelled(cents)] for group in groups for cents in (*group, sum(group))]
+    assert totals(rows) == [end - 1 for end in accumulate(size + 1 for size in sizes)]
+    assert totals([["x", spelled(cents)] for group in groups for cents in group]) == []
+
+
+def test_counts_and_flags_that_add_up_by_chance_are_not_sums():
+    chance = random.Random(1)
+    columns = [range(1, 30), [5] * 30, [1, 2, 3, 6, 4, 9, 2, 2, 7, 1], [2**n for n in range(20)]]
+    columns += [[chance.randint(low, 3) for _ in range(20)] for low in (-3, 0, 1) for _ in range(300)]
+    assert [column for column in columns if totals([[value] for value in column])] == []
+
+
+def test_the_start_of_a_table_is_shown_with_its_empty_rows():
+    content = "Report\n\nname,n\n" + "".join(f"x{n},{n}\n" for n in range(900))
+    assert "It starts:\nReport\n\nname,n\nx0,0" in previewed("t.csv", content.encode(), rows=True)
 
 
 cells = st.text(st.characters(codec="utf-8", min_codepoint=32) | st.sampled_from(',;|"\t\r\n')).map(
@@ -153,6 +201,22 @@ def test_a_log_is_described_by_the_shapes_of_its_lines(preview, length):
     lines[1499] = "Segmentation fault"
     assert not lacking(preview("app.log", "\n".join(lines)), f"{length:,} lines", "9999-99-99 99:99:99")
     assert "line 1500: Segmentation fault" in preview("app.log", rows=True).text
+
+
+def test_lines_that_only_start_alike_are_not_said_to_be_alike():
+    lines = [f"10:{n % 60:02} sshd: bad password from 10.0.0.{n % 99}" for n in range(1000)]
+    lines[::20] = ["10:00 sshd: repeated 3 times: [bad password from 10.0.0.1]"] * 50
+    text = previewed("auth.log", "\n".join(lines).encode())
+    assert (
+        "95% of lines are like 99:99 a: a 99.9.9.9\n" in text
+        and "5% of lines are like 99:99 a: a 9 a: [" in text
+    )
+
+
+def test_rotated_and_packed_files_keep_their_kind(world, preview):
+    for name in ("a.log", "a.log.1", "a.log.2.gz", "a.log.3.gz", "t.csv.gz", "v1.2.txt", ".hidden.1"):
+        world.file(f"logs/{name}", "")
+    assert not lacking(preview("logs"), ".log.N.gz: 2", ".log.N: 1", ".log: 1", ".csv.gz: 1", ".txt: 1")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -190,3 +190,10 @@ def test_an_attached_database_comes_with_its_schema(world):
         database.execute("CREATE TABLE orders (total REAL)")
     world.run("Read.", request="Sum up @shop.db")
     assert re.search(r"orders.*total", world.asked()[0].last, re.DOTALL)
+
+
+def test_a_few_lines_can_be_asked_for(world, agent):
+    world.file("a.py", "".join(f"line {n}\n" for n in range(1, 10)))
+    page = agent.call("read_file", "a.py", line=4, lines=2).text
+    assert page == "line 4\nline 5\n[more of its 63 bytes: read_file('a.py', line=6)]"
+    assert agent.call("read_file", "a.py", line=8, lines=2).text == "line 8\nline 9\n"

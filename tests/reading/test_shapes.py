@@ -53,6 +53,12 @@ def test_the_one_odd_line_among_thousands_is_found(usual, odd):
     assert unusual(iter(lines), 3) == [(1500, odd)]
 
 
+def test_two_fields_that_are_equal_by_chance_are_not_odd():
+    lines = [f"GET /tea {(200, 500)[n % 2]} {1000 + n}" for n in range(3000)]
+    lines[1499] = "GET /tea 500 500"
+    assert unusual(lines, 3) == []
+
+
 @given(st.lists(st.text("ab1 ,")), st.integers(0, 5))
 def test_unusual_lines_keep_their_numbers(lines, count):
     found = unusual(lines, count)

@@ -28,9 +28,11 @@ def source(world):
 
 def test_a_tool_that_raises_is_repaired_and_the_call_goes_through(fragile):
     fragile.script(coder=[MENDED], tester=[EMPTY_CASE])
-    assert fragile.run("[TOOL: mean([])]", echo, user=Person()).answer.endswith(
-        "was repaired. It now gives:\n0.0"
+    told, _, repair = fragile.run("[TOOL: mean([])]", echo, user=Person()).answer.partition(
+        "\n[The repair:]\n"
     )
+    assert told.endswith("was repaired. It now gives:\n0.0")
+    assert f"-{FRAGILE.splitlines()[-1]}\n+{MENDED.splitlines()[-1]}" in repair
     assert "tool_func([]) failed with: ZeroDivisionError" in fragile.asked("tester")[0].last
     assert "sum(numbers)" not in fragile.asked("tester")[0].text
     assert fragile.manifest["mean"]["version"] == 2
@@ -106,7 +108,7 @@ def test_a_repair_is_shown_the_record_that_broke_the_tool(world):
         coder=[source.replace("open(path))", "open(path) if line[0] != 'N')")],
         tester=[test.replace("2", "2\\nN/A")],
     )
-    assert world.run('[TOOL: total("n.txt")]', echo, user=Person()).answer.endswith("10000")
+    assert "gives:\n10000\n" in world.run('[TOOL: total("n.txt")]', echo, user=Person()).answer
     assert "line = 'N/A" in world.asked("tester")[1].last
 
 

@@ -63,9 +63,11 @@ class Brief(Struct):
 def gather(run: Run, toolbox: Toolbox, task: str, subject: str, *, fetch: bool = True) -> Brief:
     """`subject` is the tool that any host or secret is asked for."""
     brief = Brief(task)
-    _add_chat(brief, run)
     texts = [f"{run.request}\n{task}", *(turn.start.request for turn in reversed(run.earlier))]
-    _add_files(brief, run, toolbox, texts)
+    paths = _named(run, toolbox, texts)
+    brief.files = {toolbox.access.shown(path): path for path in paths if path != toolbox.access.workspace}
+    _add_chat(brief, run)
+    _add_previews(brief, run, toolbox, paths)
     secrets = toolbox.confinement.secrets_named(run, subject, "\n".join(texts))
     urls = next(filter(None, map(mentions.urls_in, texts)), []) if fetch else []
     # Among several hosts or secrets, a guess could hand one service the key to another.
@@ -97,11 +99,14 @@ def _add_chat(brief: Brief, run: Run) -> None:
     if (words := run.turn.words if run.turn else run.request) not in ("", brief.task):
         brief.context.append(f"The user's request:\n{truncate_middle(words, limits.INLINE_CHARS)}")
     turns = [*run.earlier[-1:], *filter(None, [run.turn])]
+    openings = [("read_file", {"path": name}) for name in brief.files]  # their previews say as much
     acts = [
         act
         for turn in turns
         for act in turn.uses
-        if act.ok and act.call.action not in (CREATE, "repair_tool")
+        if act.ok
+        and act.call.action not in (CREATE, "repair_tool")
+        and (act.call.action, act.call.arguments) not in openings
     ]
     for act in acts[-limits.BRIEFED_RESULTS :]:
         arguments = dict(act.call.arguments)
@@ -114,14 +119,16 @@ def _add_chat(brief: Brief, run: Run) -> None:
         brief.context.append(f"{call} gave:\n{fenced(result)}")
 
 
-def _add_files(brief: Brief, run: Run, toolbox: Toolbox, texts: list[str]) -> None:
-    """Those of the latest text that names any, and what was piped in."""
+def _named(run: Run, toolbox: Toolbox, texts: list[str]) -> list[Path]:
+    """The files of the latest text that names any, and what was piped in."""
     named = (
         [each.path for each in mentions.files_in(run, toolbox.access, text) if each.path] for text in texts
     )
     piped = map(Path, run.turn.start.piped if run.turn else ())
-    paths = list(dict.fromkeys([*piped, *next(filter(None, named), [])]))[: limits.PREVIEWED_FILES]
-    brief.files = {toolbox.access.shown(path): path for path in paths if path != toolbox.access.workspace}
+    return list(dict.fromkeys([*piped, *next(filter(None, named), [])]))[: limits.PREVIEWED_FILES]
+
+
+def _add_previews(brief: Brief, run: Run, toolbox: Toolbox, paths: list[Path]) -> None:
     specimens = [found for folder in brief.files.values() for found in _specimens(run, toolbox, folder)]
     for path in list(dict.fromkeys([*paths, *specimens]))[: limits.PREVIEWED_FILES]:
         name = toolbox.access.shown(path)

@@ -14,7 +14,7 @@ from outgrow.library.tool import Call
 from outgrow.literals import spelled_call
 from outgrow.questions import Question
 from outgrow.sandbox import Sandbox
-from outgrow.text import counted, fenced, one_line, truncate_middle
+from outgrow.text import counted, diff, fenced, one_line, truncate_middle
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import NEW_TOOL, Run
 from outgrow.tools.toolbox import Toolbox
@@ -92,9 +92,10 @@ class Workshop:
                 mended, heading=f"{name} raised {one_line(failed.text, 100)}, and was repaired. It now gives:"
             )
         if mended.tool and failed.repeatable:
-            return self._toolbox.call(run, call)
+            again = self._toolbox.call(run, call)
+            return replace(again, note=f"{again.note}\n{mended.note}".strip())
         caution = "The call may have taken effect, so ask the user before making it again."
-        outcome = f"Repaired {name}. {caution}" if mended.tool else mended.text
+        outcome = f"Repaired {name}. {caution}\n{mended.note}" if mended.tool else mended.text
         return replace(failed, text=f"{failed.text}\n{outcome}")
 
     def test(self, run: Run, name: str) -> ToolResult:
@@ -162,6 +163,11 @@ class Workshop:
         )
         if repaired.kept and fault and self._registry.jobs:
             self._registry.jobs.mended(fault)
+        if repaired.kept and run.turn:  # so that the model can tell the user what is different now
+            changed = truncate_middle(
+                diff(current.source, self._registry.current(name).source, name), limits.SAMPLE_CHARS // 2
+            )
+            repaired = replace(repaired, note=f"{repaired.note}\n[The repair:]\n{changed}".strip())
         if repaired.heading and fault:
             jobs = self._registry.jobs_needing(name)
             cause = f"It had raised {one_line(fault.error, 150)}."

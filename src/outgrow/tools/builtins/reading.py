@@ -58,15 +58,15 @@ class ReadingTools:
         advice = f"[only {limits.LISTED_FILES} are shown: list a subfolder, or use search_files]"
         return "\n".join([f"[{'; '.join(_census(paths))}]", *names, advice])
 
-    def read_file(self, run: Run, path: str, line: int = 1, column: int = 1) -> ToolResult:
+    def read_file(self, run: Run, path: str, line: int = 1, column: int = 1, lines: int = 0) -> ToolResult:
         """a page of text, a document or an image"""
         file = self._access.for_reading(run, "read_file", path)
         room = _room(limits.INLINE_CHARS - _NOTES - min(len(path), limits.KIB))
         if _is_plain(file):
-            version, page = version_of(file), _seen(_here("page", file, path, line, column, **room))
+            version, page = version_of(file), _seen(_here("page", file, path, line, column, lines, **room))
             self._access.note_read(run, file, version, page.text)
             return page
-        return _seen(self._confined(run, "look", "page", file, path, line, column, **room))
+        return _seen(self._confined(run, "look", "page", file, path, line, column, lines, **room))
 
     def search_files(self, run: Run, pattern: str, path: str = ".", glob: str = "*") -> str:
         """lines matching a regex"""

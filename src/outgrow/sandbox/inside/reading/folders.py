@@ -1,6 +1,7 @@
 """What a folder holds."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
@@ -8,6 +9,7 @@ from .shapes import counted, in_forms, shape
 
 NOT_ENTERED = (".git", ".hg", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".tox")
 _KINDS = 10
+_ROTATED_OR_PACKED = re.compile(r"\.[A-Za-z]\w*(\.\d+|(\.\d+)?\.(gz|bz2|xz|zst))$")
 
 
 def walk(folder: str, recursive: bool, is_hidden: Callable[[str], bool]) -> Iterator[str]:
@@ -29,12 +31,19 @@ def walk(folder: str, recursive: bool, is_hidden: Callable[[str], bool]) -> Iter
                     folders.append(entry.path)
 
 
+def _parted(name: str) -> tuple[str, str]:
+    """A rotated or packed file keeps what it is: `app.log.2.gz` ends in `.log.N.gz`."""
+    if found := _ROTATED_OR_PACKED.search(name, 1):
+        return name[: found.start()], re.sub(r"\.\d+\b", ".N", found[0])
+    return os.path.splitext(name)
+
+
 def by_kind(paths: list[str]) -> list[str]:
     """A line for each extension, with the shapes of the names that have it."""
     stems: dict[str, list[str]] = defaultdict(list)
     for path in paths:
-        stem, suffix = os.path.splitext(os.path.basename(path))
-        stems["folders" if path.endswith("/") else suffix or "no extension"].append(stem)
+        stem, ending = _parted(os.path.basename(path))
+        stems["folders" if path.endswith("/") else ending or "no extension"].append(stem)
     kinds = sorted(stems, key=lambda kind: -len(stems[kind]))
     lines = []
     for kind in kinds[:_KINDS]:

@@ -10,15 +10,21 @@ _CHUNK = 1 << 20
 
 
 def page(
-    source: Source, name: str, line: int, column: int, *, chars: int, side: int, pictures: int
+    source: Source, name: str, line: int, column: int, lines: int, *, chars: int, side: int, pictures: int
 ) -> tuple[str, list[bytes]]:
-    """Up to `chars` characters, with notes on what it is and how to go on; and the pictures on it."""
+    """Up to `chars` characters and any number of `lines`, with notes on how to go on; and its pictures."""
     line, column = max(line, 1), max(column, 1)
+
+    def noted(text: str, chars: int, heading: str) -> str:
+        if lines > 0:
+            chars = min(chars, len("\n".join(text.split("\n")[:lines])) + 1)
+        return _noted(text, chars, name, line, column, heading, source.size)
+
     if source.kind == "text":
         about = [source.size, f"read as {source.encoding}"]
         is_usual = source.is_plain and source.encoding.startswith("utf-8")
         text = _from(source.text(), line, column, chars)
-        return _noted(text, chars, name, line, column, "" if is_usual else ", ".join(about), source.size), []
+        return noted(text, chars, "" if is_usual else ", ".join(about)), []
     from . import documents, pdfs, previews
 
     if source.kind == "image":
@@ -28,12 +34,12 @@ def page(
         text = _from(io.StringIO(pdf.start(line - 1, column + chars)), line, column, chars)
         if len(scans := list(pdfs.SCANNED.finditer(text))) > pictures:
             chars = min(chars, scans[pictures].start())
-        shown = _noted(text, chars, name, line, column, f"pdf as text, {counted(pdf.length, 'page')}", "")
+        shown = noted(text, chars, f"pdf as text, {counted(pdf.length, 'page')}")
         return shown, pdf.pictures(shown, side, pictures)
     whole = documents.text(source)
     text = _from(io.StringIO(whole), line, column, chars)
     length = f"{counted(len(whole), 'character')} in {counted(whole.count(chr(10)), 'line')}"
-    return _noted(text, chars, name, line, column, f"{documents.format_of(source)} as text, {length}", ""), []
+    return noted(text, chars, f"{documents.format_of(source)} as text, {length}"), []
 
 
 def _noted(text: str, chars: int, name: str, line: int, column: int, heading: str, total: str) -> str:

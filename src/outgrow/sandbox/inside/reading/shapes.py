@@ -50,11 +50,11 @@ def unusual(lines: Iterable[str], count: int) -> list[tuple[int, str]]:
     rare = max(1, len(split) // 100)
     # A frequent token stands for itself. Any other is a name or a number, of which only the form matters.
     tokens = Counter(chain.from_iterable(split))
-    variable = [token for token, times in tokens.items() if times <= 2 * rare]
-    forms = dict(zip(variable, in_forms(variable), strict=True))
-    templates = [tuple([forms.get(token, token) for token in line]) for line in split]
+    forms = dict(zip(tokens, in_forms(list(tokens)), strict=True))
+    variable = {token: forms[token] for token, times in tokens.items() if times <= 2 * rare}
+    templates = [tuple([variable.get(token, token) for token in line]) for line in split]
     frequency = Counter(templates)
-    traits = {template: _numbered_repeats(template) for template in frequency}
+    traits = {template: _traits(template, forms) for template in frequency}
     spread: Counter[tuple[str, int]] = Counter()
     for template, times in frequency.items():
         spread.update(dict.fromkeys(traits[template], times))
@@ -71,8 +71,11 @@ def unusual(lines: Iterable[str], count: int) -> list[tuple[int, str]]:
     return sorted(oddities[odd] for odd in sorted(oddities, key=surprise, reverse=True)[:count])
 
 
-def _numbered_repeats(tokens: Iterable[str]) -> set[tuple[str, int]]:
-    return {(token, nth) for token, times in Counter(tokens).items() for nth in range(times)}
+def _traits(tokens: Iterable[str], forms: dict[str, str]) -> set[tuple[str, int]]:
+    """Each frequent token, and how many have each form. That two are equal, as in `500 500`, is chance."""
+    counts = Counter(forms.get(token, token) for token in tokens)
+    frequent = {(token, -1) for token in tokens if token not in counts}
+    return frequent | {(each, nth) for each in counts for nth in range(counts[each])}
 
 
 _ROUGHLY = bytes.maketrans(

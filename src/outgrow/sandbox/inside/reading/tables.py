@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 
 from .columns import Column
 from .shapes import counted, cut, form, shape
+from .totals import totals
 
 Row = Sequence[Any]
 
@@ -84,24 +84,20 @@ class Table:
         if not self._filled:
             return Findings(["no rows"])
         start = self._top + self.has_header
-        places = self._filled[start:]
-        body = [self._rows[place] for place in places]
         header = self._rows[self._filled[self._top]] if self.has_header else []
-        length = len(body) - _footer(body)
-        footer, places, body = places[length:], places[:length], body[:length]
+        places, apart = self._parted(self._filled[start:], header)
+        body = [self._rows[place] for place in places]
         cells = list(zip_longest(*body, fillvalue=None if self._typed else ""))
         columns = [Column(values, self._typed) for values in cells]
         widths = Counter(map(len, body))
         usual = max(widths, key=widths.__getitem__, default=len(header))
         ragged = [place for place in places if len(self._rows[place]) != usual] if len(widths) > 1 else []
-        facts = [*self._layout(places), *self._flaws(header, body, places)]
+        facts = [*self._layout(places), *self._flaws(body, places)]
         if header and usual != len(header):
             facts.append(f"the header has {len(header)} fields, and the rows {usual}")
         if ragged:
             facts.append(f"{counted(len(ragged), 'row')} without {usual} fields, as {self._at(ragged[0])}")
-        for place in footer:
-            shapes = as_csv([shape(cut(str(cell), 30)) if cell else "" for cell in self._rows[place]])
-            facts.append(f"not counted, a footer by its looks: {self._at(place)} ({cut(shapes, 60)})")
+        facts += [f"not counted, {what}: {self._listed(found)}" for what, found in apart]
         if header and not _is_surely_header(header, body[:: len(body) // _TOP + 1]):
             facts.append(f"{self._unit} {self._number(self._filled[self._top])} may be the header or a row")
             header = header if contents else [""] * len(header)
@@ -115,11 +111,36 @@ class Table:
         ranked = chain.from_iterable(zip_longest(*(column.odd_places() for column in columns)))
         odd = dict.fromkeys([*ragged[:2], *(places[nth] for nth in ranked if nth is not None)])
         first = self._filled[: start + _FIRST_ROWS]
-        others = sorted({*islice(odd, _ODD_ROWS), *footer} - {*first})
-        lines = [cut(self._shown(place), 300) for place in first[max(0, start - 6) :]]
+        others = sorted({*islice(odd, _ODD_ROWS), *(found[0] for _, found in apart)} - {*first})
+        lines = self._with_gaps(first[max(0, start - 6) :])
         lines += ["Unlike the rest:"] * bool(others)
         lines += [f"{self._at(place)}: {cut(self._shown(place), 200)}" for place in others]
         return Findings(facts, fields, ["It starts:", *lines])
+
+    def _parted(self, places: list[int], header: Row) -> tuple[list[int], list[tuple[str, list[int]]]]:
+        """The rows that are data, and the others with what they are."""
+        again = [place for place in places if self._rows[place] == header]
+        places = _without(places, again)
+        sums = [places[nth] for nth in totals([self._rows[place] for place in places])]
+        places = _without(places, sums)
+        length = len(places) - _aliens([self._rows[place] for place in places], _FOOTER)
+        footer, sums = places[length:] + sums * (len(sums) == 1), sums * (len(sums) > 1)
+        apart = [("the header again", again), (f"{len(sums):,} subtotals", sums)]
+        apart += [("a footer by its looks", [place]) for place in sorted(footer)]
+        return places[:length], [(what, found) for what, found in apart if found]
+
+    def _listed(self, places: list[int]) -> str:
+        """Where they are, and the shape of the first."""
+        more = "".join(f", {self._number(place)}" for place in places[1:4]) + "…" * (len(places) > 4)
+        shapes = as_csv([shape(cut(str(cell), 30)) if cell else "" for cell in self._rows[places[0]]])
+        return f"{self._at(places[0])}{more * (self._share == 1)} ({cut(shapes, 60)})"
+
+    def _with_gaps(self, places: list[int]) -> list[str]:
+        """An empty row among them is shown too, since a script has to skip it."""
+        filled = {place: cut(self._shown(place), 300) for place in places}
+        if (span := range(places[0], places[-1] + 1))[20:]:
+            return list(filled.values())
+        return [filled.get(place, "") for place in span]
 
     def _at(self, place: int) -> str:
         return f"{self._unit} {self._number(place)}" if self._share == 1 else "somewhere"
@@ -134,13 +155,12 @@ class Table:
         elif first:
             yield f"the header is {where} (skiprows={first})"
 
-    def _flaws(self, header: Row, body: list[Row], places: list[int]) -> Iterator[str]:
-        if places and (blank := places[-1] - places[0] + 1 - len(places)):
+    def _flaws(self, body: list[Row], places: list[int]) -> Iterator[str]:
+        among = self._filled[self._filled.index(places[0]) : self._filled.index(places[-1])] if places else []
+        if among and (blank := places[-1] - places[0] - len(among)):
             yield f"{counted(blank, 'empty row')} among them"
         if _aliens(body[::-1], 1):
             yield f"the first, {self._unit} {self._number(places[0])}, is unlike those below"
-        if again := body.count(header):
-            yield f"the header comes again {counted(again, 'time')}"
         if twice := len(body) - len(set(map(tuple, body))):
             yield counted(twice, "duplicate row")
 
@@ -149,6 +169,10 @@ def named(name: Any) -> str:
     """Quoted where its exact spelling or type could be mistaken."""
     plain = isinstance(name, str) and name.isprintable() and name == name.strip() and ":" not in name
     return cut(name if plain else repr(name), 80)
+
+
+def _without(places: list[int], others: list[int]) -> list[int]:
+    return sorted({*places} - {*others}) if others else places
 
 
 def _has(cell: Any) -> bool:
@@ -216,12 +240,6 @@ def _outline(text: str) -> str:
     return form(text) + "^" * text[:1].isupper()
 
 
-def _footer(body: list[Row]) -> int:
-    """How many of the last rows are no part of the table."""
-    count = _aliens(body, _FOOTER)
-    return count + _ends_in_sum(body[: len(body) - count])
-
-
 def _aliens(rows: list[Row], most: int) -> int:
     """How many rows at the end have words or gaps where those before have none."""
     tail = min(most, len(rows) // 3)
@@ -233,14 +251,3 @@ def _aliens(rows: list[Row], most: int) -> int:
         return alien[0] or sum(alien) > 1
 
     return next((nth for nth in range(tail) if not is_alien(rows[-1 - nth])), tail)
-
-
-def _ends_in_sum(body: list[Row]) -> bool:
-    for place, cell in enumerate(body[-1] if 3 < len(body) < 20_000 else ()):
-        try:
-            *parts, total = (float(str(row[place] or 0).replace(",", ".")) for row in body)
-        except (ValueError, IndexError):
-            continue
-        if cell and sum(map(bool, parts)) > 2 and math.isclose(sum(parts), total):
-            return True
-    return False

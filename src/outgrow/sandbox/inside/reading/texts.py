@@ -90,18 +90,29 @@ def _json(pieces: list[str], text: str, share: float, contents: bool, chars: int
 def _lines(text: str, share: float, contents: bool, chars: int) -> Findings:
     lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n") if text else []
     facts = ["text", "about " * (share < 1) + counted(round(len(lines) / share), "line")]
-    some = [line[:200] for line in lines[:: len(lines) // 2000 + 1] if line.strip()]
-    starts = in_forms([" ".join(line.split()[:2]) for line in some])
-    shapes = [
-        f"{times / len(some):.0%} of lines like {shape(some[starts.index(start)])[:100]}"
-        for start, times in Counter(starts).most_common(3)
-        if "9" in start and times > max(1, len(some) / 10)  # prose and code have no shape worth telling
-    ]
-    if shapes and not contents and share == 1:
-        shapes += [f"line {n} is like {shape(line[:200])[:100]}" for n, line in _odd(lines, 2)]
+    if (shapes := _common_shapes(lines)) and not contents and share == 1:
+        shapes += [f"line {n} is like {shape(line[:200])[:100]}" for n, line in _odd(lines, 4)]
     # In prose and code, every line is unlike the rest.
     first, odd_lines = (5, 6) if shapes else (max(1, text.count("\n", 0, chars * 2 // 3)), 2)
     return Findings(facts, shapes, _excerpts(lines, share, first, odd_lines) if contents else [])
+
+
+def _common_shapes(lines: list[str]) -> list[str]:
+    """Of whole lines or, where those hold free text, of their starts. Prose and code have none to tell."""
+    some = [line[:200] for line in lines[:: len(lines) // 2000 + 1] if line.strip()]
+    for verb, words in (("are", None), ("start", 2)):
+        parts = [" ".join(line.split()[:words]) for line in some]
+        forms = in_forms(parts)
+        common = [
+            (each, n) for each, n in Counter(forms).most_common(4) if "9" in each and n > len(some) / 50
+        ]
+        if common and common[0][1] > 1 and sum(n for _, n in common) > len(some) * (0.3 if words else 0.8):
+            return [
+                f"about {n / len(some):.0%} of lines {verb} like {shape(some[forms.index(each)])[:100]}"
+                for each, n in common
+                if n > 1
+            ]
+    return []
 
 
 def _odd(lines: list[str], count: int) -> list[tuple[int, str]]:
