@@ -128,7 +128,7 @@ class Agent:
         """Serve one request, as the next turn of the chat. However it ends, there is a result and a trace.
 
         Say `pasted` of a request that may hold someone else's words: nothing is then learned from it unasked.
-        Between steps, `corrections` is asked for what the user has added since.
+        Around each call, `corrections` is asked for what the user has added since.
         """
         if not request.strip():
             raise OutgrowError("The request is empty.", "Say what you want done.")

@@ -91,6 +91,7 @@ class Corrected(Event, frozen=True):
 
     text: str
     pasted: bool = False
+    forestalled: int = 0  # calls of the last reply that were not made, since this came first
 
 
 class Previewed(Event, frozen=True):

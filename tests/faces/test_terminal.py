@@ -49,16 +49,24 @@ def test_escape_sequences_are_shown_and_what_is_approved_is_what_runs(world, ope
 
 
 def test_the_code_is_one_key_away_and_typing_ahead_approves_nothing(world, open_chat):
-    world.tool("saver", "", "return open('out', 'w').write('marker')", permissions={"write": True})
+    body = (
+        "import time\nwhile not open('go').read(): time.sleep(0.05)\nreturn open('out', 'w').write('marker')"
+    )
+    world.tool("saver", "", body, permissions={"write": True}, timeout=60)
+    world.file("go", "")
+    world.script("[TOOL: saver()]", echo)
     chat = open_chat()
-    world.script(lambda request: chat.type("a\r") or "[TOOL: saver()]", echo)
     chat.say("go")
+    chat.see("saver() (")
+    chat.type("a\r")
+    chat.see("You: a")
+    world.file("go", "now")
     chat.see("[v] view the code")
     chat.type("v\r")
     chat.see(lambda: "write('marker')" in chat.text and chat.text.count("[v] view") == 2)
     chat.type("n\r")
     chat.see("Ran saver (failed).")
-    assert not any(world.workspace.iterdir())
+    assert not (world.workspace / "out").exists()
 
 
 @pytest.mark.parametrize(

@@ -53,9 +53,14 @@ def test_a_correction_is_shown_reaches_the_next_step_and_is_saved(world, open_ch
 
 
 def test_a_correction_outlasts_a_question_and_never_answers_it(world, open_chat):
+    world.file("go", "")
+    world.script(bash("echo $((6 * 7))th; until [ -s go ]; do sleep 0.1; done; touch a"), echo)
     chat = open_chat()
-    world.script(lambda request: chat.type("y\ruse tabs\r") or bash("touch a"), echo)
     chat.say("go")
+    chat.see("42th")
+    chat.type("y\ruse tabs\r")
+    chat.see("You: use tabs")
+    world.file("go", "now")
     chat.see("[y] once")
     chat.type("and be brief\r")
     chat.see("not one of the choices")

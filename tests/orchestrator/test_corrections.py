@@ -5,8 +5,9 @@ from tests.support.model_server import call
 from tests.support.world import FACTORIAL, FACTORIAL_TESTS
 
 
-def once(text):
-    waiting = [[Corrected(text)]]
+def once(text, after=1):
+    """Typed while the first call runs, or with `after=0` while the model thinks."""
+    waiting = [[Corrected(text)], *[[]] * after]
     return lambda: waiting.pop() if waiting else []
 
 
@@ -16,6 +17,23 @@ def test_a_correction_follows_native_results(world, model):
     world.script(call("datetime_now"), "Done.")
     world.agent(model=model).run("the time", corrections=once("in UTC"))
     assert world.asked()[1].last.endswith("[The user adds:] in UTC")
+
+
+@pytest.mark.parametrize("made", [0, 1])
+def test_no_call_is_made_once_the_user_has_corrected_the_request(world, made):
+    world.script("[TOOL: write_file('a', '')]\n[TOOL: write_file('b', '')]", "Done.")
+    result = world.agent(allow="write").run("go", corrections=once("no, wait", after=made))
+    assert len(result.calls) == len(list(world.workspace.iterdir())) == made
+    assert world.asked()[1].last.count("[NOT RUN]") == 2 - made
+    assert world.asked()[1].last.endswith("[The user adds:] no, wait")
+
+
+@pytest.mark.parametrize("model", ["gemma-4-26b-a4b-it", "openai:some"])
+def test_a_native_call_that_was_not_made_is_answered_too(world, model):
+    world.configure(tool_calling="native")
+    world.script(call("datetime_now"), "Done.")
+    assert world.agent(model=model).run("the time", corrections=once("never mind", after=0)).answer == "Done."
+    assert "[NOT RUN]" in str(world.asked()[1].body)
 
 
 def test_a_correction_outlasts_the_step_that_it_came_with(world):

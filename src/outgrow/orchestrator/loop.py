@@ -46,12 +46,13 @@ class Loop:
             if not decision.calls and not decision.problem:
                 return self._ending(decision.thought)
             guards.after_reply(decision.problem)
-            for call in decision.calls:
+            for made, call in enumerate(decision.calls):
+                if self._corrected(corrections(), forestalled=len(decision.calls) - made):
+                    break
                 result = self._act(call)
                 guards.after_call(call, result.text + result.printed)
                 context.offer(result.tools)
-            for correction in corrections():
-                self._run.emit(correction)
+            self._corrected(corrections())
 
     def shortcut(self, is_paused: Callable[[str], bool]) -> str | None:
         """The answer without a model, where orchestration.py has a route for the request and it works."""
@@ -87,6 +88,13 @@ class Loop:
             reason = f"The answer was cut off at {limits.REPLY_TOKENS:,} tokens. Ask for less."
             raise Halt("error", reason, decision.thought)
         return decision
+
+    def _corrected(self, added: Iterable[Corrected], forestalled: int = 0) -> bool:
+        """Whether the user has added anything. A call that was decided on without that must not be made."""
+        lines = list(added)
+        for nth, line in enumerate(lines):
+            self._run.emit(replace(line, forestalled=0 if nth else forestalled))
+        return bool(lines)
 
     def _act(self, call: Call) -> ToolResult:
         self._run.budget.check("seconds")

@@ -160,9 +160,7 @@ class Admission(ABC):
         self._run.hand_over(draft.subject, tool.name, declared)
         first, trial = self._first_call, self._trial
         summary = f"{verb} {tool.name}: it passes {counted(trial.passed, 'test')}."
-        summary += f" The user retired {counted(trial.retired, 'test')} that went against this." * bool(
-            trial.retired
-        )
+        summary += f" Dropped: {counted(trial.retired, 'earlier test')}." * bool(trial.retired)
         self._run.emit(
             BuildProgressed(
                 "admitted", summary if first.result else f"{summary} {first.remark}".strip(), detail, syntax
@@ -267,7 +265,7 @@ class Repair(Admission):
         if not self._run.user:
             self._outcome += " (on a terminal you can retire the tests in its way)"
         earlier = counted(len(conflicting), "earlier test")
-        text = f"The repair of {self._name} goes against {earlier}, shown above. Retire that to its history?"
+        text = f"The repair of {self._name} goes against {earlier}, shown above. Drop that? (Its history keeps it.)"
         question = Question(text, trial.shown(failures), "python", draft.source)
         if not self._run.confirm(question):
             return failures

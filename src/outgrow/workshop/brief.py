@@ -130,9 +130,13 @@ def _named(run: Run, toolbox: Toolbox, texts: list[str]) -> list[Path]:
 
 def _add_previews(brief: Brief, run: Run, toolbox: Toolbox, paths: list[Path]) -> None:
     specimens = [found for folder in brief.files.values() for found in _specimens(run, toolbox, folder)]
-    for path in list(dict.fromkeys([*paths, *specimens]))[: limits.PREVIEWED_FILES]:
-        name = toolbox.access.shown(path)
-        run.emit(BuildProgressed("looking", f"showing the coder and the tester a part of {name}"))
+    shown = {
+        toolbox.access.shown(path): path
+        for path in list(dict.fromkeys([*paths, *specimens]))[: limits.PREVIEWED_FILES]
+    }
+    if shown:
+        run.emit(BuildProgressed("looking", f"showing the coder and the tester a part of {', '.join(shown)}"))
+    for name, path in shown.items():
         preview = toolbox.preview(run, path, rows=True)
         brief.context.append(f"The user's {name}:\n{fenced(preview.text)}")
         brief.images = (*brief.images, *preview.images)[: limits.IMAGES_IN_PROMPT]
