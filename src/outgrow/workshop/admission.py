@@ -265,7 +265,7 @@ class Repair(Admission):
         if not self._run.user:
             self._outcome += " (on a terminal you can retire the tests in its way)"
         earlier = counted(len(conflicting), "earlier test")
-        text = f"The repair of {self._name} goes against {earlier}, shown above. Drop that? (Its history keeps it.)"
+        text = f"The repair of {self._name} goes against {earlier}, shown above. Drop that?"
         question = Question(text, trial.shown(failures), "python", draft.source)
         if not self._run.confirm(question):
             return failures
