@@ -4,9 +4,10 @@
     python -m bench.admission TASKS.jsonl --model NAME     a live tester
     python -m bench.admission TASKS.jsonl --prompts FILE   write out the tester's prompts, to record replies
 
-Each row of TASKS has a HumanEval task (`task_id`, `prompt`, `entry_point`; github.com/openai/human-eval)
-and `candidates`, each a `body` and whether it is `right` by the task's own test (CodeGen-16B's samples,
-from github.com/microsoft/CodeT). Each is replayed as the coder, in every round, and runs only in the sandbox.
+Each row of TASKS has a HumanEval task (`task_id`, `prompt`, `entry_point`, `test`; from
+github.com/openai/human-eval) and `candidates`, each a `body` and whether it is `right` by that test
+(CodeGen-16B's samples, from github.com/microsoft/CodeT). Each is replayed as the coder, in every round, and
+runs only in the sandbox.
 """
 
 import argparse
@@ -27,6 +28,7 @@ from outgrow.models import Models
 from outgrow.models.messages import Reply
 from outgrow.tools.result import ToolResult
 from outgrow.workshop import examples, suites
+from outgrow.workshop.completion import completed
 from outgrow.workshop.prover import failures_in
 
 RECORDED = Path(__file__).with_name("tester-replies.jsonl")
@@ -41,16 +43,28 @@ def module_of(task, body):
     return f"{header}{task['prompt']}{body}\n\ntool_func = {name}\n"
 
 
+def passes(agent, source, tests):
+    return not failures_in(
+        agent.workshop.prover.run(Version(source=source, tests=suites.extended("", tests)))
+    )
+
+
+def is_right(agent, task, candidate):
+    """Admission adds a forgotten import, so a candidate that lacks one is judged anew, with it."""
+    module = module_of(task, candidate["body"])
+    if candidate["right"] or (mended := completed(module)) == module:
+        return candidate["right"]
+    return passes(agent, mended, f"{task['test']}\n\ndef test_it():\n    check(tool_func)\n")
+
+
 def passes_its_examples(agent, task, body):
     """The baseline: the gate that there would be with no tester."""
-    source = module_of(task, body)
+    source = completed(module_of(task, body))
     try:
         tests = examples.tests_for(task["prompt"], source)
     except InvalidCode:
         return False
-    return not tests or not failures_in(
-        agent.workshop.prover.run(Version(source=source, tests=suites.extended("", tests)))
-    )
+    return not tests or passes(agent, source, tests)
 
 
 class Replayer:
@@ -130,16 +144,16 @@ def measure(agent, tasks, tester):
     for task in tasks:
         for number, candidate in enumerate(task["candidates"]):
             built, seconds = replayer.admit(agent, task, candidate["body"])
-            admitted = built.tool is not None
+            admitted, right = built.tool is not None, is_right(agent, task, candidate)
             gates = {
                 "Nothing": True,
                 "The task's own examples": passes_its_examples(agent, task, candidate["body"]),
                 "Admission": admitted,
             }
             for gate, passed in gates.items():
-                tallies[gate][candidate["right"], passed] += 1
+                tallies[gate][right, passed] += 1
             times += [seconds] * admitted
-            if admitted != candidate["right"]:
+            if admitted != right:
                 print(
                     f"{task['task_id']} #{number}, {'wrong' if admitted else 'right'}: {built.text[:300]!r}"
                 )

@@ -28,6 +28,18 @@ def test_undo_names_the_last_request_whatever_its_tool_and_the_model_is_told(wor
     assert "nothing to redo" in world.cli("redo").stdout
 
 
+def test_a_request_is_listed_by_what_its_calls_come_to(world):
+    for name in ("twice", "back", "edited"):
+        world.file(name, name)
+    steps = (
+        "mv twice a; mv back b; touch draft; echo 1 >edited",
+        "mv a last; mv b back; rm draft; echo 2 >edited",
+    )
+    world.run(*(f"[TOOL: run_bash({step!r})]" for step in steps), "ok", allow="shell,write")
+    assert world.cli("changes").stdout.split("\n")[0].endswith("changes 1 file, moves 1 file")
+    assert world.cli("undo").stdout.endswith("moves   last -> twice\n  changes edited\n")
+
+
 def test_a_failed_write_and_a_clock_that_goes_back_do_not_confuse_undo(world, monkeypatch):
     world.file("notes", "a file")
     agent = world.agent(allow="write")

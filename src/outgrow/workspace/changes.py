@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.events import Change, Verb
@@ -63,6 +64,18 @@ class Edit(Struct, frozen=True, omit_defaults=True):
 
     def reversed(self) -> "Edit":
         return Edit(self.path, self.after, self.before, self.private)
+
+
+def combined(calls: Iterable[Sequence[Edit]]) -> list[Edit]:
+    """What several calls' edits come to: a file that is moved twice is one move."""
+    net: dict[str, Edit] = {}
+    for edits in calls:
+        earlier = ((edit.before, net[edit.path].after) for edit in edits if edit.path in net)
+        same = {now.slot: then.slot for now, then in earlier if now and then}
+        for edit in edits:
+            after = edit.after and replace(edit.after, slot=same.get(edit.after.slot, edit.after.slot))
+            net[edit.path] = replace(net.get(edit.path, edit), after=after)
+    return [edit for edit in net.values() if edit.before != edit.after]
 
 
 def changes_in(edits: Iterable[Edit]) -> tuple[Change, ...]:

@@ -18,7 +18,7 @@ from outgrow import files
 from outgrow.errors import OutgrowError
 from outgrow.events import Change
 from outgrow.workspace import placing
-from outgrow.workspace.changes import Edit, changes_in
+from outgrow.workspace.changes import Edit, changes_in, combined
 
 EMPTY, UNDONE = -1, 0
 
@@ -72,7 +72,7 @@ class Record:
         calls = [self.edits(call) for call in range(self.calls)]
         if backward:
             calls = [[edit.reversed() for edit in edits] for edits in reversed(calls)]
-        return tuple(dict.fromkeys(change for edits in calls for change in changes_in(edits)))
+        return changes_in(combined(calls))
 
     def add(self, edits: Sequence[Edit], slots: str) -> None:
         """Make one more call's changes: all of them, or none."""
