@@ -51,6 +51,7 @@ class CallSummary(Struct, frozen=True, omit_defaults=True):
     name: str
     arguments: dict[str, Any]
     ok: bool
+    declined: bool = False  # by the user, which is why it is not ok
     discarded: tuple[Change, ...] = ()  # by a dry run
 
 

@@ -43,7 +43,9 @@ class Act(Struct):
     @property
     def summary(self) -> CallSummary:
         discarded = self.outcome.discarded if self.outcome else ()
-        return CallSummary(self.call.action, self.call.arguments, self.ok, discarded)
+        return CallSummary(
+            self.call.action, self.call.arguments, self.ok, self.failure == "declined", discarded
+        )
 
     @property
     def is_script(self) -> bool:

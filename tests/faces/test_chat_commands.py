@@ -1,5 +1,7 @@
 """In a real pty: !command, /model, /resume, /changes and /jobs."""
 
+import json
+
 
 def test_a_shell_command_is_the_users_own_and_the_model_sees_none_of_it(world, open_chat):
     world.script("Hello.")
@@ -72,9 +74,40 @@ def test_an_earlier_chat_can_be_chosen_and_resumed(world, open_chat):
     assert "pears" in str(world.asked()[-1].body) and "plums" not in str(world.asked()[-1].body)
 
 
+def test_a_resumed_chat_shows_how_its_last_answer_began(world, open_chat):
+    world.script("**Pears** are best:\n" + "".join(f"\n- reason {n}" for n in range(20)), "Plums too.")
+    chat_id = json.loads(world.cli("run", "--json", "pears?").stdout)["trace_id"].partition(".")[0]
+    world.cli("run", "plums?")
+    chat = open_chat("--resume", chat_id, rows=60)
+    chat.see("/chats show has the rest")
+    assert "Pears are best:\n\n- reason 0\n" in chat.text and "reason 19" not in chat.text
+    chat.say("/chats show")
+    chat.see("reason 19")
+
+
 def test_changes_and_jobs_are_a_slash_away(world, open_chat):
     world.script("[TOOL: write_file('a.txt', 'new')]", "Done.")
     chat = open_chat("--allow", "write")
     for line, sign in [("go", "Done."), ("/changes --diff", "+new"), ("/jobs", "There is no job yet")]:
         chat.say(line)
         chat.see(sign)
+
+
+def test_what_commands_say_is_broken_between_words_and_a_tree_keeps_its_trunk(world, open_chat):
+    request = " ".join(["山田商事山田", *["elephants"] * 7])
+    world.script("[TOOL: write_file('a.txt', 'new')]", "Done.")
+    world.cli("run", "--allow", "write", request)
+    for command in ("changes", "undo", "trace"):
+        shown = open_chat(command, columns=45)
+        assert shown.end() == 0 and shown.text.count("elephants") == 7
+    trunk = shown.text[shown.text.index("├") : shown.text.rindex("\n└")]
+    assert all(line[0] in "├│" for line in trunk.split("\n"))
+    assert request in world.cli("trace").stdout
+
+
+def test_the_list_of_tools_only_names_the_built_in_ones_that_have_no_grant(world):
+    world.tool("mine", "", "return 1")
+    world.cli("tools", "grant", "run_bash", "write")
+    listed = world.cli("tools", "list").stdout
+    assert "read_file" in listed and "read_file(" not in listed
+    assert "run_bash(" in listed and "grants: write" in listed and "mine()" in listed

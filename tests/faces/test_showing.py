@@ -153,3 +153,23 @@ def test_a_file_that_a_job_made_is_a_link_too(world, open_chat):
     run = open_chat("jobs", "run", "weekly")
     assert run.end() == 0
     assert (world.workspace / "report.md").as_uri().encode() in run.raw
+
+
+def test_a_build_whose_changes_are_declined_is_not_called_a_failure(world, open_chat):
+    source = FACTORIAL.replace("    product = 1", "    product = 1\n    open('log', 'w').close()")
+    source += "\ntool_permissions = {'write': True}\ntool_first_call = {'n': 3}\n"
+    world.script("[CREATE_TOOL: factorial]", "Done.", coder=[source], tester=[FACTORIAL_TESTS])
+    chat = open_chat()
+    chat.say("go")
+    chat.see("[y] once")
+    chat.type("n\r")
+    chat.see("Ran the tool builder (declined)")
+    assert "Built factorial" in chat.text and chat.text.count("new tool") == 1
+
+
+def test_a_file_that_was_read_shows_as_its_length(world, open_chat):
+    world.file("a.py", "import os\n\n\nprint(os)\n")
+    world.script("[TOOL: read_file('a.py')]", "Done.")
+    chat = open_chat()
+    chat.say("go")
+    chat.see("read_file(path='a.py') -> 4 lines\n")

@@ -65,7 +65,7 @@ def test_the_code_is_one_key_away_and_typing_ahead_approves_nothing(world, open_
     chat.type("v\r")
     chat.see(lambda: "write('marker')" in chat.text and chat.text.count("[v] view") == 2)
     chat.type("n\r")
-    chat.see("Ran saver (failed).")
+    chat.see("Ran saver (declined).")
     assert not (world.workspace / "out").exists()
 
 

@@ -66,7 +66,7 @@ def test_a_correction_outlasts_a_question_and_never_answers_it(world, open_chat)
     chat.see("not one of the choices")
     chat.see(lambda: chat.text.count("[y] once") == 2)
     chat.type("n\r")
-    chat.see("Ran run_bash (failed).")
+    chat.see("Ran run_bash (declined).")
     assert world.asked()[1].last.split("\n\n[The user adds:] ")[1:] == ["y", "use tabs", "and be brief"]
     assert not (world.workspace / "a").exists()
 
@@ -80,7 +80,7 @@ def test_a_question_waits_for_the_word_that_is_being_typed(world, open_chat):
     chat.see("[y] once")
     assert not (world.workspace / "a").exists()
     chat.type("n\r")
-    chat.see("Ran write_file (failed).")
+    chat.see("Ran write_file (declined).")
     assert world.asked()[1].last.endswith("keep a copy")
 
 

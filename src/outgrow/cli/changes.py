@@ -21,7 +21,7 @@ job_option = click.option("--job", metavar="NAME", help="That job's runs, which 
 def undo(session: Session, job: str | None) -> None:
     """Take back the last request that changed files."""
     revision = (journal := _journal(session, job)).undo()
-    session.out(
+    session.tell(
         _told("Undid", revision, journal, joint=". That")
         if revision
         else f"There is nothing to undo {_where(job)}."
@@ -34,7 +34,9 @@ def undo(session: Session, job: str | None) -> None:
 def redo(session: Session, job: str | None) -> None:
     """Put back what was last undone."""
     revision = (journal := _journal(session, job)).redo()
-    session.out(_told("Redid", revision, journal) if revision else f"There is nothing to redo {_where(job)}.")
+    session.tell(
+        _told("Redid", revision, journal) if revision else f"There is nothing to redo {_where(job)}."
+    )
 
 
 @click.command()
@@ -52,7 +54,7 @@ def changes(session: Session, number: int | None, as_diff: bool, job: str | None
 
     history = (journal := _journal(session, job)).history()
     if not history:
-        session.out(f"No changes are on record {_where(job)}.")
+        session.tell(f"No changes are on record {_where(job)}.")
         return
     if (number := number or as_diff) > len(history):
         raise click.UsageError(f"There is no number {number}: the list ends at {len(history)}.")
@@ -60,10 +62,10 @@ def changes(session: Session, number: int | None, as_diff: bool, job: str | None
         when = f"{place}. {datetime.fromtimestamp(revision.time):%Y-%m-%d %H:%M}"
         state = " (undone)" * revision.undone + f" (cannot be undone: {revision.lost})" * bool(revision.lost)
         if not number:
-            session.out(_told(when, revision, journal, state, most=_IN_OVERVIEW))
+            session.tell(_told(when, revision, journal, state, most=_IN_OVERVIEW))
         elif place == number:
             listed = listing(revision.changes, str(journal.workspace), None)
-            session.out(f"{when} {revision.request}{state}\n{listed}")
+            session.tell(f"{when} {revision.request}{state}\n{listed}")
             if diff := journal.diff(place - 1).strip():
                 session.out(diff, "diff")
 

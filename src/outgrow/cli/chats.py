@@ -20,11 +20,11 @@ def list_(session: Session) -> None:
     """List the chats, the last used first."""
     found = session.agent.chats.all()
     for chat in found:
-        session.out(
+        session.tell(
             f"{chat.id}  {counted(chat.length(), 'request'):>14}  {one_line(chat.opening().request, 70)}"
         )
     if not found:
-        session.out("There is no saved chat yet.")
+        session.tell("There is no saved chat yet.")
 
 
 @chats.command()
@@ -35,20 +35,21 @@ def search(session: Session, words: tuple[str, ...]) -> None:
     from outgrow.learning import recall
 
     found = recall.search(session.agent.chats.all(), " ".join(words))
-    session.out("\n".join(found) or "No chat has those words.")
+    session.tell("\n".join(found) or "No chat has those words.")
 
 
 @chats.command()
 @click.argument("chat_id", metavar="[ID]", default="")
 @pass_session
 def show(session: Session, chat_id: str) -> None:
-    """Print a chat: by default, the last."""
+    """Print a chat: by default, this one or the last."""
+    from outgrow.terminal import wording
     from outgrow.turns import turns_of
 
-    for turn in turns_of(session.agent.chats.find(chat_id).events()):
+    for turn in turns_of(session.agent.chats.find(chat_id or _current(session)).events()):
         lines = [f"[{turn.start.trace_id}]", f"You: {turn.start.request}"]
         for step in turn.steps:
-            lines += [f"  > {act.call.in_brief(100)}{' (failed)' * (not act.ok)}" for act in step.acts]
+            lines += [f"  > {act.call.in_brief(100)}{wording.mark(act.summary)}" for act in step.acts]
             lines += [f"You: {correction.text}" for correction in step.corrections]
         result = turn.result
         ending = (result.answer or f"{result.status}: {result.reason}") if result else "(unfinished)"
@@ -71,8 +72,12 @@ def trace(session: Session, trace_id: str, full: bool, as_json: bool) -> None:
     if trace_id.startswith(log.TRACE_PREFIX):
         events = log.trace(agent.jobs.store, trace_id)
     else:
-        events = agent.chats.trace(trace_id or (agent.chat.id if agent.memory.length else ""))
+        events = agent.chats.trace(trace_id or _current(session))
     if as_json:
         session.out_json(msgspec.to_builtins(events))
     else:
-        session.out("\n".join(wording.trace_tree(events, full)))
+        (session.out if full else session.tell)("\n".join(wording.trace_tree(events, full)))
+
+
+def _current(session: Session) -> str:
+    return session.agent.chat.id if session.agent.memory.length else ""

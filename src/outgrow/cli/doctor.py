@@ -24,15 +24,15 @@ def doctor(session: Session, jobs: bool) -> int:
         try:
             probe()
         except OutgrowError as error:
-            session.out(f"{severity:5} {subject}: {error}")
+            session.tell(f"{severity:5} {subject}: {error}".replace("\n", "\n      "))
             return False
-        session.out(f"ok    {subject}")
+        session.tell(f"ok    {subject}")
         return True
 
     if not check("configuration", lambda: session.agent):
         return 1
     agent = session.agent
-    session.out(f"      home: {agent.home.root}")
+    session.tell(f"      home: {agent.home.root}")
     if healthy := check("sandbox", agent.sandbox.check):
         check("staging, for previews and undo in this folder", agent.sandbox.check_staging, "warn")
     healthy &= check("ripgrep", check_ripgrep)
@@ -46,12 +46,12 @@ def doctor(session: Session, jobs: bool) -> int:
             model for model in models if check(f"model {model}", partial(agent.models.check, model), "warn")
         }
         for role in (role for role, preferred in roles.items() if working.isdisjoint(preferred)):
-            session.out(
+            session.tell(
                 f"FAIL  {role}: no model answers. Mend the above, or change models.{role} in config.json."
             )
             healthy = False
     if check("virtualisation, for `outgrow vm` only", host.check, "warn") and not host.has_kvm():
-        session.out("warn  KVM: a guest would be emulated, and slow. Join the group that owns /dev/kvm.")
+        session.tell("warn  KVM: a guest would be emulated, and slow. Join the group that owns /dev/kvm.")
     if jobs and healthy:
         healthy = _try_jobs(session)
     return 0 if healthy else 1
@@ -63,18 +63,18 @@ def _try_jobs(session: Session) -> bool:
 
     from outgrow import checkup
 
-    session.out(
+    session.tell(
         f"      outgrow {version('outgrow')}, Python {platform.python_version()}, {platform.platform()}"
     )
     problems = 0
     for found in checkup.findings(session.agent.home, session.agent.config, session.show):
         cost = f"{counted(found.calls, 'model call')}, {found.seconds:.0f} s"
         verdict = f"FAIL  {found.job}: the {found.role}," if found.problem else f"ok    {found.job}:"
-        session.out(
+        session.tell(
             f"{verdict} {found.model}, {cost}"
             + textwrap.indent(found.problem and f"\n{found.problem}", " " * 6)
         )
         problems += bool(found.problem)
     if problems:
-        session.out("These lines hold none of your files or keys, so they can go into a report as they are.")
+        session.tell("These lines hold none of your files or keys, so they can go into a report as they are.")
     return not problems

@@ -86,7 +86,7 @@ def list_(session: Session) -> None:
         lines += [f"  last  {one_line(_logged(log, number), 160)}" for number in log.numbers()[-1:]]
         session.out("\n".join(lines))
     if not found:
-        session.out(
+        session.tell(
             'There is no job yet. Ask for one ("do that every Monday at 8"), or see `jobs add --help`.'
         )
 

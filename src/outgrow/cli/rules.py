@@ -23,9 +23,9 @@ def list_(session: Session) -> None:
         f"{r.id}  {r.text}  ({r.origin}{r.project and ', in '}{r.project}{r.evidence and ': '}{r.evidence})"
         for r in rulebook.rules()
     ]
-    session.out("\n".join(lines) or "There are no rules yet.")
+    session.tell("\n".join(lines) or "There are no rules yet.")
     if rulebook.record().proposal:
-        session.out("A change to orchestration.py waits for you: `outgrow rules review`.")
+        session.tell("A change to orchestration.py waits for you: `outgrow rules review`.")
 
 
 @rules.command(context_settings={"ignore_unknown_options": True})
@@ -34,7 +34,7 @@ def list_(session: Session) -> None:
 @pass_session
 def add(session: Session, text: tuple[str, ...], here: bool) -> None:
     """Add a rule of your own, which the agent can never change."""
-    session.out(f"Added {session.agent.rulebook.add(' '.join(text), here=here).id}.")
+    session.tell(f"Added {session.agent.rulebook.add(' '.join(text), here=here).id}.")
 
 
 @rules.command()
@@ -42,7 +42,7 @@ def add(session: Session, text: tuple[str, ...], here: bool) -> None:
 @pass_session
 def remove(session: Session, rule_id: str) -> None:
     """Remove a rule. It is not learned again."""
-    session.out(f'Removed "{session.agent.rulebook.remove(rule_id).text}"')
+    session.tell(f'Removed "{session.agent.rulebook.remove(rule_id).text}"')
 
 
 @rules.command()
@@ -51,7 +51,7 @@ def history(session: Session) -> None:
     """List the changes, oldest first."""
     changes = session.agent.rulebook.record().changes
     lines = [f"{change.at}  {change.by}: {change}{' (undone)' * change.undone}" for change in changes]
-    session.out("\n".join(lines) or "Nothing has been changed yet.")
+    session.tell("\n".join(lines) or "Nothing has been changed yet.")
 
 
 @rules.command()
@@ -59,7 +59,7 @@ def history(session: Session) -> None:
 def undo(session: Session) -> None:
     """Take back the last change. It is not proposed again."""
     change = session.agent.rulebook.undo()
-    session.out(f"Undone: {change}" if change else "There is nothing to undo.")
+    session.tell(f"Undone: {change}" if change else "There is nothing to undo.")
 
 
 @rules.command()
@@ -68,14 +68,14 @@ def undo(session: Session) -> None:
 def review(session: Session, yes: bool) -> None:
     """Approve or decline a waiting change to orchestration.py."""
     if not (proposal := session.agent.rulebook.record().proposal):
-        session.out("No change is waiting.")
+        session.tell("No change is waiting.")
     elif session.attended and not yes:
-        session.out("Adopted." if session.agent.review() else "Left as it was.")
+        session.tell("Adopted." if session.agent.review() else "Left as it was.")
     else:
         session.out(diff(proposal.old, proposal.new, "orchestration.py"), "diff")
         if yes:
             session.agent.rulebook.settle(proposal, approved=True)
-        session.out("Adopted." if yes else "It still waits: approve it on a terminal, or with --yes.")
+        session.tell("Adopted." if yes else "It still waits: approve it on a terminal, or with --yes.")
 
 
 @click.command()
@@ -84,6 +84,6 @@ def review(session: Session, yes: bool) -> None:
 def reflect(session: Session) -> None:
     """Reflect on the recent requests now."""
     report = session.agent.reflect()
-    session.out("\n".join(report.changed + report.refused) or "Nothing needs to change.")
+    session.tell("\n".join(report.changed + report.refused) or "Nothing needs to change.")
     if session.agent.review():
-        session.out("Adopted.")
+        session.tell("Adopted.")

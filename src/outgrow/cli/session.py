@@ -78,6 +78,13 @@ class Session:
         else:
             out(text)
 
+    def tell(self, text: str) -> None:
+        """A result in the program's own words. On a terminal, its lines are broken between them."""
+        from outgrow.terminal.screen import tell
+
+        self.rest()
+        tell(text)
+
     def out_json(self, value: object) -> None:
         import json
 

@@ -36,14 +36,16 @@ def tools(context: click.Context) -> None:
 @tools.command("list")
 @pass_session
 def list_(session: Session) -> None:
-    """List each tool with its version, test state, grants, calls and failures."""
+    """Name the built-in tools, and list the others with version, test state, grants, calls and failures."""
     agent = session.agent
     agent.reload()
     agent.registry.refresh()
     usage = agent.registry.index.usage()
-    listed = [*agent.registry.index.all(), *agent.toolbox.built_in.values()]
-    entries = [_entry(session, tool, usage) for tool in listed]
-    session.out("\n".join([*entries, *map(_skill_entry, agent.toolbox.skills.all().values())]))
+    built_in = agent.toolbox.built_in
+    granted = (tool for tool in built_in.values() if agent.grants.stored(tool.name))
+    entries = [_entry(session, tool, usage) for tool in (*granted, *agent.registry.index.all())]
+    skills = map(_skill_entry, agent.toolbox.skills.all().values())
+    session.tell("\n".join([f"Built in: {', '.join(built_in)}", *entries, *skills]))
 
 
 @tools.command()
@@ -55,7 +57,7 @@ def show(session: Session, name: str) -> None:
     if skill := session.agent.toolbox.skills.get(name):
         session.out(f"{_skill_entry(skill)}\n\n{session.agent.call(name).text}")
         return
-    session.out(_entry(session, _known(session, name), registry.index.usage()))
+    session.tell(_entry(session, _known(session, name), registry.index.usage()))
     if registry.is_learned(name):
         current = registry.current(name)
         session.out(f"\n# {registry.path(name)}\n{current.source.rstrip()}", "python")
@@ -69,7 +71,7 @@ def show(session: Session, name: str) -> None:
 def search(session: Session, words: tuple[str, ...]) -> None:
     """Find learned tools, MCP tools and skills by what they do."""
     session.agent.registry.refresh()
-    session.out(session.agent.call("search_tools", " ".join(words)).text)
+    session.tell(session.agent.call("search_tools", " ".join(words)).text)
 
 
 @tools.command(context_settings={"ignore_unknown_options": True})
@@ -106,7 +108,7 @@ def test(session: Session, names: tuple[str, ...]) -> int:
     failed = False
     for name in names or [tool.name for tool in session.agent.registry.learned()]:
         verdict = session.agent.workshop.test(session.agent.begin(), name)
-        session.out(verdict.text)
+        session.tell(verdict.text)
         failed = failed or not verdict.tool
     return int(failed)
 
@@ -122,7 +124,7 @@ def history(session: Session, name: str) -> None:
         versions.append(current)
     for number, (before, version) in enumerate(zip([None, *versions], versions, strict=False), start=1):
         state = "tested" if version.tested else "untested"
-        session.out(
+        session.tell(
             f"Version {number}, {version.created}, by the {version.author}, {state}: {version.reason}"
         )
         if changes := diff(before.source if before else "", version.source, f"{name}.py"):
@@ -136,7 +138,7 @@ def undo(session: Session, name: str) -> None:
     """Go back one version, or bring a removed tool back."""
     version = session.agent.workshop.undo(name)
     removed = f"{name} had no earlier version, so it is removed. `outgrow tools undo {name}` brings it back."
-    session.out(f"{name} is as it was in version {version.number}." if version else removed)
+    session.tell(f"{name} is as it was in version {version.number}." if version else removed)
     _mention_jobs(session, name, "The next run uses this version.")
 
 
@@ -150,7 +152,7 @@ def remove(session: Session, name: str) -> None:
             f"{name} is a skill, of which no history is kept.", f"Delete {skill.folder} yourself."
         )
     session.agent.registry.remove(name)
-    session.out(f"Removed {name}. `outgrow tools undo {name}` brings it back.")
+    session.tell(f"Removed {name}. `outgrow tools undo {name}` brings it back.")
 
 
 @tools.command()
@@ -168,7 +170,7 @@ def grant(session: Session, name: str, permissions: tuple[str, ...]) -> None:
     if name not in ("run_bash", "run_python") and needs.values("shell", granted):
         raise click.UsageError("Only run_bash and run_python take the grant shell.")
     session.agent.grants.grant(name, granted)
-    session.out(f"{name} may now {' and '.join(map(needs.in_words, granted))}.")
+    session.tell(f"{name} may now {' and '.join(map(needs.in_words, granted))}.")
 
 
 @tools.command()
@@ -180,7 +182,7 @@ def revoke(session: Session, name: str, permissions: tuple[str, ...]) -> None:
     _known(session, name)
     held = session.agent.grants
     held.revoke(name, _anchored(session, permissions))
-    session.out(f"{name} now has {', '.join(held.stored(name)) or 'no grants'}.")
+    session.tell(f"{name} now has {', '.join(held.stored(name)) or 'no grants'}.")
     _mention_jobs(session, name, "A job keeps its own grants: `outgrow jobs list` shows them.")
 
 
@@ -212,7 +214,7 @@ def import_(session: Session, path: Path) -> int:
     for outcome in import_from(
         session.agent.begin(), path, session.agent.toolbox, session.agent.workshop.prover
     ):
-        session.out(outcome.text)
+        session.tell(outcome.text)
         failed = failed or not outcome.tool
     return int(failed)
 
@@ -231,7 +233,7 @@ def _mention_jobs(session: Session, name: str, consequence: str) -> None:
     from outgrow.library.registry import named_jobs
 
     if jobs := session.agent.registry.jobs_needing(name):
-        session.out(f"It is needed by {named_jobs(jobs)}. {consequence}")
+        session.tell(f"It is needed by {named_jobs(jobs)}. {consequence}")
 
 
 def _known(session: Session, name: str) -> "Tool":

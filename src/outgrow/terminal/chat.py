@@ -52,12 +52,13 @@ class ChatLoop:
         self._own: dict[str, Callable[[Line], None]] = {
             "/ask": self._ask,
             "/model": lambda line: switching.model(agent, line.text),
-            "/resume": lambda line: switching.resume(agent, line.text),
+            "/resume": lambda line: switching.resume(agent, screen(), line.text),
         }
 
     def run(self) -> Status:
         """How it ended: when its input is a pipe, as the first request that did not succeed."""
-        switching.recap(self._agent)
+        if self._agent.memory.last:
+            switching.recap(self._agent, self._screen())
         for line in self._typed(self._keyboard) if self._keyboard else self._piped():
             if _word(line) in _LEAVING:
                 break

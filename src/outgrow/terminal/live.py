@@ -41,6 +41,7 @@ _FENCE = re.compile(r"^[ \t]*+(```|~~~)", re.MULTILINE)
 _DOING = {"orchestrator": "thinking", "coder": "coding", "tester": "writing tests", "reflector": "reflecting"}
 _COMMAND = re.compile(r"`outgrow (?=undo|rules|tools|jobs|chats|build)")  # in a chat, a slash away
 _SCRIPTS = ("run_python", "run_bash", "run_on_machine")
+_LOOKING = ("read_file", "list_files")  # the first line of what they give says nothing of the rest
 _ENDING = 4  # lines that stay of what those printed
 _SILENCE = Printing((), parent=-1)
 _FRAME = 1 / 12  # seconds
@@ -79,6 +80,9 @@ class LiveScreen(Screen):
     def notice(self, text: str) -> None:
         """It may hold a line to copy, so the terminal folds it."""
         self._print(Text(visible(self._with_slashes(text)), "yellow"), soft_wrap=True)
+
+    def markdown(self, text: str) -> None:
+        self._print(Rendered(text))
 
     def links(self, lead: str, files: dict[str, Path], ending: str) -> None:
         names = (
@@ -158,13 +162,14 @@ class LiveScreen(Screen):
         """One line, if the call and its result fit. A command's end says more than its beginning."""
         head, style = f"{indent}> {wording.call_in_brief(call)}", "cyan" if event.ok else "yellow"
         first, *rest = lines = re.findall(r"[^\r\n]*\S", event.observation) or [""]
+        length = counted(len(event.observation.splitlines()), "line")
         shows_end = event.failure == "interrupted" or (
             call.action in _SCRIPTS and event.failure != "declined"
         )
         if shows_end and event.ok and len(lines) > 1 and call.action == "run_python":
-            first, rest = counted(len(lines), "line"), lines
+            first, rest = length, lines
         elif rest and event.ok and not shows_end:
-            first = f"{counted(len(lines), 'line')}: {first}"
+            first = length if call.action in _LOOKING else f"{length}: {first}"
         outcome = wording.outcome(event, one_line(first, 300))
         if len(head) + len(outcome) < self._console.width:
             self.line(f"{head} {outcome}", style)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
+from unicodedata import east_asian_width
 
 from outgrow import limits
 from outgrow.config import Verbosity
@@ -42,7 +43,7 @@ _ANSWERS: dict[str, Answer] = {
     **dict.fromkeys(("a", "always"), "always"),
     **dict.fromkeys(("", "n", "no"), "no"),
 }
-_LEAD = re.compile(r" *(?:\S+ {2,})?")  # an indent, or a first column
+_LEAD = re.compile(r"[ │]*+(?:[├└]─ |\S+ {2,})?")  # an indent, and a branch of a tree or a first column
 _REFUSAL = re.compile(r"(?:r|no?)[\s,:;.!—-]+(.+)", re.IGNORECASE | re.DOTALL)
 _BUILDING = (CREATE, "repair_tool")
 _READING = ("read_file", "fetch_url")
@@ -56,10 +57,22 @@ def out(text: str) -> None:
 
 def tell(text: str) -> None:
     """The program's own prose, which a terminal would otherwise break in the middle of a word."""
-    width = shutil.get_terminal_size().columns if is_terminal(sys.stdout) else sys.maxsize
-    for line in text.split("\n"):
-        lead = found[0] if (found := _LEAD.match(line)) and found.end() < width // 2 else ""
-        out(textwrap.fill(line, width, subsequent_indent=" " * len(lead), break_on_hyphens=False))
+    if is_terminal(sys.stdout):
+        width = shutil.get_terminal_size().columns
+        text = "\n".join(_filled(line, width) for line in visible(text).split("\n"))
+    out(text)
+
+
+def _filled(line: str, width: int) -> str:
+    width -= min(width // 2, sum(east_asian_width(each) in "WF" for each in line))  # those take two cells
+    if len(line) <= width:
+        return line
+    lead = found[0] if (found := _LEAD.match(line)) and found.end() < width // 2 else ""
+    indent = re.sub("[^│]", " ", lead.replace("├", "│"))
+    # A long path is left for the terminal to fold, so that a copy of it is whole.
+    return textwrap.fill(
+        line, width, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
+    )
 
 
 def is_terminal(stream: TextIO | None) -> bool:
@@ -104,6 +117,9 @@ class Screen:
 
     def notice(self, text: str) -> None:
         self.line(text)
+
+    def markdown(self, text: str) -> None:
+        out(text)
 
     def links(self, lead: str, files: dict[str, Path], ending: str) -> None:
         self.line(lead + ", ".join(files) + ending)
@@ -226,7 +242,7 @@ class Screen:
 
     def _finished(self, call: CallStarted, event: CallFinished, verbose: bool) -> None:
         """A build shows its own progress. The calls that a script or a tool makes may be thousands."""
-        is_shown = call.action in _BUILDING and event.failure in ("", "refused", "interrupted")
+        is_shown = call.action in _BUILDING and event.failure in ("", "refused", "declined", "interrupted")
         if is_shown or (self._is_within_a_script() and not verbose):
             return
         self._call_line("  " * (1 + len(self._calls)), call, event)

@@ -10,8 +10,10 @@ from outgrow import config, limits
 from outgrow.agent import Agent
 from outgrow.errors import OutgrowError
 from outgrow.models import LOCAL_MODEL
-from outgrow.terminal.screen import ask_line, tell
+from outgrow.terminal.screen import Screen, ask_line, tell
 from outgrow.text import counted, one_line
+
+_RECAP_LINES, _RECAP_CHARS = 15, 1_500
 
 
 def known_models(agent: Agent) -> list[str]:
@@ -35,18 +37,23 @@ def model(agent: Agent, name: str) -> None:
         tell("/model NAME uses another: a Gemini API model, ollama:NAME or openai:NAME.")
 
 
-def resume(agent: Agent, chat_id: str) -> None:
+def resume(agent: Agent, screen: Screen, chat_id: str) -> None:
     if chat_id := chat_id or _chosen_chat(agent):
         agent.resume(chat_id)
-        recap(agent)
+        recap(agent, screen)
 
 
-def recap(agent: Agent) -> None:
+def recap(agent: Agent, screen: Screen) -> None:
+    """The last request, and the beginning of its answer."""
     if last := agent.memory.last:
         length = counted(agent.memory.length, "request")
-        tell(f"Resumed {agent.chat.id}, {length}. The last: {one_line(last.start.request, 80)}")
+        tell(f"Resumed {agent.chat.id}, {length}. The last: {one_line(last.start.request, 300)}")
         if last.result and last.result.answer:
-            tell(f"Its answer: {one_line(last.result.answer, 300)}")
+            answer = last.result.answer
+            beginning = "\n".join(answer[:_RECAP_CHARS].split("\n")[:_RECAP_LINES])
+            screen.markdown(beginning)
+            if beginning != answer:
+                tell("… /chats show has the rest.")
 
 
 def _chosen_chat(agent: Agent) -> str:

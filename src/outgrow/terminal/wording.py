@@ -8,6 +8,7 @@ from outgrow.events import (
     BuildProgressed,
     CallFinished,
     CallStarted,
+    CallSummary,
     Corrected,
     Decided,
     Event,
@@ -25,14 +26,16 @@ from outgrow.text import counted, one_line
 def what_ran(result: Result) -> str:
     """The program's own account, whatever the answer claims."""
     tally = Counter(
-        ("the tool builder" if call.name == CREATE else call.name, call.ok) for call in result.calls
+        ("the tool builder" if call.name == CREATE else call.name, mark(call)) for call in result.calls
     )
-    ran = ", ".join(
-        name + f" x{times}" * (times > 1) + " (failed)" * (not ok) for (name, ok), times in tally.items()
-    )
+    ran = ", ".join(name + f" x{times}" * (times > 1) + ending for (name, ending), times in tally.items())
     if result.routed:
         return f"Routed to {ran} with no model. /ask, or --no-route, asks the model instead."
     return f"Ran {ran}." if ran else "No tool ran."
+
+
+def mark(call: CallSummary) -> str:
+    return "" if call.ok else " (declined)" if call.declined else " (failed)"
 
 
 def call_in_brief(call: CallStarted) -> str:
