@@ -32,7 +32,7 @@ from outgrow.workspace.policy import Policy
 from outgrow.workspace.stage import CannotStage, Stage
 from outgrow.workspace.undo import kept_size
 
-_COMMAND_CHARS = 300  # a longer one is a key away
+_COMMAND_CHARS = 300  # all of a longer one is a key away
 _LABEL_CHARS = 60
 _NAMED = 5  # paths in one sentence
 
@@ -143,8 +143,8 @@ class Applier:
         # What git would run is never behind a key, and a file tool's diff says more than its one name.
         runs_code = differences(self._running_code(staged), self._workspace, staged.find)
         is_diff = bool(diff) and not writer.code
-        is_short = writer.is_script and "\n" not in writer.code and len(writer.code) <= _COMMAND_CHARS
-        command = f"$ {writer.code}" * is_short
+        is_one_line = writer.is_script and "\n" not in writer.code.strip()
+        command = f"$ {one_line(writer.code, _COMMAND_CHARS)}" * is_one_line
         question = Question(
             " ".join([told, *(warnings or ["`outgrow undo` can take it back."]), "Apply?"]),
             diff if is_diff else f"{command}\n{shown}\n{runs_code}".strip(),
