@@ -111,3 +111,41 @@ def test_the_list_of_tools_only_names_the_built_in_ones_that_have_no_grant(world
     listed = world.cli("tools", "list").stdout
     assert "read_file" in listed and "read_file(" not in listed
     assert "run_bash(" in listed and "grants: write" in listed and "mine()" in listed
+
+
+def test_tab_completes_a_file_in_a_request_and_in_a_shell_command(world, open_chat):
+    world.file("my bank/Sales (May).txt", "milk")
+    world.script("Seen.")
+    chat = open_chat()
+    for start, completed, sign in [
+        ("read @", r"read @my\ bank/Sales\ (May).txt", "Seen."),
+        ("!cat ", r"!cat my\ bank/Sales\ \(May\).txt", "milk"),
+    ]:
+        chat.ready()
+        chat.type(f"{start}my\t")
+        chat.see(f"{start}my\\ bank/")
+        chat.type("S\t")
+        chat.see(completed)
+        chat.type("\r")
+        chat.see(sign)
+    assert "milk" in world.asked()[0].last
+
+
+def test_a_files_name_is_never_completed_into_a_shell_command(world, open_chat):
+    world.file("!ls", "")
+    chat = open_chat()
+    chat.ready()
+    chat.type("see \t")
+    chat.see("You: see !ls")
+    chat.type("\x15\t")
+    chat.see(lambda: "see" not in chat.text.rpartition("You:")[2])
+    world.script("Hello.")
+    chat.type("hi\r")
+    chat.see("Hello.")
+
+
+def test_a_mistyped_command_costs_no_model_call_and_a_request_may_start_with_a_folder(world):
+    world.script("It is.")
+    done = world.cli(input="/undoo it\n/clear now\n/help undo\n/tmp is full\n")
+    assert "Did you mean /undo?" in done.stderr and "Type /clear alone." in done.stderr
+    assert "--job NAME" in done.stdout and "It is." in done.stdout and len(world.asked()) == 1

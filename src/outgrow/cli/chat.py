@@ -5,6 +5,8 @@ import shlex
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
 from typing import cast
 
 import click
@@ -39,7 +41,7 @@ _OWN = {
     "model": "Show the models, or use the one that you name for every role.",
     "resume": "Go on with an earlier chat: choose one, or give its id.",
     "clear": "Start a new chat.",
-    "help": "Show this.",
+    "help": "Show this, or the options of the command that you name.",
     "quit": "Leave. So does Ctrl-D.",
 }
 _KEYS = """
@@ -58,12 +60,17 @@ class _SlashCommands:
         self._session = session
 
     def knows(self, line: str) -> bool:
-        """A request may start with a path, such as /etc/hosts."""
-        return bool(re.match(r"/[a-z]+$", line)) or line.partition(" ")[0] in (f"/{name}" for name in _SHARED)
+        """A request may start with a path, such as /tmp or /etc/hosts."""
+        word = line.partition(" ")[0]
+        if not re.fullmatch("/[a-z]{1,40}", word):
+            return False
+        return word[1:] in (*_SHARED, *_OWN) or not Path(word).exists()
 
     def run(self, line: str) -> None:
         name, _, rest = line[1:].partition(" ")
-        if name == "help":
+        if name == "help" and (topic := rest.removeprefix("/")) in _SHARED:
+            self.run(f"/{topic} --help")
+        elif name == "help":
             commands = {name: self._root.get_command(self._context, name) for name in _SHARED}
             described = {
                 name: command.get_short_help_str(90) for name, command in commands.items() if command
@@ -76,8 +83,13 @@ class _SlashCommands:
                 words = rest.split()
             self._attempt([name, *words], self._session)
             self._session.interrupted = False
+        elif name in _OWN:
+            raise OutgrowError(f"Type /{name} alone.")
         else:
-            raise OutgrowError(f"There is no command /{name}.", "/help lists them.")
+            guess = "".join(
+                f"Did you mean /{each}? " for each in get_close_matches(name, [*_SHARED, *_OWN], 1)
+            )
+            raise OutgrowError(f"There is no command /{name}.", f"{guess}/help lists them.")
 
     def suggest(self, line: str) -> list[str]:
         *words, partial = line[1:].split(" ")
@@ -87,6 +99,8 @@ class _SlashCommands:
             ]
         if not words:
             return [f"/{name}" for name in (*_SHARED, *_OWN) if name.startswith(partial)]
+        if words[0] not in _SHARED:
+            return []
         found = ShellComplete(self._root, {"obj": self._session}, "/", "").get_completions(words, partial)
         return [item.value for item in found if item.type == "plain"]
 

@@ -83,8 +83,9 @@ def list_(session: Session) -> None:
                 )
             except OutgrowError:
                 lines.append("  but   its timer is gone: add the job again")
-        lines += [f"  last  {one_line(_logged(log, number), 160)}" for number in log.numbers()[-1:]]
         session.out("\n".join(lines))
+        for number in log.numbers()[-1:]:
+            session.tell(f"  last  {one_line(_logged(log, number), 160)}")
     if not found:
         session.tell(
             'There is no job yet. Ask for one ("do that every Monday at 8"), or see `jobs add --help`.'

@@ -177,7 +177,8 @@ class ChatLoop:
     def _suggest(self, text: str) -> list[str]:
         if text.startswith("/"):
             return self._commands.suggest(text)
-        word = text.rpartition(" ")[2]
+        if text.startswith("!") or not (word := text.rpartition(" ")[2]):
+            return []
         names = (*self._agent.toolbox.built_in, *self._agent.registry.index.origins())
         return list(itertools.islice((name for name in names if name.startswith(word)), 50))
 

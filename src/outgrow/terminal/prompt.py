@@ -1,6 +1,6 @@
 """The line editor: multi-line input, history with search, completion and the status line."""
 
-import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +20,7 @@ from outgrow.terminal.signals import wake_on_signals
 from outgrow.text import visible
 
 Suggest = Callable[[str], Iterable[str]]  # from the text before the cursor, whole words that could end it
+_WORD_BREAK = re.compile(r"(?<!\\)[\s=]")
 
 
 class LineEditor:
@@ -77,14 +78,24 @@ class _History(FileHistory):
 class _Completer(Completer):
     def __init__(self, suggest: Suggest) -> None:
         self._suggest = suggest
-        self._paths = PathCompleter(file_filter=lambda name: not os.path.basename(name).startswith(".env"))  # noqa: PTH119
+        self._paths = PathCompleter(expanduser=True)
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        word = document.get_word_before_cursor(WORD=True)
-        if word.startswith("@"):
-            yield from self._paths.get_completions(Document(word[1:]), complete_event)
-        else:
-            yield from (Completion(each, -len(word)) for each in self._suggest(document.text_before_cursor))
+        line, word = document.text_before_cursor, document.get_word_before_cursor(WORD=True)
+        names = [Completion(each, -len(word)) for each in self._suggest(line)]
+        # At the start of a line, a file whose name begins with ! would become a command.
+        if line.strip() and not (names and line.startswith("/")):
+            yield from self._files(line, complete_event)
+        yield from names
+
+    def _files(self, line: str, event: CompleteEvent) -> Iterator[Completion]:
+        """Spaces are escaped, as in a file that is dropped on a terminal. For a shell, so are other marks."""
+        typed = re.sub(r"\\(.)", r"\1", _WORD_BREAK.split(line)[-1].removeprefix("@"))
+        special = r"[^\w./-]" if line.startswith("!") else " "
+        for found in self._paths.get_completions(Document(typed), event):
+            if not (name := found.display_text).startswith(".env"):
+                rest = re.sub(special, r"\\\g<0>", found.text) + "/" * name.endswith("/")
+                yield Completion(rest, display=visible(name))
 
 
 def _bindings(paste: Callable[[KeyPressEvent], None]) -> KeyBindings:

@@ -50,7 +50,7 @@ def call_in_brief(call: CallStarted) -> str:
 
 def outcome(event: CallFinished, gist: str) -> str:
     by_the_user = {"interrupted": "-> stopped", "declined": "-> declined"}
-    return by_the_user.get(event.failure, f"{'->' if event.ok else 'failed:'} {gist}")
+    return by_the_user.get(event.failure, f"-> {gist}" if event.ok else f"-> failed: {gist}")
 
 
 def spending(result: Result) -> str:
