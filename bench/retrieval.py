@@ -8,12 +8,15 @@ come from the "live" sets of the Berkeley Function Calling Leaderboard v4 (githu
 
 import json
 import keyword
+import os
 import re
+import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from outgrow import Agent
+from tests.support.model_server import ModelServer
 
 FOLDS = 5
 
@@ -43,12 +46,28 @@ def hits(tools, asked, served):
         return sum(identifier(row["tool"]) in names for row, names in zip(asked, prompts, strict=True))
 
 
+def first_requests(tools, requests):
+    """The bytes that each sends to a scripted server, less its own words."""
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
+        os.environ.update(server.env)
+        server.respond = "Done."
+        stock(home := Path(folder, "home"), tools)
+        (home / "config.json").write_text('{"auto_extend": false}')
+        with Agent(home=home, workspace=folder, model="scripted") as agent:
+            for row in requests:
+                agent.run(row["request"])
+                agent.clear()
+        return [request.size - len(json.dumps(request.last)) for request in server.requests]
+
+
 def main():
     tools, requests = (
         [json.loads(line) for line in Path(path).read_text().splitlines()] for path in sys.argv[1:]
     )
     print(f"{len(tools)} tools, {len(requests)} requests")
     print(f"With nothing served yet: {hits(tools, requests, []) / len(requests):.1%}")
+    sizes = first_requests(tools, requests)
+    print(f"The first request, bytes: median {statistics.median(sizes):,.0f}, at most {max(sizes):,}")
     found = 0
     for fold in range(FOLDS):
         asked = requests[fold::FOLDS]
