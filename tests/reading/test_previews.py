@@ -102,6 +102,11 @@ def test_sums_are_found_however_amounts_are_written(seeds, sizes, spelled):
     assert totals([["x", spelled(cents)] for group in groups for cents in group]) == []
 
 
+def test_sums_are_found_among_units_notes_and_cells_that_are_no_numbers():
+    column = ["kg", 5.5, "n/a", 2.25, 7.75, 1.5, 4, 8.75, 14.25, 2025]
+    assert totals([[cell] for cell in column]) == [4, 8]
+
+
 def test_counts_and_flags_that_add_up_by_chance_are_not_sums():
     chance = random.Random(1)
     columns = [range(1, 30), [5] * 30, [1, 2, 3, 6, 4, 9, 2, 2, 7, 1], [2**n for n in range(20)]]

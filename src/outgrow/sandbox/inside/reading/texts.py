@@ -106,7 +106,7 @@ def _common_shapes(lines: list[str]) -> list[str]:
         common = [
             (each, n) for each, n in Counter(forms).most_common(4) if "9" in each and n > len(some) / 50
         ]
-        if common and common[0][1] > 1 and sum(n for _, n in common) > len(some) * (0.3 if words else 0.8):
+        if common and common[0][1] > 1 and sum(n for _, n in common) > len(some) * (0.6 if words else 0.8):
             return [
                 f"about {n / len(some):.0%} of lines {verb} like {shape(some[forms.index(each)])[:100]}"
                 for each, n in common

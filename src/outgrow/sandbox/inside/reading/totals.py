@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-_LONGEST_GROUP = 20_000  # rows
+_STRAY_ROWS = 2  # such as units above, or a note below
+_LONGEST_GROUP = 5_000  # rows
 _AMOUNT = re.compile(r"\D{0,5}?(\d[\d.,'\s]*?)(?:[.,](\d\d?))?\D{0,5}")
 
 
@@ -23,7 +24,7 @@ def _totals_in(rows: Sequence[Sequence[Any]], column: int) -> list[int]:
     summed = 0  # how many parts the last sum came after
     for place, row in enumerate(rows):
         value = _amount(row[column]) if column < len(row) else 0
-        if (value is None and not parts) or len(parts) - summed > _LONGEST_GROUP:
+        if (place > _STRAY_ROWS and value is None and not parts) or len(parts) - summed > _LONGEST_GROUP:
             break
         if value and math.isclose(value, group if len(parts) > summed else whole, abs_tol=1e-6):
             sums[place], group, summed = value, 0, len(parts)
@@ -31,7 +32,7 @@ def _totals_in(rows: Sequence[Sequence[Any]], column: int) -> list[int]:
             parts.append(value)
             group, whole = group + value, whole + value
     # Small numbers add up by chance, but not all the way down, nor to numbers that no other row has.
-    is_tiled = len(parts) == summed > max(2, 1.5 * len(sums))
+    is_tiled = summed > max(2, 1.5 * len(sums)) and len(parts) - summed <= _STRAY_ROWS * (len(sums) > 1)
     return list(sums) if is_tiled and len({*sums.values()} - {*parts}) > len(sums) / 2 else []
 
 
