@@ -67,6 +67,10 @@ def test_an_earlier_chat_can_be_chosen_and_resumed(world, open_chat):
     chat.see("No chat has the id 'nothing'")
     chat.say("/resume")
     chat.see("Its number")
+    chat.type("3\r")
+    chat.see("3 is not a number of that list")
+    chat.say("/resume")
+    chat.see(lambda: chat.text.count("Its number") == 2)
     chat.type("2\r")
     chat.see("The last: about pears")
     chat.say("go on")
@@ -149,3 +153,18 @@ def test_a_mistyped_command_costs_no_model_call_and_a_request_may_start_with_a_f
     done = world.cli(input="/undoo it\n/clear now\n/help undo\n/tmp is full\n")
     assert "Did you mean /undo?" in done.stderr and "Type /clear alone." in done.stderr
     assert "--job NAME" in done.stdout and "It is." in done.stdout and len(world.asked()) == 1
+
+
+def test_an_answer_and_a_reason_can_be_edited_with_the_arrow_keys(world, open_chat):
+    world.script("[TOOL: ask_user('Which fruit?')]", "[TOOL: write_file('a', 'b')]", "Done.")
+    chat = open_chat()
+    chat.say("go")
+    chat.see("Your answer:")
+    chat.type("pers\x1b[D\x1b[Da\r")
+    chat.see("[y] once")
+    chat.type("r\r")
+    chat.see("Because:")
+    chat.type("shrt\x1b[D\x1b[Do\r")
+    chat.see("Done.")
+    assert world.asked()[1].last.endswith("pears") and world.asked()[2].last.endswith("short")
+    assert chat.text.count("Which fruit?") == 1

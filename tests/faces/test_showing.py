@@ -47,6 +47,12 @@ def test_bold_words_code_and_tables_are_rendered_and_items_hang():
     assert "|" not in rendered("| a | b |\n|---|--:|\n| 1 | 2 |")
 
 
+def test_a_table_too_wide_for_the_screen_keeps_its_figures_whole():
+    table = "| id | date | total | paid |\n|---|---|---|---|\n| 140 | 2026-12-14 | 4,080.00 | 1,000.00 |"
+    assert {"2026-12-14", "4,080.00"} <= set(rendered(table, 24).split())
+    assert "|" not in rendered(table, 40)
+
+
 @given(
     st.lists(st.sampled_from([*"ab7*_#>+-.|:\\[]()` \n", "**", "\n```", "\n|-|-|\n"])).map("".join),
     st.integers(20, 80),
@@ -173,3 +179,16 @@ def test_a_file_that_was_read_shows_as_its_length(world, open_chat):
     chat = open_chat()
     chat.say("go")
     chat.see("read_file(path='a.py') -> 4 lines\n")
+
+
+@pytest.mark.parametrize("call", ["run_bash('seq 9')", "run_python('for n in range(9): print(n + 1)')"])
+def test_the_end_of_an_output_says_how_much_came_before(world, open_chat, call):
+    world.script(f"[TOOL: {call}]", "Done.")
+    chat = open_chat()
+    chat.say("go")
+    chat.see("    … 5 lines, then:\n    6\n    7\n    8\n    9\n")
+
+
+def test_a_request_that_lacks_a_permission_says_so_once(world):
+    world.script("[TOOL: write_file('a', 'b')]")
+    assert world.cli("run", "go").stderr.count("--allow write") == 1

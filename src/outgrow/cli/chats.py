@@ -35,7 +35,7 @@ def search(session: Session, words: tuple[str, ...]) -> None:
     from outgrow.learning import recall
 
     found = recall.search(session.agent.chats.all(), " ".join(words))
-    session.tell("\n".join(found) or "No chat has those words.")
+    session.tell("\n\n".join(found) or "No chat has those words.")
 
 
 @chats.command()

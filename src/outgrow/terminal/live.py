@@ -153,6 +153,13 @@ class LiveScreen(Screen):
         if was_live:
             self._show(self._doing)
 
+    def _ask_prose(self, prompt: str) -> str:
+        if not self._keyboard:
+            return super()._ask_prose(prompt)
+        from outgrow.terminal.prompt import read_answer
+
+        return read_answer(prompt)
+
     def _not_an_answer(self, typed: str) -> None:
         if self._keyboard and " " in self._keyboard.draft.text + typed:
             self._keyboard.finish(typed)
@@ -162,22 +169,23 @@ class LiveScreen(Screen):
         """One line, if the call and its result fit. A command's end says more than its beginning."""
         head, style = f"{indent}> {wording.call_in_brief(call)}", "cyan" if event.ok else "yellow"
         first, *rest = lines = re.findall(r"[^\r\n]*\S", event.observation) or [""]
-        length = counted(len(event.observation.splitlines()), "line")
         shows_end = event.failure == "interrupted" or (
-            call.action in _SCRIPTS and event.failure != "declined"
+            call.action in _SCRIPTS and event.failure not in ("declined", "halted")
         )
-        if shows_end and event.ok and len(lines) > 1 and call.action == "run_python":
-            first, rest = length, lines
-        elif rest and event.ok and not shows_end:
+        if rest and event.ok and not shows_end:
+            length = counted(len(event.observation.splitlines()), "line")
             first = length if call.action in _LOOKING else f"{length}: {first}"
         outcome = wording.outcome(event, one_line(first, 300))
-        if len(head) + len(outcome) < self._console.width:
+        if event.ok and rest and call.action == "run_python":  # it has no exit code, only what it printed
+            self.line(head, style, fit=True)
+            rest = lines
+        elif len(head) + len(outcome) < self._console.width:
             self.line(f"{head} {outcome}", style)
         else:
             self.line(head, style, fit=True)
             self.line(f"{indent}  {outcome}", style, fit=event.ok)
         if shows_end and self.level != "verbose":
-            self._print(_output(rest[-_ENDING:]))
+            self._print(_output(_ending(rest)))
         if whole := {path.name: path for path in map(Path, event.stored) if path.match("result-*")}:
             self.links(f"{indent}  All of it: ", whole, "")
 
@@ -285,6 +293,12 @@ class _Last:
 
 def _fitted(text: str, style: str) -> Text:
     return Text(visible(text), style, no_wrap=True, overflow="ellipsis")
+
+
+def _ending(lines: list[str]) -> list[str]:
+    """The last lines of a ranking must not pass for its first."""
+    left_out = len(lines) - _ENDING
+    return lines if left_out <= 1 else [f"… {left_out:,} lines, then:", *lines[-_ENDING:]]
 
 
 def _output(lines: Sequence[str]) -> Group:

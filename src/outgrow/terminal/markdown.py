@@ -43,6 +43,8 @@ class Rendered:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         lines, done = self._text.split("\n"), 0
         for (start, end), block in self._blocks(lines):
+            if isinstance(block, Table) and _is_too_wide(block, console, options):
+                continue
             for line in lines[done:start]:
                 yield from _wrapped(line, console, options.max_width, _styled)
             # Code is left for the terminal to fold, so that a copy of it has its own lines and tabs.
@@ -92,6 +94,11 @@ def _styled(line: str, style: str = "") -> Text:
 def _is_regular(rows: list[str]) -> bool:
     """A parser drops the cells that a row has too many of."""
     return len({len(_CELL_EDGE.split(row.strip().removeprefix("|").removesuffix("|"))) for row in rows}) == 1
+
+
+def _is_too_wide(table: Table, console: Console, options: ConsoleOptions) -> bool:
+    """Its rows as they were written are easier to read than words and figures in pieces."""
+    return console.measure(table, options=options.update_width(10_000)).minimum > options.max_width
 
 
 def _table(tokens: list[Token]) -> Table:

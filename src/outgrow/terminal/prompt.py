@@ -1,6 +1,8 @@
 """The line editor: multi-line input, history with search, completion and the status line."""
 
 import re
+import sys
+import termios
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +12,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion, Path
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory, ThreadedHistory
+from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.styles import Style
@@ -60,6 +63,29 @@ class LineEditor:
     def _paste(self, event: KeyPressEvent) -> None:
         self._pastes.append(event.data)
         event.current_buffer.insert_text(pasted_text(event.data))
+
+
+def read_answer(prompt: str) -> str:
+    """To a question. Ctrl-D is an empty one. No key from before it counts, and none is left over."""
+    bindings = KeyBindings()
+
+    @bindings.add("enter")
+    def send(event: KeyPressEvent) -> None:
+        if any(press.key != Keys.CPRResponse for press in event.key_processor.input_queue):
+            event.current_buffer.newline(copy_margin=False)  # a paste that the terminal did not mark
+        else:
+            event.current_buffer.validate_and_handle()
+
+    session: PromptSession[str] = PromptSession(prompt, multiline=True, key_bindings=bindings)
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    clear_typeahead(session.input)
+    try:
+        return session.prompt().strip()
+    except EOFError:
+        return ""
+    finally:
+        clear_typeahead(session.input)
+        wake_on_signals()
 
 
 class _History(FileHistory):

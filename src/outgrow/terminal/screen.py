@@ -46,6 +46,7 @@ _ANSWERS: dict[str, Answer] = {
 _LEAD = re.compile(r"[ │]*+(?:[├└]─ |\S+ {2,})?")  # an indent, and a branch of a tree or a first column
 _REFUSAL = re.compile(r"(?:r|no?)[\s,:;.!—-]+(.+)", re.IGNORECASE | re.DOTALL)
 _BUILDING = (CREATE, "repair_tool")
+_SPEAKING = ("ask_user", "remember")  # they have had their say
 _READING = ("read_file", "fetch_url")
 _STYLES = {"failed": "yellow", "refused": "red", "admitted": "green", "reused": "green", "repairing": "cyan"}
 
@@ -201,11 +202,14 @@ class Screen:
     def reply(self, question: str) -> str:
         with self._asking():
             self.line(question, "bold")
-            return ask_line("Your answer: ", prose=True)
+            return self._ask_prose("Your answer: ")
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
         yield
+
+    def _ask_prose(self, prompt: str) -> str:
+        return ask_line(prompt, prose=True)
 
     def _not_an_answer(self, typed: str) -> None:
         """It is asked again."""
@@ -220,7 +224,7 @@ class Screen:
             if key in _ANSWERS and (question.storable or _ANSWERS[key] != "always"):
                 return _ANSWERS[key]
             if key == "r":
-                return Refusal(reason) if (reason := ask_line("Because: ", prose=True)) else "no"
+                return Refusal(reason) if (reason := self._ask_prose("Because: ")) else "no"
             if refusal := _REFUSAL.fullmatch(typed):
                 return Refusal(refusal[1])
             if key in ("v", "view") and question.code:
@@ -243,6 +247,7 @@ class Screen:
     def _finished(self, call: CallStarted, event: CallFinished, verbose: bool) -> None:
         """A build shows its own progress. The calls that a script or a tool makes may be thousands."""
         is_shown = call.action in _BUILDING and event.failure in ("", "refused", "declined", "interrupted")
+        is_shown = is_shown or (call.action in _SPEAKING and event.ok)
         if is_shown or (self._is_within_a_script() and not verbose):
             return
         self._call_line("  " * (1 + len(self._calls)), call, event)

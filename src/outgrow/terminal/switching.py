@@ -68,4 +68,6 @@ def _chosen_chat(agent: Agent) -> str:
         used, length = datetime.fromtimestamp(chat.path.stat().st_mtime), counted(chat.length(), "request")
         tell(f"{number}  {used:%b %d %H:%M}  {length:>12}  {one_line(chat.opening().request, 48)}")
     choice = ask_line("Its number, or Enter to stay here: ")
-    return chats[choice].id if choice in chats else choice
+    if choice and choice not in chats:
+        raise OutgrowError(f"{one_line(choice, 40)} is not a number of that list.", "/resume ID takes an id.")
+    return chats[choice].id if choice else ""

@@ -49,8 +49,9 @@ def call_in_brief(call: CallStarted) -> str:
 
 
 def outcome(event: CallFinished, gist: str) -> str:
-    by_the_user = {"interrupted": "-> stopped", "declined": "-> declined"}
-    return by_the_user.get(event.failure, f"-> {gist}" if event.ok else f"-> failed: {gist}")
+    """What halts a call ends its request, whose last lines give the reason."""
+    brief = {"interrupted": "-> stopped", "halted": "-> stopped", "declined": "-> declined"}
+    return brief.get(event.failure, f"-> {gist}" if event.ok else f"-> failed: {gist}")
 
 
 def spending(result: Result) -> str:
