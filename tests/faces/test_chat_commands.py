@@ -150,8 +150,9 @@ def test_a_files_name_is_never_completed_into_a_shell_command(world, open_chat):
 
 def test_a_mistyped_command_costs_no_model_call_and_a_request_may_start_with_a_folder(world):
     world.script("It is.")
-    done = world.cli(input="/undoo it\n/clear now\n/help undo\n/tmp is full\n")
+    done = world.cli(input="/undoo it\n/clear now\n/help undo\n/tools show\n/tmp is full\n")
     assert "Did you mean /undo?" in done.stderr and "Type /clear alone." in done.stderr
+    assert "Missing argument 'NAME'.\n/tools show --help says more." in done.stderr
     assert "--job NAME" in done.stdout and "It is." in done.stdout and len(world.asked()) == 1
 
 

@@ -63,6 +63,9 @@ def attempt(arguments: Sequence[str], session: Session) -> int:
         finally:
             session.end_command()
     except click.ClickException as error:
+        if session.chatting and isinstance(error, click.UsageError) and error.ctx:
+            command = error.ctx.command_path.partition(" ")[2]
+            return _report("error", f"{error.format_message()}\n/{command} --help says more.")
         error.show(shown := io.StringIO())
         click.echo(visible(shown.getvalue()), err=True, nl=False)
         return error.exit_code
