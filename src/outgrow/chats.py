@@ -116,7 +116,8 @@ class Chats:
         return Chat(self._folder / f"{trace_id.partition('.')[0]}.jsonl")
 
     def find(self, wanted: str = "") -> Chat:
-        """The chat whose id starts or ends so; with no id, the last used."""
+        """The chat whose id starts or ends so; with no id, the last used. A request's id will do."""
+        wanted = wanted.partition(".")[0]
         found = [chat for chat in self.all() if chat.id.startswith(wanted) or chat.id.endswith(wanted)]
         if len(found) == 1 or (found and not wanted):
             return found[0]

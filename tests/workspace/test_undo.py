@@ -40,6 +40,13 @@ def test_a_request_is_listed_by_what_its_calls_come_to(world):
     assert world.cli("undo").stdout.endswith("moves   last -> twice\n  changes edited\n")
 
 
+def test_a_file_that_is_written_as_it_was_is_said_to_be_so(world):
+    world.file("report", "a\nb\n")
+    world.run("[TOOL: run_bash('cp report x; cat x >report; rm x')]", "ok", allow="shell,write")
+    assert "report: the same text, with a new time" in world.cli("changes", "--diff").stdout
+    assert world.agent(allow="write").call("edit_file", "report", "b", "c").text == "Changed report (line 2)."
+
+
 def test_a_failed_write_and_a_clock_that_goes_back_do_not_confuse_undo(world, monkeypatch):
     world.file("notes", "a file")
     agent = world.agent(allow="write")

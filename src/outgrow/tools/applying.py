@@ -12,7 +12,7 @@ from outgrow.events import Change, FilesChanged, Notice
 from outgrow.keys import Keys
 from outgrow.library import needs
 from outgrow.questions import Question
-from outgrow.text import one_line
+from outgrow.text import one_line, truncate_middle
 from outgrow.tools.result import ToolFailure, ToolResult, declined, refuse_masks
 from outgrow.tools.run import Run
 from outgrow.workspace import git, hard_links, scanner
@@ -144,7 +144,7 @@ class Applier:
         runs_code = differences(self._running_code(staged), self._workspace, staged.find)
         is_diff = bool(diff) and not writer.code
         is_one_line = writer.is_script and "\n" not in writer.code.strip()
-        command = f"$ {one_line(writer.code, _COMMAND_CHARS)}" * is_one_line
+        command = f"$ {truncate_middle(writer.code.strip(), _COMMAND_CHARS)}" * is_one_line
         question = Question(
             " ".join([told, *(warnings or ["`outgrow undo` can take it back."]), "Apply?"]),
             diff if is_diff else f"{command}\n{shown}\n{runs_code}".strip(),

@@ -141,7 +141,8 @@ def differences(edits: Sequence[Edit], workspace: str, find: Callable[[str, Entr
             sizes = (counted(entry.size, "byte") if entry else "nothing" for entry in (before, after))
             parts += [f"{name}: {' -> '.join(sizes)}"] * ("/.git/" not in edit.path)
         else:
-            parts.append(diff(old, new, name))
+            is_touched = before and after and old == new and before.mode == after.mode
+            parts.append(f"{name}: the same text, with a new time" if is_touched else diff(old, new, name))
             room -= len(old) + len(new)
     return "\n".join(filter(None, parts))
 

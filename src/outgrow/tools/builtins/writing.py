@@ -58,11 +58,13 @@ class WritingTools:
         if pattern.search(old, found.start() + 1):
             raise ToolFailure(f"old_str is in {path} more than once. Include more of the text around it.")
         replacement = _with_line_ends(new_str, old[found.start() :] + old)
-        return self._change(
-            run, "edit_file", target, before, old[: found.start()] + replacement + old[found.end() :]
-        )
+        new = old[: found.start()] + replacement + old[found.end() :]
+        line = len(_LINE_END.findall(old, 0, found.start())) + 1
+        return self._change(run, "edit_file", target, before, new, f"line {line}")
 
-    def _change(self, run: Run, tool: str, target: Path, before: bytes | None, text: str) -> ToolResult:
+    def _change(
+        self, run: Run, tool: str, target: Path, before: bytes | None, text: str, where: str = ""
+    ) -> ToolResult:
         name, after = self._access.shown(target), text.encode()
         if after == before:
             return ToolResult(f"{name} already has that content.")
@@ -76,7 +78,7 @@ class WritingTools:
             raise ToolFailure(f"{name} has just changed. Read it again.")
         stage.write(str(target), after)
         done = ToolResult(
-            f"{'Created' if before is None else 'Changed'} {name} ({counted(len(after), 'byte')})."
+            f"{'Created' if before is None else 'Changed'} {name} ({where or counted(len(after), 'byte')})."
         )
         result = applier.apply(run, applier.collect(stage, done, keep_caches=True), Writer(tool))
         if run.dry_run:
