@@ -182,13 +182,20 @@ def test_a_file_that_was_read_shows_as_its_length(world, open_chat):
 
 
 @pytest.mark.parametrize("call", ["run_bash('seq 9')", "run_python('for n in range(9): print(n + 1)')"])
-def test_the_end_of_an_output_says_how_much_came_before(world, open_chat, call):
+def test_the_end_of_an_output_shows_that_more_came_before(world, open_chat, call):
     world.script(f"[TOOL: {call}]", "Done.")
     chat = open_chat()
     chat.say("go")
-    chat.see("    … 5 lines, then:\n    6\n    7\n    8\n    9\n")
+    chat.see("    …\n    6\n    7\n    8\n    9\n")
 
 
 def test_a_request_that_lacks_a_permission_says_so_once(world):
     world.script("[TOOL: write_file('a', 'b')]")
     assert world.cli("run", "go").stderr.count("--allow write") == 1
+
+
+def test_the_verbose_line_about_a_reply_does_not_cut_it_in_two(world, open_chat):
+    world.script("First.\n\nSecond.")
+    chat = open_chat("--verbosity", "verbose")
+    chat.say("go")
+    chat.see("First.\n\nSecond.\n  orchestrator:")

@@ -22,6 +22,7 @@ from outgrow.events import (
     Decided,
     Event,
     ModelAsked,
+    ModelReplied,
     Printing,
     RequestEnded,
     RequestStarted,
@@ -67,6 +68,7 @@ class LiveScreen(Screen):
         self._since = self._until = 0.0
         self._answered = False  # whether the request's answer has been streamed
         self._streaming = ""  # the block that is still being written
+        self._replied: list[ModelReplied] = []  # until that block has ended
         self._printing = _SILENCE
 
     def line(self, text: str, style: str = "", *, fit: bool = False) -> None:
@@ -110,9 +112,14 @@ class LiveScreen(Screen):
             case TextRetracted() if self._chat:
                 self._streaming = ""
                 self.line("(that reply broke off, and is asked for again)", "yellow")
+            case ModelReplied() if self._streaming:
+                self._replied.append(event)
+                return
             case Decided():
                 self._answered = True
                 self._settle(len(self._streaming))
+                while self._replied:
+                    super().handle(self._replied.pop(0))
             case RequestEnded():
                 self._settle(len(self._streaming))
                 self.rest()
@@ -297,8 +304,7 @@ def _fitted(text: str, style: str) -> Text:
 
 def _ending(lines: list[str]) -> list[str]:
     """The last lines of a ranking must not pass for its first."""
-    left_out = len(lines) - _ENDING
-    return lines if left_out <= 1 else [f"… {left_out:,} lines, then:", *lines[-_ENDING:]]
+    return lines if len(lines) <= _ENDING + 1 else ["…", *lines[-_ENDING:]]
 
 
 def _output(lines: Sequence[str]) -> Group:
