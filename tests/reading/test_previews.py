@@ -50,7 +50,7 @@ def test_the_rows_that_are_unlike_the_rest_are_shown_with_their_numbers(preview)
         ("a,b\n" + "x,1\n" * 3, "2 duplicate rows"),
         ("a,b\nx,1\ny,2,3\nz,4\nw,5\n", "1 row without 2 fields, as line 3"),
         ("a,b\nx,1\n\ny,\nz,4\n", "empty ×1"),
-        ("a,b\nx,1\na,b\ny,2\nz,3\n", "3 rows; not counted, the header again: line 3"),
+        ("a,b\nx,1\na,b\ny,2\nz,3\n", "3 rows; also in the file, the header again: line 3"),
         ("a,b\nx,1\n  \ny,2\n", "; 2 rows"),
         ("a,b\nx\0,1\ny,2\n", "; 2 rows"),
         ("time,mass\ns,kg\n1,2.5\n2,3.5\n4,1.5\n", "the first, line 2, is unlike those below"),

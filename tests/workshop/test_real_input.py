@@ -92,6 +92,7 @@ def test_a_tool_for_any_kind_of_file_meets_it_whole_and_answers_in_four_calls(wo
     result = world.run(CREATE, echo, request=f"Count what is in {name}, as every week.")
     assert (result.status, result.steps, result.answer[-5:]) == ("success", 4, "\n1000"), result
     assert [call.name for call in result.calls] == ["CREATE_TOOL", "count"]
+    assert "it passes 2 tests. Not stored: 1 on your own files." in result.answer
     assert "test_real" not in stored(world) and "tool_first_call" not in stored(world)
     (world.workspace / name).unlink()
     assert world.cli("tools", "test", "count").stdout == "count passes 1 test.\n"

@@ -32,11 +32,22 @@ def test_a_tool_that_raises_is_repaired_and_the_call_goes_through(fragile):
         "\n[The repair:]\n"
     )
     assert told.endswith("was repaired. It now gives:\n0.0")
-    assert f"-{FRAGILE.splitlines()[-1]}\n+{MENDED.splitlines()[-1]}" in repair
+    assert f"-{FRAGILE.splitlines()[-1]}\n+{MENDED.splitlines()[-1]}" in repair and "tool_name" not in repair
     assert "tool_func([]) failed with: ZeroDivisionError" in fragile.asked("tester")[0].last
     assert "sum(numbers)" not in fragile.asked("tester")[0].text
     assert fragile.manifest["mean"]["version"] == 2
     assert fragile.cli("tools", "test").stdout == "mean passes 2 tests.\n"
+
+
+def test_the_coder_sees_the_line_behind_an_exception_that_was_raised_anew(world):
+    source = mean(
+        "try:\n    return sum(numbers) / len(numbers)\nexcept ArithmeticError:\n    raise ValueError"
+    )
+    world.build(source, suite("tool_func([1, 3]) == 2"))
+    world.script(coder=[MENDED], tester=[EMPTY_CASE])
+    world.run("[TOOL: mean([])]", echo, user=Person())
+    lines = "line 7: return sum(numbers) / len(numbers)\nline 9: raise ValueError"
+    assert lines in world.asked("coder")[-1].text
 
 
 def test_a_repair_that_breaks_an_older_case_is_refused(fragile):

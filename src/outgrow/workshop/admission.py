@@ -160,6 +160,7 @@ class Admission(ABC):
         self._run.hand_over(draft.subject, tool.name, declared)
         first, trial = self._first_call, self._trial
         summary = f"{verb} {tool.name}: it passes {counted(trial.passed, 'test')}."
+        summary += f" Not stored: {trial.unstored} on your own files." * bool(trial.unstored)
         summary += f" Dropped: {counted(trial.retired, 'earlier test')}." * bool(trial.retired)
         self._run.emit(
             BuildProgressed(

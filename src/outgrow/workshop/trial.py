@@ -28,7 +28,7 @@ class Trial:
     def __init__(self, run: Run, prover: Prover, brief: Brief, basis: Version) -> None:
         self.basis = basis  # carries the tests from draft to draft
         self.earlier = suites.tests_in(basis.tests)
-        self.passed = self.retired = 0
+        self.passed = self.unstored = self.retired = 0
         self._run = run
         self._prover = prover
         self._brief = brief
@@ -88,7 +88,8 @@ class Trial:
                     and self._names_a_file(suites.excerpt(version.tests, [test]))
                 ):
                     failures[verdict.name] = verdict.message
-        self.passed = sum(verdict.name not in failures for verdict in report.verdicts)
+        passed = [suites.test_of(each.name) for each in report.verdicts if each.name not in failures]
+        self.passed, self.unstored = len(passed), sum(test in self._on_real_files for test in passed)
         return failures
 
     def judge(self, draft: Draft, disputed: Collection[str] = (), insisting: bool = False) -> dict[str, str]:

@@ -164,9 +164,9 @@ class Workshop:
         if repaired.kept and fault and self._registry.jobs:
             self._registry.jobs.mended(fault)
         if repaired.kept and run.turn:  # so that the model can tell the user what is different now
-            changed = truncate_middle(
-                diff(current.source, self._registry.current(name).source, name), limits.SAMPLE_CHARS // 2
-            )
+            lines = diff(current.source, self._registry.current(name).source, name).splitlines()[2:]
+            changed = "\n".join(line for line in lines if line.startswith(("+", "-")))
+            changed = truncate_middle(changed, limits.SAMPLE_CHARS)
             repaired = replace(repaired, note=f"{repaired.note}\n[The repair:]\n{changed}".strip())
         if repaired.heading and fault:
             jobs = self._registry.jobs_needing(name)

@@ -26,7 +26,7 @@ def describe(error: BaseException, file: str, source: str, last_written: Any) ->
     refusal = next((cause for cause in reversed(causes) if isinstance(cause, OSError) and cause.errno), None)
     paths = [_absolute(name) for name in (refusal.filename, refusal.filename2) if name] if refusal else []
     lines = dict(enumerate(source.split("\n"), 1))
-    steps = traceback.walk_tb(error.__traceback__)
+    steps = (step for cause in reversed(causes) for step in traceback.walk_tb(cause.__traceback__))
     frames = [(frame, n) for frame, n in steps if frame.f_code.co_filename == file][-_FRAMES:]
     return {
         "kind": "failure",

@@ -97,7 +97,7 @@ class Table:
             facts.append(f"the header has {len(header)} fields, and the rows {usual}")
         if ragged:
             facts.append(f"{counted(len(ragged), 'row')} without {usual} fields, as {self._at(ragged[0])}")
-        facts += [f"not counted, {what}: {self._listed(found)}" for what, found in apart]
+        facts += [f"also in the file, {what}: {self._listed(found)}" for what, found in apart]
         if header and not _is_surely_header(header, body[:: len(body) // _TOP + 1]):
             facts.append(f"{self._unit} {self._number(self._filled[self._top])} may be the header or a row")
             header = header if contents else [""] * len(header)
