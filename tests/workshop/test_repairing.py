@@ -222,3 +222,24 @@ def test_a_repair_that_names_no_problem_goes_back_to_the_model(world):
     world.build()
     result = world.run("[TOOL: repair_tool('factorial', '')]", echo, user=Person())
     assert result.status == "success" and "Say what is wrong" in result.answer
+
+
+KINDS = {"vendor": True, "staff": True, "bank": False}
+GROUPED = {  # by the name of the one case that the correction goes against
+    "TestKinds::test_staff": "class TestKinds:\n"
+    + "".join(f"    def test_{k}(self):\n        assert tool_func({k!r}) is {v}\n" for k, v in KINDS.items()),
+    "test_kind[staff-True]": f"KINDS = {KINDS}\n@pytest.mark.parametrize('kind, expected', KINDS.items())\n"
+    "def test_kind(kind, expected):\n    assert tool_func(kind) is expected",
+}
+
+
+@pytest.mark.parametrize("case", GROUPED)
+def test_one_case_retires_and_the_others_of_its_test_still_bind(world, case):
+    world.build(SUPPLIERS, GROUPED[case])
+    careless = tool_source("is_supplier", "kind: str", "return kind != 'staff'")
+    world.script(coder=[careless, NO_STAFF], tester=[suite("tool_func('staff') is False"), f"WRONG: {case}"])
+    assert world.run(CORRECTION, "Mended.", user=(person := Person("once"))).status == "success"
+    (question,) = person.questions
+    assert question.shown.count("To drop") == 1 and f"To drop: {case}" in question.shown
+    assert world.agent().call("is_supplier", "bank").value is False
+    assert world.cli("tools", "test").stdout == "is_supplier passes 3 tests.\n"

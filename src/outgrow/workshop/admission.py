@@ -259,15 +259,17 @@ class Repair(Admission):
         """Where only earlier tests stand against a correction, the user is asked, once, which is right."""
         draft, trial = attempt.draft, self._trial
         failures = trial.judge(draft, attempt.disputed, attempt.insists)
-        conflicting = set(map(suites.test_of, failures))
-        if not (self._may_retire and conflicting and conflicting <= trial.earlier):
+        if not (self._may_retire and failures and set(map(suites.test_of, failures)) <= trial.earlier):
             return failures
         self._may_retire = False
         if not self._run.user:
             self._outcome += " (on a terminal you can retire the tests in its way)"
+            return failures
+        conflicting = trial.outdated(draft, failures)
+        listed = "".join(f"\n# To drop: {one_line(f'{c}: {failures[c]}', 150)}" for c in sorted(conflicting))
         earlier = counted(len(conflicting), "earlier test")
         text = f"The repair of {self._name} goes against {earlier}, shown above. Drop that?"
-        question = Question(text, trial.shown(failures), "python", draft.source)
+        question = Question(text, trial.shown(conflicting) + listed, "python", draft.source)
         if not self._run.confirm(question):
             return failures
         trial.retire(conflicting)

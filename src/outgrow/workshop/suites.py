@@ -61,6 +61,19 @@ def without(source: str, names: Collection[str]) -> str:
     return "".join(s.text for s in _statements(source) if s.name not in names)
 
 
+def retiring(source: str, cases: Collection[str]) -> str:
+    """With these verdicts marked as not to be run. A table's rows may be computed, so none can be cut out."""
+    texts, has_pytest = [], False
+    for statement in _statements(source):
+        has_pytest = has_pytest or "pytest" in statement.binds
+        text = statement.text
+        if names := [repr(case) for case in sorted(cases) if test_of(case) == statement.name]:
+            mark = f"\n\n@pytest.mark.retired({', '.join(names)})\n"
+            text, has_pytest = "import pytest\n" * (not has_pytest) + mark + text.lstrip("\n"), True
+        texts.append(text)
+    return "".join(texts)
+
+
 def only_raising(source: str) -> set[str]:
     """The tests that a tool would pass by always raising."""
     return {s.name for s in _statements(source) if "raises" in s.mentions and "assert" not in s.mentions}

@@ -1,5 +1,6 @@
 """The tester: writes tests from a tool's outside. Nothing here is ever handed a body or an output."""
 
+import re
 from collections.abc import Collection
 
 from outgrow.library.tool import Tool
@@ -17,6 +18,15 @@ REPAIR = (
 )
 OWN_FILES = "Write tests that make their own input. None may open the user's files, which will not be there."
 ORDINARY_USE = " Add tests of its ordinary use too."
+OUTDATED = (
+    "These tests were written before the change that the task asks for. "
+    "A case is wrong only if that change itself calls for another result."
+)
+MISREAD = (
+    "A program made these tests from arrows in the user's words. One is wrong only if its arrow states "
+    "a rule, a range or a change within the data, and that very call should give another result."
+)
+_WRONG = re.compile(r"^[ \t`*_>#-]*+WRONG:(.*)", re.MULTILINE)
 
 
 class Tester:
@@ -33,6 +43,17 @@ class Tester:
         """Raises InvalidCode."""
         reply = self._run.ask("tester", self._brief.prompt("tester", self._outside, instruction))
         return suites.tidied(code_in(reply.text, "def test"), self._name)
+
+    def wrong_among(self, tests: str, cases: Collection[str], doubt: str) -> set[str]:
+        """Those of the cases that, for this reason, the user's words do not bear out."""
+        question = (
+            f"{doubt}\n{fenced(suites.excerpt(tests, set(map(suites.test_of, cases))))}\n"
+            "Write no tests. For each of the cases below that is wrong, reply with a line `WRONG: its name`, "
+            "copied exactly. If all are right, reply `NONE`.\n" + "\n".join(cases)
+        )
+        reply = self._run.ask("tester", self._brief.prompt("tester", self._outside, question))
+        named = " ".join(_WRONG.findall(reply.text))
+        return {case for case in cases if re.search(rf"\b{re.escape(case)}(?!\w)", named)}
 
     def rework(self, tests: str, doubted: Collection[str]) -> str:
         """The same file, with these tests worked out a second time."""

@@ -15,7 +15,7 @@ from outgrow.tools.run import Draft, Run
 from outgrow.workshop import suites
 from outgrow.workshop.brief import Brief
 from outgrow.workshop.prover import WHOLE_RUN, Prover, failure_list, failures_in
-from outgrow.workshop.tester import OWN_FILES, Tester
+from outgrow.workshop.tester import OUTDATED, OWN_FILES, Tester
 
 
 class NoUsableTests(Exception):
@@ -36,6 +36,7 @@ class Trial:
         self._settled = set(self.earlier)
         self._on_real_files: set[str] = set()  # those that pass only where the user's files are
         self._reworked: set[str] = set()
+        self._cases: set[str] = set()  # of the last run: each method of a class, and each row of a table
 
     def add_examples(self, tests: str) -> None:
         if count := len(suites.tests_in(tests)):
@@ -73,7 +74,7 @@ class Trial:
         """A new test may need the user's files. One that the tool had before must pass without them."""
         version = replace(self.basis, source=draft.source, pins=draft.pins)
         report = self._prover.run(version)
-        failures = failures_in(report)
+        failures, self._cases = failures_in(report), {each.name for each in report.verdicts}
         self._on_real_files = _tests(failures) - self.earlier
         if self._files and WHOLE_RUN not in failures and (failures or self._names_a_file(version.tests)):
             for verdict in self._prover.run(version, self._files).verdicts:
@@ -104,12 +105,19 @@ class Trial:
             return self.failures(draft)
         return failures
 
-    def retire(self, names: Collection[str]) -> None:
-        """The earlier version, in the history, still has them."""
-        reason = f"{self.basis.reason} (retired: {', '.join(sorted(names))})"
-        self.basis = replace(self.basis, tests=suites.without(self.basis.tests, names), reason=reason)
-        self.earlier -= set(names)
-        self.retired += len(names)
+    def outdated(self, draft: Draft, failed: Collection[str]) -> set[str]:
+        """The cases that a correction goes against. The draft may simply have broken the others."""
+        tester = Tester(self._run, self._brief, draft.tool)
+        return (len(failed) > 1 and tester.wrong_among(self.basis.tests, failed, OUTDATED)) or set(failed)
+
+    def retire(self, cases: set[str]) -> None:
+        """Other cases of the same test stay. The earlier version, in the history, still has them all."""
+        emptied = _tests(cases) - _tests(self._cases - cases)
+        tests = suites.retiring(suites.without(self.basis.tests, emptied), cases)
+        reason = f"{self.basis.reason} (retired: {', '.join(sorted(cases))})"
+        self.basis = replace(self.basis, tests=tests, reason=reason)
+        self.earlier -= emptied
+        self.retired += len(cases)
 
     def to_store(self, draft: Draft) -> Version:
         """A draft that has just passed, without the tests that need the user's files."""

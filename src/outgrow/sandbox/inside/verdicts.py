@@ -50,6 +50,10 @@ class _Judge:
             error = call.excinfo.value
             self.error = _describe(error.__cause__ or error)
 
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """A class or a table of cases names, in a mark, those that the user has retired."""
+        items[:] = [i for i in items if not any(_name(i) in mark.args for mark in i.iter_markers("retired"))]
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._report({"kind": "collected", "names": [_name(item) for item in session.items]})
 
