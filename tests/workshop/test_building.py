@@ -140,6 +140,12 @@ def test_the_users_example_is_a_test_that_no_model_can_change(world):
             for whole in ("2024-11-15", "12:30", "3/4", "1,250", "2 + 3", "$5", "1 2 3", "A-4")
         ),
         ("2 * factorial(3) == 12", []),
+        (">= 90 -> 1, >= 80 -> 2, below 80 -> 3, < 60 -> 4, so 85 -> 2", ["tool_func(85), 2"]),
+        ("up to 5 -> 4.90, over 5 -> 9.90", []),
+        ("**fact(2) == 2**, and **3 -> 6**", ["tool_func(2), 2", "tool_func(3), 6"]),
+        ("2**fact(2) == 4**1", []),
+        ("```\n>>> print(fact(3))\n6\n```", ["tool_func(3), '6'"]),
+        (">>> print(fact(3) + 1)\n7\n>>> print(fact(3))\n6\nThanks", []),
     ],
 )
 def test_examples_are_taken_only_where_they_are_plain(request_, calls):
@@ -280,3 +286,27 @@ def test_an_arrow_about_the_data_is_no_example_of_the_call(world):
 def test_an_arrow_about_the_call_binds():
     source = tool_source("slug", "title: str", "return title")
     assert "tool_func('a b'), 'a-b'" in examples.tests_for('a slug: "a b" -> "a-b"', source)
+
+
+@pytest.mark.parametrize(
+    ("request_", "call"),
+    [
+        ("it's \u201ca b\u201d -> \u201ca-b\u201d, isn't it", "tool_func('a b'), 'a-b'"),
+        ("slug(\u2018a b\u2019) == \u2018a-b\u2019", "tool_func('a b'), 'a-b'"),
+        ("'\u201ca\u201d **b**' -> 'a-b'", "tool_func('\u201ca\u201d **b**'), 'a-b'"),
+    ],
+)
+def test_curly_quotes_make_a_string_unless_they_are_in_one(request_, call):
+    assert call in examples.tests_for(request_, tool_source("slug", "title: str", "return title"))
+
+
+def test_an_arrow_that_the_tester_takes_for_a_rule_is_dropped_before_the_coder_bends_to_it(world):
+    verdict = "WRONG: test_the_users_example_1_by_arrow"
+    assert build(world, [FACTORIAL], [FACTORIAL_TESTS, verdict], "port my n! from Python 2 -> 3").tool
+    assert any("dropped 1 example" in event.summary for event in world.seen(BuildProgressed))
+
+
+def test_an_arrow_that_the_tester_upholds_binds_whatever_the_coder_says(world):
+    world.otherwise["coder"] = f"DISPUTE: test_the_users_example_1_by_arrow\n{OFF_BY_ONE}"
+    built = build(world, [], [suite("tool_func(3) == 2"), "NONE"], "n!, as in 4 -> 24")
+    assert not built.tool and "test_the_users_example_1" in built.text

@@ -19,6 +19,7 @@ from outgrow.library.tool import BadArguments, Tool
 from outgrow.literals import NotLiteral, Reader, parse, spelled_call
 
 PREFIX = "test_the_users_example"
+BY_ARROW = "_by_arrow"  # ends the name of a test that may be a misreading: an arrow can also state a rule
 _START = re.compile(r"""(?<![\w.'")\]])(?:(?P<name>[^\W\d]\w*)\(|(?=["'\[\d-]))""")
 _SHOULD = r"should be"
 _ARROW = r"==>|->|=>|\u2192|\u279e"
@@ -29,6 +30,14 @@ _CARRIED_ON = re.compile(
     r"""(?:[\d'")\]](?:[,:]|[ \t]*[-+*/^%\xd7\xf7][ \t]*)|\w[-/]|[$\xa3\xa5\u20ac#])\Z"""
 )
 _AFTER_A_NUMBER = re.compile(r"\d[ \t]\Z")
+_AFTER_A_COMPARISON = re.compile(r"(?:(?<![-=])>=?|<=?|!=|[\u2260\u2264\u2265])[ \t]*\Z")
+_TYPESET = re.compile(
+    r"""(?<!\w)(?:"[^"\n]*"|'[^'\n]*'  # what a string holds is left as it is
+    |\u201c(?P<double>[^\u201d\n]*)\u201d
+    |\u2018(?P<single>[^\u2019\n]*)\u2019
+    |\*\*(?P<bold>\S.*?)\*\*(?!\w))""",
+    re.VERBOSE,
+)
 _DOCSTRING_QUOTES = re.compile(r"\"\"\"|'''")
 _READS_ELSEWHERE = frozenset(
     {"open", "read_text", "read_bytes", "read_file", "read_csv", "read_excel", "load_workbook", "connect"}
@@ -55,6 +64,7 @@ class _Example(Struct):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     expected: Any
+    is_limit: bool = False  # of a range, as in `>= 80 -> 'B'`
 
 
 def tests_for(request: str, source: str, *, complaint: bool = False) -> str:
@@ -64,17 +74,23 @@ def tests_for(request: str, source: str, *, complaint: bool = False) -> str:
     names = {example.name for example in examples} - {"", *set(dir(builtins)) - {tool.name}}
     # The coder chose the tool's name, so the user's one name for a function stands for it too.
     meant = {"", tool.name} if tool.name in names or len(names) > 1 else {"", *names}
-    assertions = {}
+    by_call: dict[str, list[_Example]] = {}
     for example in examples:
         with suppress(BadArguments):
             args, kwargs = tool.bind(example.args, example.kwargs)
             possible = example.name or _could_map(tool, source, example.expected)
             if example.name in meant and possible and _is_literal((args, kwargs)):
-                call = spelled_call("tool_func", args, kwargs)
-                assertions[call] = f"    assert _as_the_user_said({call}, {example.expected!r})\n"
+                by_call.setdefault(spelled_call("tool_func", args, kwargs), []).append(example)
+    # An input with two outputs is where two ranges meet, as in `up to 5 -> 4.90, over 5 -> 9.90`.
+    plain = [
+        (call, said[0])
+        for call, said in by_call.items()
+        if all(each.expected == said[0].expected and not each.is_limit for each in said)
+    ]
     tests = [
-        f"def {PREFIX}_{n}():\n{body}"
-        for n, body in enumerate(list(assertions.values())[: limits.USER_EXAMPLES], start=1)
+        f"def {PREFIX}_{n}{BY_ARROW * (not example.name)}():\n"
+        f"    assert _as_the_user_said({call}, {example.expected!r})\n"
+        for n, (call, example) in enumerate(plain[: limits.USER_EXAMPLES], start=1)
     ]
     return "\n\n".join([_CHECK.lstrip(), *tests]) if tests else ""
 
@@ -90,6 +106,7 @@ def _could_map(tool: Tool, source: str, expected: Any) -> bool:
 def _examples(text: str, complaint: bool) -> Iterator[_Example]:
     text = _DOCSTRING_QUOTES.sub("\n", text)
     yield from () if complaint else _doctests(text)
+    text = _TYPESET.sub(_plain, text)
     # Beside a question, "f(5) = 100" may be the very claim that is in doubt.
     after_call = [_SHOULD] if complaint else [_SHOULD, _ARROW, "==" if "?" in text else "==?"]
     links = {True: _link(after_call), False: _link([] if complaint else [_ARROW])}
@@ -103,10 +120,19 @@ def _examples(text: str, complaint: bool) -> Iterator[_Example]:
                 before = text[max(0, start.start() - 10) : start.start()]
                 is_part = _CARRIED_ON.search(before) or (start[0] == "" and _AFTER_A_NUMBER.search(before))
                 if _ENDS.match(text, reader.position) and not is_part:
-                    yield _Example(name, args, kwargs, expected)
+                    is_limit = not name and bool(_AFTER_A_COMPARISON.search(before))
+                    yield _Example(name, args, kwargs, expected, is_limit)
             # A quote that spans lines is an apostrophe, and what it seems to hold may be examples.
             if name or "\n" not in text[start.end() : reader.position].strip():
                 position = reader.position
+
+
+def _plain(typeset: re.Match[str]) -> str:
+    """With straight quotes for curly ones, and without Markdown's bold."""
+    if typeset["bold"]:
+        return _TYPESET.sub(_plain, typeset["bold"])
+    quote = {"double": '"', "single": "'"}.get(typeset.lastgroup or "")
+    return f"{quote}{typeset[0][1:-1]}{quote}" if quote else typeset[0]
 
 
 def _doctests(text: str) -> Iterator[_Example]:
@@ -116,12 +142,23 @@ def _doctests(text: str) -> Iterator[_Example]:
 
         with suppress(ValueError):
             found, *_ = DocTestParser().get_examples(">>> " + "\n".join(map(str.strip, block.split("\n"))))
-            call, want = Reader(found.source), Reader(found.want)
+            call = Reader(found.source)
+            is_printed = call.take("print(")
             if (start := call.match(_START)) and start["name"]:
                 args, kwargs = call.arguments(")")
-                expected = want.value()
-                if not found.source[call.position :].strip() and _ENDS.match(found.want, want.position):
-                    yield _Example(start["name"], args, kwargs, expected)
+                if found.source[call.position :].strip() == ")" * is_printed:
+                    yield _Example(start["name"], args, kwargs, _wanted(found.want, is_printed))
+
+
+def _wanted(text: str, is_printed: bool) -> Any:
+    """Raises ValueError. Only one printed line counts: a second may be prose, or have lost its indent."""
+    if is_printed:
+        (line,) = text.partition("```")[0].splitlines()
+        return line
+    value = (reader := Reader(text)).value()
+    if not _ENDS.match(text, reader.position):
+        raise reader.unexpected("the end")
+    return value
 
 
 def _link(forms: list[str]) -> re.Pattern[str]:

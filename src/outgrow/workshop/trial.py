@@ -12,10 +12,10 @@ from outgrow.library.history import Version
 from outgrow.library.source import InvalidCode
 from outgrow.text import counted, fenced, truncate_middle
 from outgrow.tools.run import Draft, Run
-from outgrow.workshop import suites
+from outgrow.workshop import examples, suites
 from outgrow.workshop.brief import Brief
 from outgrow.workshop.prover import WHOLE_RUN, Prover, failure_list, failures_in
-from outgrow.workshop.tester import OUTDATED, OWN_FILES, Tester
+from outgrow.workshop.tester import MISREAD, OUTDATED, OWN_FILES, Tester
 
 
 class NoUsableTests(Exception):
@@ -23,7 +23,10 @@ class NoUsableTests(Exception):
 
 
 class Trial:
-    """Tests that the tool had before, and the user's examples, are settled: no model can change them."""
+    """Tests that the tool had before, and the user's examples, are settled: no model can change them.
+
+    Only an example that was a bare arrow can be dropped, if the tester finds that it was not one.
+    """
 
     def __init__(self, run: Run, prover: Prover, brief: Brief, basis: Version) -> None:
         self.basis = basis  # carries the tests from draft to draft
@@ -96,6 +99,8 @@ class Trial:
     def judge(self, draft: Draft, disputed: Collection[str] = (), insisting: bool = False) -> dict[str, str]:
         """The failures that stand once the tester has had a second look at those which may be its own."""
         failures = self.failures(draft)
+        if self._drop_misread(draft, failures):
+            failures = self.failures(draft)
         failed = _tests(failures)
         # A tool that fails most tests, or a settled one, is plainly at fault. Otherwise the tests get
         # their second look first, or the coder would be bending right code to a wrong test.
@@ -154,6 +159,23 @@ class Trial:
                 self._prover.check_telling(self.to_store(draft))
         except InvalidCode:
             return False
+        return True
+
+    def _drop_misread(self, draft: Draft, failed: Collection[str]) -> bool:
+        """Before the coder hears of such a failure, or it would bend right code to it."""
+        arrows = {name for name in failed if name.endswith(examples.BY_ARROW)} - self.earlier - self._reworked
+        self._reworked |= arrows
+        tester = Tester(self._run, self._brief, draft.tool)
+        if not (misread := arrows and tester.wrong_among(self.basis.tests, sorted(arrows), MISREAD)):
+            return False
+        summary = f"dropped {counted(len(misread), 'example')} that the tester takes for a rule"
+        basis = replace(self.basis, tests=suites.without(self.basis.tests, misread))
+        try:
+            self._prover.check_telling(basis, self._files)
+        except InvalidCode as error:
+            raise NoUsableTests(f"the tester wrote no usable tests: {error}") from None
+        self._run.emit(BuildProgressed("testing", summary, self.shown(misread)))
+        self.basis = basis
         return True
 
     def _rework(self, draft: Draft, doubted: list[str]) -> bool:
