@@ -504,3 +504,27 @@ def test_a_first_call_keeps_its_state_and_meets_none_of_a_removed_namesakes(worl
         assert world.run(CREATE, echo).answer.endswith("\n1")
         assert world.agent().call("ticket").value == 2
         assert world.cli("tools", "remove", "ticket").returncode == 0
+
+
+HEADER, ROW = "name;2024 in EUR", "Ann Private;12.50"
+WRITES = (
+    "def test_{}(tmp_path):\n    (p := tmp_path / 'a').write_text({})\n    assert tool_func(str(p)) == 12.5\n"
+)
+
+
+@pytest.mark.parametrize(
+    "copying",
+    [
+        WRITES.format("copy", repr(f"{HEADER}\n{ROW}")),
+        WRITES.format("copy", r"'\n' + ';'.join(['Ann Private', '12.50'])"),
+        f"ROW = {ROW!r}\ndef rows():\n    return '\\n' + ROW\n" + WRITES.format("copy", "rows()"),
+    ],
+    ids=["pasted", "as cells", "in a constant"],
+)
+def test_a_test_that_copies_the_users_rows_is_not_stored_but_one_with_their_header_is(world, copying):
+    world.file("pay.csv", f"{HEADER}\n{ROW}\nBob Private;7.25\nCy Private;1.00\n")
+    own = WRITES.format("own", repr(f"{HEADER}\nSome One;12.50"))
+    world.script(coder=[TOTAL.replace("open(path)", "list(open(path))[1:]")], tester=[copying, own])
+    assert "Not stored: 1" in world.agent().build("total pay.csv").text
+    assert "Private" not in stored(world) and HEADER in stored(world)
+    assert world.cli("tools", "test").stdout == "total passes 1 test.\n"

@@ -26,6 +26,7 @@ from outgrow.tools.confinement import asked_upstream
 from outgrow.tools.result import ToolFailure
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
+from outgrow.workshop import records
 
 _RESULT_CHARS = 1_200
 
@@ -35,6 +36,7 @@ class Brief(Struct):
     context: list[str] = field(default_factory=list)  # the chat so far, the rules and the previews
     for_coder: list[str] = field(default_factory=list)  # what would make the tester less blind
     files: dict[str, Path] = field(default_factory=dict)  # by the name that tests open
+    records: set[str] = field(default_factory=set)  # of those files, which no stored test may hold
     images: tuple[Image, ...] = ()
     replies: tuple[HttpReply, ...] = ()
 
@@ -139,6 +141,7 @@ def _add_previews(brief: Brief, run: Run, toolbox: Toolbox, paths: list[Path]) -
     for name, path in shown.items():
         preview = toolbox.preview(run, path, rows=True)
         brief.context.append(f"The user's {name}:\n{fenced(preview.text)}")
+        brief.records |= records.shown_in(preview.text)
         brief.images = (*brief.images, *preview.images)[: limits.IMAGES_IN_PROMPT]
     brief.context += [prompts.prompt("shapes")] * bool(paths)
 

@@ -3,7 +3,7 @@
 import ast
 import itertools
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from msgspec import Struct
 
@@ -44,6 +44,12 @@ class _Statement(Struct, frozen=True):
         return {self.name} if self.name else set(stored)
 
     @property
+    def uses(self) -> set[str]:
+        """A parameter may be a fixture."""
+        nodes = (n for n in ast.walk(self.node) if isinstance(n, ast.Name | ast.arg))
+        return {n.id if isinstance(n, ast.Name) else n.arg for n in nodes}
+
+    @property
     def mentions(self) -> set[str]:
         return set(re.findall(r"\w+", self.text))
 
@@ -58,7 +64,16 @@ def tests_in(source: str) -> set[str]:
 
 
 def without(source: str, names: Collection[str]) -> str:
-    return "".join(s.text for s in _statements(source) if s.name not in names)
+    return "".join(s.text for s in _statements(source) if s.binds.isdisjoint(names))
+
+
+def resting_on(source: str, is_meant: Callable[[str], object]) -> set[str]:
+    """The tests, constants and helpers whose text is meant, and all that use them."""
+    statements = [s for s in _statements(source) if not isinstance(s.node, ast.Import | ast.ImportFrom)]
+    names = {name for s in statements if is_meant(s.text) for name in s.binds}
+    while more := {name for s in statements if s.uses & names for name in s.binds} - names:
+        names |= more
+    return names
 
 
 def retiring(source: str, cases: Collection[str]) -> str:

@@ -16,7 +16,10 @@ REPAIR = (
     "three tests that show it and assert the right result. An input whose format has changed must come to "
     "work. Only if the failing input is plainly invalid, assert with pytest.raises that it raises."
 )
-OWN_FILES = "Write tests that make their own input. None may open the user's files, which will not be there."
+OWN_FILES = (
+    "Write tests that make their own input. None may open the user's files, which will not be there, "
+    "nor copy a line of them that has a number or an address: invent other values."
+)
 ORDINARY_USE = " Add tests of its ordinary use too."
 OUTDATED = (
     "These tests were written before the change that the task asks for. "

@@ -12,7 +12,7 @@ from outgrow.library.history import Version
 from outgrow.library.source import InvalidCode
 from outgrow.text import counted, fenced, truncate_middle
 from outgrow.tools.run import Draft, Run
-from outgrow.workshop import examples, suites
+from outgrow.workshop import examples, records, suites
 from outgrow.workshop.brief import Brief
 from outgrow.workshop.prover import WHOLE_RUN, Prover, failure_list, failures_in
 from outgrow.workshop.tester import MISREAD, OUTDATED, OWN_FILES, Tester
@@ -37,7 +37,9 @@ class Trial:
         self._brief = brief
         self._files = brief.files
         self._settled = set(self.earlier)
-        self._on_real_files: set[str] = set()  # those that pass only where the user's files are
+        self._on_real_files: set[str] = set()  # those that need the user's files, or hold a part of them
+        # What the tool's tests or the user's own words held already is no news to the library.
+        self._records = brief.records - records.held_by(f"{basis.tests} {run.request}", brief.records)
         self._reworked: set[str] = set()
         self._cases: set[str] = set()  # of the last run: each method of a class, and each row of a table
 
@@ -78,7 +80,8 @@ class Trial:
         version = replace(self.basis, source=draft.source, pins=draft.pins)
         report = self._prover.run(version)
         failures, self._cases = failures_in(report), {each.name for each in report.verdicts}
-        self._on_real_files = _tests(failures) - self.earlier
+        copies = suites.resting_on(version.tests, lambda code: records.held_by(code, self._records))
+        self._on_real_files = (_tests(failures) | copies) - self.earlier
         if self._files and WHOLE_RUN not in failures and (failures or self._names_a_file(version.tests)):
             for verdict in self._prover.run(version, self._files).verdicts:
                 test = suites.test_of(verdict.name)
