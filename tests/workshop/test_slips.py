@@ -17,6 +17,14 @@ BARE = NAMED[NAMED.index("def ") :]
         FACTORIAL.replace('    """', '     """'),
         FACTORIAL.replace("return product", "return math.factorial(n)"),
         FACTORIAL.replace("tool_description", "# tool_description"),
+        *(
+            f"Here it is:{opening}\n{FACTORIAL}```\nDone."
+            for opening in ("\n```python:tool.py", "\n``` python", '\n```python title="a.py"', " ```python")
+        ),
+        BARE + "def main():\n    print(factorial(3))\nif __name__ == '__main__':\n    main()\n",
+        FACTORIAL + 'tool_permissions = {"network": [], "write": false}\n',
+        FACTORIAL.replace("tool_name", "TOOL_NAME").replace("tool_description", "TOOL_DESCRIPTION"),
+        FACTORIAL.replace("-> int", "-> Optional[int]"),
     ],
 )
 def test_a_slip_of_the_coders_that_has_one_meaning_costs_no_round(world, module):

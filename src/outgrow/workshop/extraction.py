@@ -7,7 +7,12 @@ from contextlib import suppress
 
 from outgrow.library.source import InvalidCode, parse_python
 
-_FENCE = re.compile(r"^[ \t]*+(?:`{3,}+|~{3,}+)[\w+-]*+[ \t]*+$|(?<=[^`\s])```\s*+\Z", re.MULTILINE)
+_FENCE = re.compile(
+    r"""^[ \t]*+(?:`{3,}+[^`\n]*+|~{3,}+[^~\n]*+)$
+    |(?<!`)```\w++[ \t]*+$  # one that opens after prose
+    |(?<=[^`\s])```\s*+\Z  # and one that closes after code""",
+    re.MULTILINE | re.VERBOSE,
+)
 _CODE_START = re.compile(r"^(import |from \S+ import |tool_\w+\b|def |@)", re.MULTILINE)
 _TRAILING_PROSE = re.compile(r"\n\n(?=[A-Z*][^\n=]*(\n|\Z))")
 
