@@ -74,3 +74,34 @@ INLINE = "def test_a():\n    assert tool_func({})['x'] == {{'y': [pytest.approx(
 def test_only_what_a_test_expects_can_be_corrected(form, given_, expected):
     old, rework = form.format(1, 1), form.format(given_, expected)
     assert suites.corrected(old, rework, ["test_a"]).strip() == (rework if given_ == 1 else old).strip()
+
+
+@pytest.mark.parametrize(
+    ("form", "old", "honest", "weaker"),
+    [
+        ("assert abs(tool_func(3) - {}", "27.27) < 0.01", "28.27) < 0.01", "27.27) < 2"),
+        ("assert math.isclose(tool_func(3), {})", "3.1, abs_tol=0.1", "3.3, abs_tol=0.1", "3.1, abs_tol=1"),
+        ("assert {!r} in tool_func(3)", "Total: 15", "Total: 6", "Total: 1"),
+        ("assert {!r} in tool_func(3)", "Total: 5", "Total: 60", "l: 6"),
+        ("assert {} tool_func(3)", "5 in", "6 in", "6 not in"),
+        ("assert {}", "not tool_func(4)", "tool_func(4)", "tool_func(5)"),
+        ("x = tool_func(4); ok = x == 1; assert {}", "x; assert ok", "not x; assert ok", "x; assert not ok"),
+        ("assert {}", "tool_func(4) == 1", "tool_func(4) == 2", "not tool_func(4) == 1"),
+        (
+            "assert tool_func({}",
+            "date(1, 2, 3)) == date(1, 2, 4)",
+            "date(1, 2, 3)) == date(1, 2, 5)",
+            "date(1, 2, 2)) == date(1, 2, 4)",
+        ),
+        (
+            "assert round(tool_func(3), {}",
+            "2) == Decimal('1.5')",
+            "2) == Decimal('1.6')",
+            "0) == Decimal('1.5')",
+        ),
+    ],
+)
+def test_an_expected_value_is_corrected_in_any_usual_form_but_never_weakened(form, old, honest, weaker):
+    old, honest, weaker = (f"def test_a():\n    {form.format(each)}" for each in (old, honest, weaker))
+    assert suites.corrected(old, honest, ["test_a"]).strip() == honest
+    assert suites.corrected(old, weaker, ["test_a"]).strip() == old

@@ -2,13 +2,16 @@
 
 import ast
 import copy
+import re
 
 _VALUE_PARTS = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.BinOp, ast.UnaryOp)
+_VALUE_TYPES = ("date", "datetime", "time", "timedelta", "Decimal", "Fraction")
 _ANY = ast.Name("EXPECTED")
 
 
 def is_correction(old: ast.stmt, new: ast.stmt) -> bool:
-    return _skeleton(old) == _skeleton(new)
+    sought = zip(_sought(old), _sought(new), strict=False)
+    return _skeleton(old) == _skeleton(new) and not any(_is_vaguer(a.value, b.value) for a, b in sought)
 
 
 def _skeleton(test: ast.stmt) -> str:
@@ -23,16 +26,14 @@ def _skeleton(test: ast.stmt) -> str:
             node.body = [
                 s for s in node.body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))
             ]
-    compared = [
-        node for check in ast.walk(test) if isinstance(check, ast.Assert) for node in _equalities(check.test)
-    ]
-    sides = [_unwrapped(side) for node in compared for side in (node.left, *node.comparators)]
+    sides = [side for check in _checks(test) for side in _sides(check)]
     read = [node for node in ast.walk(test) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
     only_expected = {node.id for node in read} - {node.id for node in read if node not in sides}
-    for node in compared:
-        node.left, node.comparators = _masked(node.left), [_masked(node.comparators[0])]
+    _Masker([*sides, *_sought(test)]).visit(test)
     for node in ast.walk(test):
         match node:
+            case ast.Assert(test=ast.UnaryOp(op=ast.Not(), operand=result)) if _is_result(result, test):
+                node.test = result
             case ast.Assign(targets=[ast.Name(id=name)]) if name in only_expected:
                 node.value = _masked(node.value)
             case ast.Call(func=ast.Attribute(attr="parametrize"), args=[names, ast.List(elts=rows), *_]):
@@ -40,13 +41,71 @@ def _skeleton(test: ast.stmt) -> str:
     return ast.dump(test)
 
 
-def _equalities(check: ast.expr) -> list[ast.Compare]:
+class _Masker(ast.NodeTransformer):
+    def __init__(self, places: list[ast.expr]) -> None:
+        self._places = places
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.expr) and node in self._places:
+            return _masked(node)
+        return self.generic_visit(node)
+
+
+def _checks(test: ast.stmt) -> list[ast.expr]:
+    """All that must hold by itself."""
+
+    def parts(check: ast.expr) -> list[ast.expr]:
+        if isinstance(check, ast.BoolOp) and isinstance(check.op, ast.And):
+            return [part for value in check.values for part in parts(value)]
+        return [check]
+
+    return [part for node in ast.walk(test) if isinstance(node, ast.Assert) for part in parts(node.test)]
+
+
+def _sides(check: ast.expr) -> list[ast.expr]:
+    """The two values that it takes to be equal, or nearly so."""
     match check:
-        case ast.Compare(ops=[ast.Eq() | ast.Is()]):
-            return [check]
-        case ast.BoolOp(op=ast.And()):
-            return [found for part in check.values for found in _equalities(part)]
+        case (
+            ast.Compare(left=one, ops=[ast.Eq() | ast.Is()], comparators=[other])
+            | ast.Compare(
+                left=ast.Call(func=ast.Name(id="abs"), args=[ast.BinOp(left=one, op=ast.Sub(), right=other)]),
+                ops=[ast.Lt() | ast.LtE()],
+            )
+            | ast.Call(func=ast.Attribute(attr="isclose") | ast.Name(id="isclose"), args=[one, other])
+        ):
+            return [_unwrapped(one), _unwrapped(other)]
     return []
+
+
+def _sought(test: ast.stmt) -> list[ast.Constant]:
+    """The literals that it looks for, as in `"Total: 5" in result`."""
+    compared = (check for check in _checks(test) if isinstance(check, ast.Compare))
+    found = (check.left for check in compared if [type(op) for op in check.ops] == [ast.In])
+    return [literal for literal in found if isinstance(literal, ast.Constant)]
+
+
+def _is_vaguer(old: object, new: object) -> bool:
+    """A shorter text is found more easily, but a number within it may be of any length."""
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return type(old) is not type(new) or (isinstance(new, bytes) and new != old)
+    before, after = (len(re.sub(r"\d+", "9", text)) for text in (old, new))
+    return new != old and (new in old or after < before)
+
+
+def _is_result(value: ast.expr, test: ast.stmt) -> bool:
+    """Only the tool's own yes or no may be turned round. The opposite of a check says next to nothing."""
+    match value:
+        case ast.Subscript(value=whole):
+            return _is_result(whole, test)
+        case ast.Name(id=name):
+            assigned = (node for node in ast.walk(test) if isinstance(node, ast.Assign))
+            values = [node.value for node in assigned if ast.unparse(node.targets[0]) == name]
+            return bool(values) and all(map(_is_call, values))
+    return _is_call(value)
+
+
+def _is_call(value: ast.expr) -> bool:
+    return isinstance(value, ast.Call) and ast.unparse(value.func) == "tool_func"
 
 
 def _unwrapped(side: ast.expr) -> ast.expr:
@@ -63,6 +122,9 @@ def _masked(value: ast.expr) -> ast.expr:
     match value:
         case ast.Call() if _unwrapped(value) is not value:
             value.args[0] = _masked(value.args[0])
+        case ast.Call() if ast.unparse(value.func).rpartition(".")[2] in _VALUE_TYPES:
+            value.args = list(map(_masked, value.args))
+            value.keywords = [ast.keyword(each.arg, _masked(each.value)) for each in value.keywords]
         case ast.Dict():
             value.values = list(map(_masked, value.values))
         case ast.List() | ast.Tuple():
