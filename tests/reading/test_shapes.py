@@ -53,6 +53,14 @@ def test_the_one_odd_line_among_thousands_is_found(usual, odd):
     assert unusual(iter(lines), 3) == [(1500, odd)]
 
 
+def test_a_line_that_starts_unlike_the_rest_is_found_whatever_follows():
+    pick = random.Random(0)
+    words = ["parse", "load", "user", "order", "empty", "retry"]
+    lines = [f"ok {n} - {' '.join(pick.sample(words, pick.randint(2, 6)))}" for n in range(3000)]
+    lines[1499] = "not ok 1500 - user order"
+    assert unusual(lines, 3) == [(1500, lines[1499])]
+
+
 def test_two_fields_that_are_equal_by_chance_are_not_odd():
     lines = [f"GET /tea {(200, 500)[n % 2]} {1000 + n}" for n in range(3000)]
     lines[1499] = "GET /tea 500 500"

@@ -528,3 +528,26 @@ def test_a_test_that_copies_the_users_rows_is_not_stored_but_one_with_their_head
     assert "Not stored: 1" in world.agent().build("total pay.csv").text
     assert "Private" not in stored(world) and HEADER in stored(world)
     assert world.cli("tools", "test").stdout == "total passes 1 test.\n"
+
+
+def test_headers_that_page_are_shown_and_those_that_sign_in_are_not(world):
+    headers = {"X-Next-Page": "2", "Link": "</o?p=2>", "Set-Cookie": "id=private", "X-Token": "private123"}
+    world.web.page("/o", [1], 200, headers)
+    world.build(request="total http://shop.test/o", allow="network:shop.test")
+    told = world.asked("coder")[0].last
+    assert "X-Next-Page: 2" in told and "</o?p=2>" in told and "private" not in told
+
+
+def test_a_reply_with_a_byte_order_mark_keeps_every_key(world):
+    reply = {"before": NUMBERS, "meta": {"next_cursor": 2}, "after": NUMBERS}
+    world.web.page("/o", json.dumps(reply).encode("utf-8-sig"))
+    world.build(request="total http://shop.test/o", allow="network:shop.test")
+    assert all(part in world.asked("coder")[0].last for part in ("next_cursor", "byte order mark"))
+
+
+def test_one_short_year_among_full_ones_is_an_odd_row(world):
+    rows = [f"{n % 28 + 1:02}.05.2024;{n}" for n in range(1200)]
+    rows[527] = "03.05.24;527"
+    world.file("bank.csv", "\n".join(["Date;Amount", *rows]))
+    world.build(request="total bank.csv")
+    assert "Unlike the rest:\nline 529: 03.05.24;527\n```" in world.asked("coder")[0].last

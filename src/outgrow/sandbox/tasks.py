@@ -40,8 +40,8 @@ class Task(Struct, frozen=True, kw_only=True):
 class HttpReply(Struct, frozen=True):
     url: str
     status: int
-    link: str  # that header, by which some services page
     body: str
+    headers: str = ""  # by which some services page
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True):

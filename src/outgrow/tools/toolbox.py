@@ -135,7 +135,7 @@ class Toolbox:
 
         text, found = clean(result.text), result.evidence
         replies = tuple(
-            HttpReply(clean(r.url), r.status, clean(r.link), clean(r.body)) for r in found.replies
+            HttpReply(clean(r.url), r.status, clean(r.body), clean(r.headers)) for r in found.replies
         )
         return replace(
             result,

@@ -29,6 +29,7 @@ from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop import records
 
 _RESULT_CHARS = 1_200
+_BOM = "\ufeff"
 
 
 class Brief(Struct):
@@ -174,11 +175,12 @@ def _fetched(run: Run, toolbox: Toolbox, subject: str, url: str, secrets: list[s
 
 def _shown(reply: HttpReply) -> str:
     try:
-        body = shapes.shortened(json.loads(reply.body), limits.SAMPLE_CHARS)
+        body = shapes.shortened(json.loads(reply.body.removeprefix(_BOM)), limits.SAMPLE_CHARS)
     except (ValueError, RecursionError):
         body = f"Not text. It starts {reply.body[:8]!r}" if "\0" in reply.body else reply.body
-    link = reply.link and f", with the header Link: {one_line(reply.link, 400)}"
+    mark = ", starting with a byte order mark" * reply.body.startswith(_BOM)
+    headers = reply.headers and f"\nIts headers: {one_line(reply.headers, limits.SAMPLE_CHARS)}"
     shown = fenced(
         truncate_middle(body, 2 * limits.INLINE_CHARS if body != reply.body else limits.SAMPLE_CHARS)
     )
-    return f"The real reply from {reply.url} (status {reply.status}{link}):\n{shown}"
+    return f"The real reply from {reply.url} (status {reply.status}{mark}):\n{shown}{headers}"

@@ -6,13 +6,14 @@ It sees urllib, requests and httpx. It guards against mistakes, not malice: the 
 import io
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 _REQUEST = re.compile(rb"([A-Z]+) (\S+) HTTP/1\.[01]\r\n")
 _OTHER_WAYS_OUT = ("socket.connect", "subprocess.Popen", "os.system", "os.exec", "os.posix_spawn")
+_PLAIN = re.compile(r"\d{0,9}|[A-Za-z]{1,5}")
 _KEPT = 5 << 20  # bytes of a reply
 
 Reply = dict[str, Any] | None
@@ -152,7 +153,7 @@ def _read_httpx(response: Any) -> Reply:
     return {
         "url": url,
         "status": response.status_code,
-        "link": response.headers.get("Link", ""),
+        "headers": _listed(response.headers.items()),
         "body": body,
     }
 
@@ -174,4 +175,12 @@ def _read(url: str, raw: bytearray) -> Reply:
         text = body.decode(response.headers.get_content_charset("utf-8"), "replace")
     except (http.client.HTTPException, OSError, zlib.error, LookupError):
         return None
-    return {"url": url, "status": response.status, "link": response.getheader("Link", ""), "body": text}
+    return {"url": url, "status": response.status, "headers": _listed(response.getheaders()), "body": text}
+
+
+def _listed(headers: Iterable[tuple[str, str]]) -> str:
+    """A value could be a cookie or a token, so only links and the likes of a page number are kept."""
+    return "; ".join(
+        f"{name}: {value[:400] if name.lower() == 'link' or _PLAIN.fullmatch(value) else '…'}"
+        for name, value in headers
+    )

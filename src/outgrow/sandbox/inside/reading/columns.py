@@ -25,6 +25,7 @@ class Column:
         self._others = {kind: _only(kind, values) for kind in types if kind is not str}
         self._formats: Counter[str] = Counter()
         self._examples: dict[str, Any] = {}
+        self._odd_widths: list[tuple[int, Any]] = []  # how many there are, and the first
         self._group_texts()
         for kind, found in self._others.items():
             label = _TYPES.get(kind.__name__, kind.__name__)
@@ -46,6 +47,7 @@ class Column:
     def odd_places(self) -> list[int]:
         """Where each rare format or choice first stands, rarest first."""
         counts = [(times, self._examples[label]) for label, times in self._formats.items()]
+        counts += self._odd_widths
         if self._is_choice:
             counts += [(times, text) for text, times in self._texts.items()]
         rare = sorted((pair for pair in counts if self._is_rare(pair[0])), key=lambda pair: pair[0])
@@ -82,6 +84,10 @@ class Column:
                 label = "text " * self._typed + label.replace("\n", r"\n")
             self._formats[label] += sizes[key]
             self._examples.setdefault(label, firsts.get(members[0], members[0]))
+            # Where nearly all are as wide, another width is another format: `03.05.24` among full years.
+            if key not in worded and 100 * max(map(counts.__getitem__, members)) >= 98 * sizes[key]:
+                narrow_or_wide = sorted(members, key=counts.__getitem__)[:-1]
+                self._odd_widths += [(counts[each], firsts.get(each, each)) for each in narrow_or_wide]
 
     def _remarks(self, contents: bool) -> Iterator[str]:
         texts = [text for text in self._texts if text.strip()]

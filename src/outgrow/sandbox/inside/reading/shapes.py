@@ -71,11 +71,12 @@ def unusual(lines: Iterable[str], count: int) -> list[tuple[int, str]]:
     return sorted(oddities[odd] for odd in sorted(oddities, key=surprise, reverse=True)[:count])
 
 
-def _traits(tokens: Iterable[str], forms: dict[str, str]) -> set[tuple[str, int]]:
-    """Each frequent token, and how many have each form. That two are equal, as in `500 500`, is chance."""
+def _traits(tokens: tuple[str, ...], forms: dict[str, str]) -> set[tuple[str, int]]:
+    """The first token, each frequent one, and how many have each form. Two alike, as `500 500`, is chance."""
     counts = Counter(forms.get(token, token) for token in tokens)
     frequent = {(token, -1) for token in tokens if token not in counts}
-    return frequent | {(each, nth) for each in counts for nth in range(counts[each])}
+    first = {(token, -2) for token in tokens[:1]}
+    return first | frequent | {(each, nth) for each in counts for nth in range(counts[each])}
 
 
 _ROUGHLY = bytes.maketrans(
