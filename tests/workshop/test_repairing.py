@@ -238,7 +238,8 @@ def test_one_case_retires_and_the_others_of_its_test_still_bind(world, case):
     world.build(SUPPLIERS, GROUPED[case])
     careless = tool_source("is_supplier", "kind: str", "return kind != 'staff'")
     world.script(coder=[careless, NO_STAFF], tester=[suite("tool_func('staff') is False"), f"WRONG: {case}"])
-    assert world.run(CORRECTION, "Mended.", user=(person := Person("once"))).status == "success"
+    person = Person("once")
+    assert world.run(CORRECTION, "Mended.", user=person).status == "success"
     (question,) = person.questions
     assert question.shown.count("To drop") == 1 and f"To drop: {case}" in question.shown
     assert world.agent().call("is_supplier", "bank").value is False

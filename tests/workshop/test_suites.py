@@ -105,3 +105,11 @@ def test_an_expected_value_is_corrected_in_any_usual_form_but_never_weakened(for
     old, honest, weaker = (f"def test_a():\n    {form.format(each)}" for each in (old, honest, weaker))
     assert suites.corrected(old, honest, ["test_a"]).strip() == honest
     assert suites.corrected(old, weaker, ["test_a"]).strip() == old
+
+
+def test_what_rests_on_a_constant_is_found_through_fixtures_and_not_by_a_like_name():
+    source = (
+        "rows = 'private'\n@pytest.fixture\ndef path(): return rows\ndef test_a(path): pass\n"
+        "def made(rows): return rows\ndef test_b():\n    rows = made(1)\n"
+    )
+    assert suites.resting_on(source, lambda code: "private" in code) == {"rows", "path", "test_a"}

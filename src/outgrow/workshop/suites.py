@@ -45,9 +45,11 @@ class _Statement(Struct, frozen=True):
 
     @property
     def uses(self) -> set[str]:
-        """A parameter may be a fixture."""
-        nodes = (n for n in ast.walk(self.node) if isinstance(n, ast.Name | ast.arg))
-        return {n.id if isinstance(n, ast.Name) else n.arg for n in nodes}
+        """The names that it takes from the rest of the file, fixtures among them."""
+        names = [n for n in ast.walk(self.node) if isinstance(n, ast.Name)]
+        parameters = {n.arg for n in ast.walk(self.node) if isinstance(n, ast.arg)}
+        free = {n.id for n in names} - {n.id for n in names if isinstance(n.ctx, ast.Store)}
+        return free | parameters if self.is_test or "fixture" in self.mentions else free - parameters
 
     @property
     def mentions(self) -> set[str]:
