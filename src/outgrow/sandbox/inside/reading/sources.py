@@ -22,8 +22,15 @@ _SIGNATURES: dict[Kind, bytes] = {
     "office": rb"PK\x03\x04|PK\x05\x06|\xd0\xcf\x11\xe0|\{\\rtf",  # or any other zip
     "tar": rb".{257}ustar[\0 ]",
 }
-# Left to itself, charset-normalizer takes "Herr Müller" for Urdu.
-_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_MARKS = {"utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff", "utf-16": rb"\xff\xfe|\xfe\xff"}
+# Left to itself, charset-normalizer takes "Herr Müller" for Urdu. Even these few decode each other's bytes,
+# so beside each is the range in which it has its everyday letters.
+_EVERYDAY = {
+    "cp1251": rb"[\xc0-\xff]",
+    "cp932": rb"[\x81-\x98].",
+    "cp949": rb"[\xa1-\xc8][\xa1-\xfe]",
+    "gb18030": rb"[\xa1-\xd7][\xa1-\xfe]",
+}
 # Nor can it tell cp1250 from cp1252. Of each language: its telling letters, then its others.
 _CP1250 = (("łąż", "ćęńóśź"), ("šžýť", "áäčďéěíĺľňóôŕřúů"), ("šž", "čćđ"), ("őű", "áéíóöúü"), ("şţ", "ăâî"))
 _PIECES = 32  # of a sample
@@ -45,6 +52,33 @@ def _is_central_european(text: str) -> bool:
         letters <= {*telling, *others} and re.search(rf"[^\W\d][{telling}]|ł[^\W\d]", text)
         for telling, others in _CP1250
     )
+
+
+def _is_mostly_utf8(content: bytes) -> bool:
+    """Other encodings seldom form UTF-8 by chance, while logs often have a stray byte or a cut end."""
+    text = content.decode(errors="replace")
+    return len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd")
+
+
+def _rare_share(text: str, page: str) -> float:
+    letters = [letter.encode(page, "ignore") for letter in set(text) if not letter.isascii()]
+    return sum(not re.fullmatch(_EVERYDAY[page], letter) for letter in letters) / len(letters)
+
+
+def _code_page(evidence: bytes) -> str:
+    # Accented letters stand among plain ones; those of other scripts stand together.
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", evidence)]
+    is_latin = 2 * sum(run for run in runs if run > 2) <= sum(runs)
+    latin = "cp1250" if _is_central_european(evidence.decode("cp1250", "replace").lower()) else "cp1252"
+    with libraries.borrowed():
+        from charset_normalizer import from_bytes
+
+        doubts = {
+            page: match.chaos + (_rare_share(str(match), page) if page != latin else -1 if is_latin else 0.3)
+            for page in (latin, *_EVERYDAY)
+            for match in from_bytes(evidence, cp_isolation=[page], threshold=1)
+        }
+    return min(doubts, key=doubts.__getitem__, default="utf-8")
 
 
 class Source:
@@ -88,24 +122,21 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
+        if marked := next((name for name, mark in _MARKS.items() if re.match(mark, self.head)), None):
+            return marked
         try:
             codecs.utf_8_decode(self.head, "strict", self.is_whole)
         except UnicodeDecodeError as error:
-            start = self.head.rfind(b"\n", 0, error.start) + 1
-            evidence = self.head[max(start, error.start - 1024) :][:_PIECE]
-            if _is_central_european(evidence.decode("cp1250", "replace").lower()):
-                return "cp1250"
-            with libraries.borrowed():
-                from charset_normalizer import from_bytes
-
-                found = from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=1)
-            if best := max(found, key=lambda match: "cp1252" in match.could_be_from_charset, default=None):
-                return min(best.could_be_from_charset, key=_ENCODINGS.index).replace("_", "-")
+            if not _is_mostly_utf8(self.head):
+                start = max(self.head.rfind(b"\n", 0, error.start) + 1, error.start - 1024)
+                lines = io.BytesIO(self.head[start : start + 2 * _PIECE]).readlines(_PIECE)
+                return _code_page(b"".join(lines))  # half a character would rule out its encoding
         return "utf-8-sig" if self.head.startswith(codecs.BOM_UTF8) else "utf-8"
 
     def text(self) -> IO[str]:
         """A byte that the encoding lacks is spelled out, as \\x81."""
-        self._text = io.TextIOWrapper(self.stream(), self.encoding, "backslashreplace")  # or it would close
+        encoding = self.encoding  # before the stream is rewound, as finding it reads
+        self._text = io.TextIOWrapper(self.stream(), encoding, "backslashreplace")  # or it would close
         return self._text
 
     def sample(self) -> tuple[list[str], float]:
