@@ -32,6 +32,11 @@ def test_each_matching_line_is_given_once_with_its_number(world, search):
         (".", "./src/*.py", {"src/c.py"}),
         ("src", "src/*.py", {"src/c.py"}),
         ("src", "deep/*", {"src/deep/d.py"}),
+        (".", "*.js,*.ts", {"a.js", "src/b.ts"}),
+        (".", "*.{js,ts}, ./src/*.py", {"a.js", "src/b.ts", "src/c.py"}),
+        (".", "[ab].*", {"a.js", "src/b.ts"}),
+        (".", "[a-b].*", {"a.js", "src/b.ts"}),
+        (".", "*.JS", {"a.js"}),
         (".", "**/*.yml", {".github/ci.yml"}),
     ],
 )
@@ -140,3 +145,25 @@ def test_the_complaint_about_a_pattern_holds_nothing_else(world, search, pattern
 def test_a_file_whose_name_is_not_utf_8_is_found(world, search):
     world.file("caf\udce9.txt", "hit")
     assert search("hit") == "caf\\udce9.txt:1: hit"
+
+
+@pytest.mark.parametrize("folder", ["[id]", "[user-id]", "[[...slug]]", "a,b"])
+def test_a_glob_may_be_absolute_and_name_a_folder_as_it_is_spelled(world, search, folder):
+    for name in (f"app/{folder}/page.tsx", "app/other/page.tsx"):
+        world.file(name, "hit")
+    for start in ("app", "**", f"{world.workspace}/app"):
+        assert files_in(search("hit", glob=f"{start}/{folder}/*.tsx")) == {f"app/{folder}/page.tsx"}
+
+
+@pytest.mark.parametrize("path", [".", "f.csv"])
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("山田 佐藤", "cp932"), ("张伟", "gb18030"), ("김민수", "cp949")]
+)
+def test_east_asian_code_pages_are_searched(world, search, name, encoding, path):
+    world.file("f.csv", "".join(f"{n};{name};{n * 3}\n" for n in range(30)).encode(encoding))
+    assert search(name, path).startswith(f"f.csv:1: 0;{name};0")
+
+
+def test_a_file_that_matches_only_in_another_encoding_than_it_seems_to_have_is_named(world, search):
+    world.file("f.csv", "山田,100\n".encode("cp932"))
+    assert "f.csv (taken for cp1252, but it matches as cp932)" in search("山田")

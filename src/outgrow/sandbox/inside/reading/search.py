@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from .folders import NOT_ENTERED
@@ -23,6 +23,11 @@ _WALKING = ("--no-config", "--hidden", "--no-require-git")
 _LEAVING_OUT = tuple(f"--glob=!{name}" for name in (*NOT_ENTERED, _DOCUMENTS))
 _MATCHING = ("--search-zip", "--crlf", "--engine=auto", "--null", "--with-filename", "--column")
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251")
+_WIDE_PAGES = {"cp932": "shift_jis", "gb18030": "gb18030", "cp949": "euc-kr"}  # with ripgrep's names for them
+_WIDE = re.compile(
+    "[\u2e80-\ud7af\uff00-\uffef]"
+)  # they have ü and я too, but are not worth a pass for those
+_OUTER_COMMA = re.compile(r"\s*,\s*(?![^{\[]*[}\]])")
 _HIT = re.compile(rb"([^\0]+)\0(\d+):(\d+):(.*?)\r?\n?", re.DOTALL)
 _FAILED = re.compile(rb"^(?:rg: )?\./(.+?): (.+)", re.MULTILINE)
 _LOGGED = re.compile(rb"^(?:rg: )?DEBUG\|.*\n", re.MULTILINE)
@@ -52,23 +57,27 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     places = [*(globs or ["--debug"]), f"./{target}"]
     # ripgrep knows UTF-16 by its mark. In a Windows code page, only ASCII is the same as in UTF-8.
     pages = [page for page in _CODE_PAGES if _has_letters(page, pattern)]
+    pages += [page for page in _WIDE_PAGES if _has_letters(page, "".join(_WIDE.findall(pattern)))]
     runs = []
-    if pages and not target:  # one walk finds the few files that are worth reading in each
+    if pages and target:
+        pages *= not _encoding(path).startswith("utf")
+    elif pages:  # one walk finds the few files that are worth reading in each
         with suppress(ValueError):  # PCRE2, which some patterns need, cannot say "not UTF-8"
             runs = [run([*matching, f"--regexp={_NOT_UTF8}", "--max-count=1", *places], _FEW_FILES)]
             if len(runs[0].hits) < _FEW_FILES:
                 places = [f"./{os.path.relpath(name, folder)}" for name, _, _ in runs[0].hits]
     hits: dict[tuple[str, int], str] = {}
+    doubtful: dict[str, str] = {}
+    encoding_of = cache(_encoding)
     for page in ("auto", *pages) if places else ():
-        runs.append(
-            run([*matching, *[f"--max-count={most}"] * bool(most), f"--encoding={page}", *places], most)
-        )
-        fit = {
-            name
-            for name in {name for name, _, _ in runs[-1].hits}
-            if page == "auto" or _encoding(name) == page
-        }
-        hits |= {(name, line): text for name, line, text in runs[-1].hits if name in fit}
+        encoding = f"--encoding={_WIDE_PAGES.get(page, page)}"
+        runs.append(run([*matching, *[f"--max-count={most}"] * bool(most), encoding, *places], most))
+        for name, line, text in runs[-1].hits:
+            if page == "auto" or encoding_of(name) == page:
+                hits[name, line] = text
+            elif not encoding_of(name).startswith("utf"):  # a short file's encoding is only a guess
+                doubtful.setdefault(name, f"taken for {encoding_of(name)}, but it matches as {page}")
+    unmatched = sorted(doubtful.keys() - {name for name, _ in hits})
     timed_out = any(found.timed_out for found in runs)
     if globs and not (
         target or timed_out
@@ -76,7 +85,8 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
         runs.append(run(["--files", "--debug", *["--max-depth=2"] * bool(hits), "./"], 0))
     return Found(
         [(*place, hits[place]) for place in sorted(hits, key=lambda place: (_depth(place[0]), place[1]))],
-        list(dict.fromkeys(failure for found in runs for failure in found.failed)),
+        list(dict.fromkeys(failure for found in runs for failure in found.failed))
+        + [(name, doubtful[name]) for name in unmatched],
         sorted({name for found in runs for name in found.ignored}, key=_depth),
         timed_out,
     )
@@ -87,12 +97,18 @@ def _depth(path: str) -> tuple[int, str]:
 
 
 def _globs(glob: str, path: str) -> list[str]:
-    """A glob may start at the folder that is searched, or at the one that leads to it."""
-    glob = glob.removeprefix("./")
-    if not glob.strip("*/"):  # to ripgrep, this would ask for the ignored files too
-        return []
-    wanted = [glob, "/" + glob.removeprefix(f"{os.path.relpath(path)}/")] if "/" in glob else [glob]
-    return [f"--glob={each}" for each in wanted]
+    """As people write them: in a list, and from the folder searched, the one that leads to it or the root."""
+    wanted = []
+    for each in (part.removeprefix("./") for part in (glob, *_OUTER_COMMA.split(glob.strip(", ")))):
+        if not each.strip("*/"):  # to ripgrep, this would ask for the ignored files too
+            return []
+        starts = (os.path.relpath(path), os.path.abspath(path)) if "/" in each else ()
+        for spelling in (each, *("/" + each.removeprefix(f"{start}/") for start in starts)):
+            # Brackets may be part of a name, as in app/[id], and must be where they hold no valid range.
+            ranges = re.findall(r"(?=(\w)-(\w)[^\[]*\])", spelling)
+            wanted += [spelling] * all(low <= high for low, high in ranges)
+            wanted.append(re.sub(r"(?<!\\)\[", "[[]", spelling))
+    return ["--glob-case-insensitive", *(f"--glob={each}" for each in dict.fromkeys(wanted))]
 
 
 def _command(arguments: list[str]) -> list[str]:
