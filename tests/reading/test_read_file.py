@@ -4,6 +4,8 @@ import re
 import sqlite3
 from contextlib import closing
 
+import docx
+import pptx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -197,3 +199,68 @@ def test_a_few_lines_can_be_asked_for(world, agent):
     page = agent.call("read_file", "a.py", line=4, lines=2).text
     assert page == "line 4\nline 5\n[more of its 63 bytes: read_file('a.py', line=6)]"
     assert agent.call("read_file", "a.py", line=8, lines=2).text == "line 8\nline 9\n"
+
+
+@pytest.mark.parametrize("content", [b"\xe9\n" + "Müller\n".encode() * 200, "Müller: Привет".encode()[:-1]])
+def test_a_stray_byte_or_a_cut_end_spoils_only_itself(content):
+    assert Source(io.BytesIO(content), "f.log", -1).text().read() == content.decode(errors="backslashreplace")
+
+
+@pytest.mark.parametrize("rows", [2, 300, 5000, 5001])
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [("佐藤 山田 鈴木", "cp932"), ("张伟 李娜 王芳", "gb18030"), ("김민수 이서연 박지훈", "cp949")],
+)
+def test_a_table_of_east_asian_names_is_read_in_its_own_encoding(names, encoding, rows):
+    text = "".join(f"{n};{names.split()[n % 3]};{n * 3}\n" for n in range(rows, 0, -1))
+    assert Source(io.BytesIO(text.encode(encoding)), "f.csv", -1).encoding == encoding
+
+
+def test_raised_and_lowered_digits_stay_apart_in_a_word_file(world, agent):
+    document = docx.Document()
+    paragraph = document.add_paragraph("Price 12")
+    paragraph.add_run("99").font.superscript = True
+    paragraph.add_run(" for 10")
+    paragraph.add_run("2").font.subscript = True
+    paragraph.add_run("5").font.superscript = False
+    world.file("f.docx", samples.saved(document))
+    assert "Price 12⁹⁹ for 10₂5" in agent.call("read_file", "f.docx").text
+
+
+def test_raised_digits_stay_apart_on_a_slide(world, agent):
+    deck = pptx.Presentation()
+    paragraph = deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text_frame.paragraphs[0]
+    for text, baseline in (("10", "0"), ("-3", "30000"), (" of 20", "0")):
+        (run := paragraph.add_run()).text = text
+        run.font._element.set("baseline", baseline)
+    world.file("f.pptx", samples.saved(deck))
+    assert "10⁻³ of 20" in agent.call("read_file", "f.pptx").text
+
+
+def test_raised_digits_stay_apart_in_a_pdf(world, agent):
+    world.file("f.pdf", samples.pdf("1299 or\n12) ' /F 7 Tf 3 Ts (99) Tj /F 11 Tf 0 Ts (or 1299"))
+    assert agent.call("read_file", "f.pdf").text.split()[-5:] == ["1299", "or", "12⁹⁹", "or", "1299"]
+
+
+def test_a_word_file_comes_with_its_headers_footers_and_comments(world, agent):
+    document = docx.Document()
+    document.sections[0].header.paragraphs[0].text = "Draft 2\t2024"
+    document.sections[0].footer.paragraphs[0].text = "Smith & Sons"
+    document.add_comment(document.add_paragraph("Fee 70").runs, "Too low", author="Ana")
+    world.file("f.docx", samples.saved(document))
+    lines = set(agent.call("read_file", "f.docx").text.splitlines())
+    assert {"Fee 70", "[header] Draft 2 2024", "[footer] Smith & Sons", "[comment by Ana] Too low"} <= lines
+
+
+def test_formulas_that_look_empty_are_counted(world, agent):
+    world.file("book.xlsx", samples.workbook())
+    assert "2 formulas without a saved result" in agent.call("read_file", "book.xlsx").text
+
+
+@pytest.mark.parametrize(("pages", "said"), [(3, "; 3 pages"), (5, "; 5 pages; only the first 3 are shown")])
+def test_a_tiff_is_shown_page_by_page(world, agent, pages, said):
+    others = [Image.new("RGB", (60, 40 + n)) for n in range(1, pages)]
+    world.file("fax.tiff", samples.picture("TIFF", save_all=True, append_images=others))
+    result = agent.call("read_file", "fax.tiff")
+    assert result.text.endswith(said)
+    assert [Image.open(io.BytesIO(image.content)).height for image in result.images] == [40, 41, 42]

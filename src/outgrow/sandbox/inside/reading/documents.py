@@ -48,10 +48,20 @@ def text(source: Source) -> str:
 
             return sheets.text(source)
         case kind:
-            with libraries.borrowed():
-                import anydoc
+            return _markdown(source.stream().read(), kind)
 
-            return anydoc.to_markdown_bytes(source.stream().read(), kind, ocr="reject")  # type: ignore[arg-type]
+
+def _markdown(content: bytes, kind: str) -> str:
+    from . import office
+
+    with libraries.borrowed():
+        import anydoc
+
+    margins: dict[str, None] = {}  # sections repeat their headers
+    if kind in ("docx", "pptx"):
+        content, margins = office.with_shifted_digits(content), dict.fromkeys(office.margins(content))
+    body = anydoc.to_markdown_bytes(content, kind, ocr="reject")  # type: ignore[arg-type]
+    return body + "".join(f"\n{margin}\n" for margin in margins)
 
 
 def members(source: Source) -> Iterator[tuple[str, int]]:

@@ -25,7 +25,7 @@ def page(
         is_usual = source.is_plain and source.encoding.startswith("utf-8")
         text = _from(source.text(), line, column, chars)
         return noted(text, chars, "" if is_usual else ", ".join(about)), []
-    from . import documents, pdfs, previews
+    from . import documents, pdfs, previews, sheets
 
     if source.kind == "image":
         return previews.preview(source, name, True, chars=chars, side=side, pictures=pictures)
@@ -39,7 +39,9 @@ def page(
     whole = documents.text(source)
     text = _from(io.StringIO(whole), line, column, chars)
     length = f"{counted(len(whole), 'character')} in {counted(whole.count(chr(10)), 'line')}"
-    return noted(text, chars, f"{documents.format_of(source)} as text, {length}"), []
+    kind = documents.format_of(source)
+    gaps = sheets.lacks(source) if kind == "workbook" else []
+    return noted(text, chars, "; ".join([f"{kind} as text, {length}", *gaps])), []
 
 
 def _noted(text: str, chars: int, name: str, line: int, column: int, heading: str, total: str) -> str:

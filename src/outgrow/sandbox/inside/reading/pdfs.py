@@ -1,13 +1,19 @@
 """A PDF, page by page. A scanned page has no text, and is drawn instead."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from .. import libraries
+from .office import LOWERED, RAISED
 from .pictures import sendable
 from .sources import Source
 
 SCANNED = re.compile(r"^\[page (\d+): scanned\]$", re.MULTILINE)
+_NUMBER = re.compile(r"[0-9][0-9\u2212-]*[0-9]")
+_SMALL = 0.85  # of the size of the digits beside it
 _STAMP = 40  # characters that a scanner or a page number may add to a picture
 
 
@@ -43,7 +49,39 @@ class Pdf:
 
     def _page(self, number: int) -> str:
         page = self._pages[number - 1]
-        text = page.get_textpage().get_text_bounded().replace("\r\n", "\n").replace("\x02", "-\n").strip()
+        text = _text_of(page.get_textpage()).replace("\r\n", "\n").replace("\x02", "-\n").strip()
         # With no text at all, any drawing may be letters; beside a little, only an image (type 3).
         scanned = len(text) < _STAMP and any(not text or part.type == 3 for part in page.get_objects())
         return f"[page {number}{': scanned' * scanned}]\n{text}".strip()
+
+
+def _text_of(letters: Any) -> str:
+    """Only the text of the whole sheet tells where each letter is, but it has what is cropped off too."""
+    spellings = defaultdict(list)
+    for number in _NUMBER.finditer(letters.get_text_range()):
+        spellings[number[0]].append(_as_printed(letters, number))
+    return _NUMBER.sub(
+        lambda number: (spellings[number[0]] or [number[0]]).pop(0), letters.get_text_bounded()
+    )
+
+
+def _as_printed(letters: Any, number: re.Match[str]) -> str:
+    """Digits in smaller type are a superscript or a subscript, and no part of the number beside them."""
+    from pypdfium2 import raw  # a page exists, so its package is loaded
+
+    def size(place: int) -> float:
+        raw.FPDFText_GetMatrix(letters.raw, place, matrix := raw.FS_MATRIX())
+        return float(raw.FPDFText_GetFontSize(letters.raw, place)) * math.hypot(matrix.c, matrix.d)
+
+    start = raw.FPDFText_GetCharIndexFromTextIndex(letters.raw, number.start())
+    places = range(start, start + len(number[0]))
+    if size(places[0]) == size(places[-1]):
+        return number[0]
+    largest = max(places, key=size)
+    floor = letters.get_charbox(largest)[1]
+    return "".join(
+        digit.translate(RAISED if letters.get_charbox(place)[1] > floor else LOWERED)
+        if size(place) < _SMALL * size(largest)
+        else digit
+        for digit, place in zip(number[0], places, strict=True)
+    )

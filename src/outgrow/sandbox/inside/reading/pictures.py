@@ -1,6 +1,7 @@
 """Pictures in a format and size that every model takes."""
 
 import io
+from collections.abc import Iterator
 from typing import Any
 
 from .. import libraries
@@ -31,6 +32,12 @@ def decoded(content: bytes | bytearray) -> Any:
         from PIL import Image
 
         return Image.open(io.BytesIO(content))
+
+
+def frames(picture: Any) -> Iterator[Any]:
+    for number in range(picture.n_frames):
+        picture.seek(number)
+        yield picture
 
 
 def _encoded(picture: Any, side: int) -> bytes:

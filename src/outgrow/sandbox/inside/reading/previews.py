@@ -1,10 +1,10 @@
 """What a file holds, in few enough words to go with every request that names it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice
 
 from . import documents, folders, texts
-from .pictures import decoded, sendable
+from .pictures import decoded, frames, sendable
 from .shapes import counted, cut
 from .sources import Source
 from .tables import Findings
@@ -33,8 +33,14 @@ def preview(
             parts = [Findings([kind]), *sheets.findings(source, contents)]
         case "image":
             picture = decoded(content := source.stream().read())
-            parts = [Findings([f"{picture.format} image", "{}×{} pixels".format(*picture.size)])]
-            drawn = list(filter(None, [sendable(content, side)])) if contents else []
+            facts = [f"{picture.format} image", "{}×{} pixels".format(*picture.size)]
+            shown: Iterable[object] = [content]
+            if picture.format == "TIFF" and (length := picture.n_frames) > 1:
+                facts.append(counted(length, "page"))
+                facts += [f"only the first {pictures} are shown"] * (contents and length > pictures)
+                shown = islice(frames(picture), pictures)
+            parts = [Findings(facts)]
+            drawn = list(filter(None, (sendable(each, side) for each in shown))) if contents else []
         case "pdf":
             from .pdfs import SCANNED, Pdf
 

@@ -18,12 +18,17 @@ def text(source: Source) -> str:
 
 
 def findings(source: Source, contents: bool) -> Iterator[Findings]:
-    if formulas := _unsaved_formulas(source):
-        yield Findings([f"{counted(formulas, 'formula')} without a saved result, seen here as empty"])
+    if gaps := lacks(source):
+        yield Findings(gaps)
     for title, rows, merged in _sheets(source):
         found = _table(rows).findings(contents)
         found.facts = [f"Sheet {title}", *found.facts, *[counted(merged, "merged range")] * bool(merged)]
         yield found
+
+
+def lacks(source: Source) -> list[str]:
+    formulas = _unsaved_formulas(source)
+    return [f"{counted(formulas, 'formula')} without a saved result, seen here as empty"] * bool(formulas)
 
 
 def _table(rows: list[Row]) -> Table:
