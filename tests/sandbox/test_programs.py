@@ -53,11 +53,27 @@ def test_a_page_becomes_readable_text(call, web):
 
 @pytest.mark.parametrize(
     "html",
-    ["<del>12</del><ins>99</ins>", "12<sup>99</sup>", "12<sub>99</sub>", "<table><tr><td>12<td>99</table>"],
+    [
+        "<del>12</del><ins>99</ins>",
+        "12<sup>99</sup>",
+        "12<sub>99</sub>",
+        "<table><tr><td>12<td>99</table>",
+        '<span class="whole">12</span><span class="fraction">99</span>',
+        "12<small>99</small>",
+        "<b>12</b><b>99</b>",
+        "<p>1<wbr>2<span>99</span>",
+    ],
 )
 def test_numbers_on_a_page_stay_apart(call, web, html):
     text = call("fetch_url", web.page("/price", html, headers={"Content-Type": "text/html"})).text
     assert re.findall(r"\d+", text) == ["12", "99"]
+
+
+@pytest.mark.parametrize(("label", "encoding"), [("iso-8859-1", "cp1252"), ("utf8mb4", "utf-8")])
+def test_a_mislabelled_page_is_read_as_a_browser_would(call, web, label, encoding):
+    headers = {"Content-Type": f"text/html; charset={label}"}
+    url = web.page("/price", "Müller “5 €”".encode(encoding), headers=headers)
+    assert call("fetch_url", url).text == "Müller “5 €”"
 
 
 @pytest.mark.parametrize("content", [samples.pdf("Müller"), samples.letter()], ids=["pdf", "docx"])

@@ -1,8 +1,10 @@
+import codecs
 import gzip
 import io
 import re
 import string
 import urllib.request
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
@@ -17,6 +19,18 @@ PAGE_SIZE = 5 * 1024 * 1024
 DOCUMENT_SIZE = 50 * 1024 * 1024
 UNSEEN = ["script", "style", "template", "svg", "noscript"]
 MARKED = ["sup", "sub", "ins"]  # Markdown has no mark for these, and 12<sup>99</sup> is not 1299
+# Nor is 12<small>99</small>. Only a style sheet sets such numbers apart.
+BETWEEN_DIGITS = re.compile(
+    rf"(?<=\d)(?:</?(?!(?:{'|'.join(MARKED)}|wbr)\b)[a-z][^<>]*>)+(?=\d)", re.IGNORECASE
+)
+# Pages that name the one are written in the other, and browsers read them so.
+WIDER = {
+    "ascii": "cp1252",
+    "iso8859-1": "cp1252",
+    "shift_jis": "cp932",
+    "gb2312": "gb18030",
+    "euc_kr": "cp949",
+}
 
 
 def tool_func(url: str) -> str:
@@ -32,12 +46,20 @@ def tool_func(url: str) -> str:
         if source.kind in ("pdf", "office"):
             return document(body + stream.read(DOCUMENT_SIZE + 1 - len(body)), url)
     declared = re.search(rb"<meta[^>]+charset=[\"']?([\w-]+)", body[:2048], re.IGNORECASE)
-    charset = reply.headers.get_content_charset() or (declared[1].decode() if declared else source.encoding)
-    text: str = source.head.decode(charset, "replace").removeprefix("\ufeff")
+    text = decoded(source, reply.headers.get_content_charset(), declared[1].decode() if declared else None)
+    text = text.removeprefix("\ufeff")
     if source.kind == "image" or "\0" in text[:2048]:
         return f"{url} is not text but {kind}."
     text = markdown(text, reply.url) if "html" in kind else text
     return text + f"\n[cut at the limit of {PAGE_SIZE >> 20} MiB]" * (not source.is_whole)
+
+
+def decoded(source: sources.Source, *labels: str | None) -> str:
+    """By the first label that names an encoding, or else as a file would be."""
+    for label in filter(None, labels):
+        with suppress(LookupError):
+            return source.head.decode(WIDER.get(codecs.lookup(label).name, label), "replace")
+    return source.head.decode(source.encoding, "replace")
 
 
 def document(body: bytes, url: str) -> str:
@@ -58,4 +80,4 @@ def markdown(html: str, url: str) -> str:
         compact_tables=True,
         preprocessing=PreprocessingOptions(enabled=False),  # it would drop menus and forms
     )
-    return (convert(html, options).content or "").strip()
+    return (convert(BETWEEN_DIGITS.sub(r"\g<0> ", html), options).content or "").strip()
