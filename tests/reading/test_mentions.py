@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from outgrow.events import Notice
 from outgrow.sandbox.inside import documents
 from outgrow.tools import mentions
 from tests.support.world import echo
@@ -72,3 +73,37 @@ def test_an_address_keeps_its_own_brackets_and_no_others():
 def test_piped_input_has_the_extension_that_libraries_look_for(world, agent, suffix, content):
     world.script(echo)
     assert f"input-1.{suffix}," in agent.run("read it", attach=io.BytesIO(content)).answer
+
+
+@pytest.mark.parametrize(
+    "text", ["compare @a.png,@b.png", "@a.png;@b.png", "**@a.png** *@b.png*", "[@a.png] (**@b.png**)"]
+)
+def test_punctuation_around_an_attachment_does_not_drop_it(world, agent, text):
+    for name in ("a.png", "b.png"):
+        world.file(name, "x")
+    assert named(agent, text) == ["@a.png", "@b.png"]
+
+
+@pytest.mark.parametrize(
+    ("text", "missing"),
+    [
+        ("see @Dockerfile and @.gitignore", ["Dockerfile", ".gitignore"]),
+        ("see @Not There.png", ["Not There.png"]),
+        ("see @My Shot 1.png", ["My Shot 1.png"]),
+        ("@a.png\n@b.png\nclass is over", ["a.png", "b.png"]),
+        ("ask @alice or @Bob about out.png", []),
+        ("turn @Makefile build.sh", []),
+        ("why @Override, or @Profile?", []),
+        ("fix\n@pytest.fixture\n@app.get('/')\ndef page():", []),
+    ],
+)
+def test_a_missing_file_is_told_from_a_person_and_a_decorator(world, agent, text, missing):
+    world.file("Makefile", "x")
+    found = mentions.files_in(agent.begin(), agent.toolbox.access, text)
+    assert [each.name for each in found if each.attached and not each.path] == missing
+
+
+def test_the_user_is_told_of_an_attachment_that_cannot_be_sent(world):
+    world.file("IMG.HEIC", b"\0\0\0\x18ftypheic" + bytes(9000))
+    world.run("ok", request="What is @IMG.HEIC?")
+    assert ["IMG.HEIC" in notice.text for notice in world.seen(Notice)] == [True]

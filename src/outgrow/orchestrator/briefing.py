@@ -76,6 +76,8 @@ class Attached:
         if is_long and not any(part.images or len(part.text) < limits.INLINE_CHARS // 2 for part in parts):
             parts.append(self._toolbox.preview(self._run, path, rows=True))
         text = "\n".join(part.text for part in parts)
+        if not any(part.ok for part in parts):
+            self.notices.append(f"Not shown to the model: {parts[0].text}")
         self._room -= estimate_tokens(text)
         self.texts.append(f"{heading}\n{text if self._room >= 0 else '(too long to show here: read it)'}")
         images = (image for part in parts for image in part.images)

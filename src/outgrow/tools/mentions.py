@@ -17,9 +17,9 @@ _UNSPACED = "\u3040-\u9fff\uac00-\ud7af"  # scripts in which a name need not hav
 _APART = r"""\s"'`<>\xab\xbb\u201c\u201d\u2026\u3001\u3002\u300c\u300d\uff01\uff0c\uff1a\uff1b\uff1f"""
 _URL = re.compile(rf"https?://(?:[^{_APART}()]|\([^{_APART}()]*\))+")
 _WORD = re.compile(
-    rf"(?P<at>(?<![^{_APART}(])@)?"
+    rf"(?P<at>(?<![^{_APART}(\[*,;])@)?"
     r"""(?:(?<!\w)["'`\u201c\u2018](?P<quoted>[^\n]{1,255}?)["'`\u201d\u2019](?!\w)"""
-    rf"|(?P<bare>(?!\(@)[^{_APART},;=\[\]]{{1,4096}}))"
+    rf"|(?P<bare>(?![(*]{{1,4}}@)[^{_APART},;=\[\]]{{1,4096}}))"
 )
 _RUN_ON = re.compile(
     rf"\.[A-Za-z][A-Za-z0-9]{{0,7}}(?=[{_UNSPACED}]|:\d)|[{_UNSPACED}](?=@)"
@@ -27,6 +27,14 @@ _RUN_ON = re.compile(
 _NAME_START = re.compile(rf"\A|(?<=[ {_UNSPACED}])")
 _LIKE_A_FILE = re.compile(r"[^/]/|/[^/]|[\w)\]]\.[^\W_]{1,8}\Z")
 _DATA_FILE = re.compile(r"\w\.(csv|tsv|xlsx?|ods|docx|pptx|pdf|jsonl?|xml|db|sqlite3?|log|txt|gz)\Z", re.I)
+# With no extension, nothing but its name tells a missing file from a person.
+_BARE_FILE = re.compile(
+    r"\.\w[\w.-]*|(Container|Docker|Gem|Jenkins|Just|Make|Proc|Rake|Vagrant)file|CHANGELOG|LICEN[CS]E|README"
+)
+_SPACED_NAME = re.compile(r"[\w-]+( [^\Wa-z][\w-]*)* [^\s@]+")  # "My Shot 1.png", not "anna about a.txt"
+_DECORATORS = re.compile(
+    r"^(?:[ \t]*@[\w.]+(?:\(.*\))?\n){1,9}(?=[ \t]*(?:async )?(?:def|class) \w+[(:])", re.M
+)
 _WORDS_IN_A_NAME = 12
 _MOST_TRIED = 200
 
@@ -44,19 +52,27 @@ def urls_in(text: str) -> list[str]:
 def files_in(run: Run, access: FileAccess, text: str) -> list[Mention]:
     """Those that exist and may be read unasked, and those that are plainly files and missing."""
     found: dict[Path | str, Mention] = {}
-    text = _RUN_ON.sub(r"\g<0> ", _URL.sub("", text)).replace(
-        "\\ ", " "
-    )  # as a terminal spells a dropped file
+    text = _RUN_ON.sub(r"\g<0> ", _URL.sub("", _DECORATORS.sub("", text)))
+    text = text.replace("\\ ", " ")  # as a terminal spells a dropped file
     for guesses in islice(_candidates(text), _MOST_TRIED):
         present = (
             replace(each, path=path) for each in guesses if (path := _readable(run, access, each.name))
         )
-        mention = next(present, guesses[-1])
-        key = mention.path or mention.name
-        # Not @someone, nor example.com.
-        if mention.path or (_LIKE_A_FILE if mention.attached else _DATA_FILE).search(mention.name):
+        if mention := next(present, None) or _missing(guesses, {each.name for each in found.values()}):
+            key = mention.path or mention.name
             found[key] = mention if mention.attached else found.get(key, mention)
     return list(found.values())
+
+
+def _missing(guesses: list[Mention], known: set[str]) -> Mention | None:
+    """The guess that is plainly a file: not @someone, nor example.com."""
+    *longer, word = guesses
+    for each in longer:
+        if each.attached and _SPACED_NAME.fullmatch(each.name) and each.name.split()[0] not in known:
+            return each
+    if word.attached:
+        return word if _LIKE_A_FILE.search(word.name) or _BARE_FILE.fullmatch(word.name) else None
+    return word if _DATA_FILE.search(word.name) else None
 
 
 def _candidates(text: str) -> Iterator[list[Mention]]:
