@@ -7,6 +7,8 @@ from tests.support.model_server import Say
 from tests.support.world import World
 
 PAIRS = [("<think>", "</think>"), ("<thought>", "</thought>"), ("<|channel>", "<channel|>")]
+PAIRS += [("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]")]
+PAIRS += [("<|channel|>analysis<|message|>", "<|channel|>final<|message|>")]
 MARKS = [mark for pair in PAIRS for mark in pair]
 PLAIN = ["<", "<th", "</", "<|", " ", "\n", "word"]
 sizes = st.integers(1, 12)
@@ -69,6 +71,13 @@ def test_the_cuts_make_no_difference(text, size):
 )
 def test_a_mark_in_code_or_in_a_string_is_text(form, mark):
     assert filtered(form % mark, 5) == form % mark
+
+
+@pytest.mark.parametrize(
+    "thought", ['The 5" disk is fine.', 'He said "go.', "Maybe:\n```python\nx = 1\nNo.\n"]
+)
+def test_a_quote_or_a_fence_that_a_thought_leaves_open_does_not_hide_its_end(thought):
+    assert filtered(f'{thought}</think>The "answer" is 3".', 4) == 'The "answer" is 3".'
 
 
 def test_marks_that_a_sentence_speaks_of_are_text():

@@ -2,19 +2,28 @@
 
 import re
 
-_CLOSING = {"<think>": "</think>", "<thought>": "</thought>", "<|channel>": "<channel|>"}
+_CLOSING = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "[THINK]": "[/THINK]",
+    "<|channel>": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
+}
 _MARKS = (*_CLOSING, *_CLOSING.values())
-_MARK = re.compile("|".join(map(re.escape, _MARKS)))
+_MARK = re.compile(f"(?P<mark>{'|'.join(map(re.escape, _MARKS))})")
 _LONGEST_MARK = max(map(len, _MARKS))
+_BEGUN = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
 # In code and in strings a mark is text: a file that is being written may hold one.
 _QUOTED_OR_MARK = re.compile(
-    r"^[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)[`~]*+[ \t\r]*+$|\Z)"
+    r"^[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)[`~]*+[ \t\r]*+$|(?P<open>\Z))"
     r"|(?<!`)(?P<ticks>`{1,9}+)[^\n]*?(?P=ticks)"
     r"|(?P<long>\"{3}|'{3}|<\|\"\|>)(?s:.*?)(?P=long)"
     # An argument may run over several lines. Any other quotation ends on its own.
     r"|(?:(?<=[(=])|(?<=[\"'], ))(?P<argument>[\"'])(?>(?s:\\.|(?!(?P=argument))[^\\])*)(?P=argument)"
-    r"|(?<!\\)(?P<quote>\"|(?<!\w)')(?>(?:\\.|(?!(?P=quote))[^\\\n])*)(?P=quote)"
-    rf"|(?P<mark>{_MARK.pattern})",
+    # A quote that follows a word opens nothing, as in 5", and one that a word follows closes nothing.
+    r"|(?<![\\\w])[bfr]?(?P<quote>[\"'])(?>(?:\\.|(?!(?P=quote))[^\\\n])*)(?P=quote)(?!\w)"
+    rf"|{_MARK.pattern}",
     re.MULTILINE,
 )
 
@@ -37,9 +46,9 @@ class ThoughtFilter:
         self._waiting = self._waiting or bool(_MARK.search(self._held))
         if self._waiting:
             return self._rest() if last else ("", False)
-        cut = self._held.rfind("<", -_LONGEST_MARK)
-        if last or cut < 0 or not any(mark.startswith(self._held[cut:]) for mark in _MARKS):
-            cut = len(self._held)
+        end = len(self._held)
+        begun = (at for at in range(max(0, end - _LONGEST_MARK), end) if self._held[at:] in _BEGUN)
+        cut = end if last else next(begun, end)
         text, self._held = self._held[:cut], self._held[cut:]
         self._shown += [text] if text else []
         return text, False
@@ -68,11 +77,13 @@ class ThoughtFilter:
         mentioned = set()  # closing marks that belong to an opening one in a sentence
         start = position = 0
         while found := _QUOTED_OR_MARK.search(text, position):
+            if found["open"] is not None:  # a fence that is never closed ends with the thought it is in
+                found = _MARK.search(text, found.start()) or found
             mark, position = found["mark"], found.end()
             if mark not in _CLOSING:
                 if mark and mark not in mentioned:
                     kept, start, self.unmarked = [], position, True
-            elif mark == "<|channel>" or found.start() == start or text[found.start() - 1] == "\n":
+            elif mark.startswith("<|") or found.start() == start or text[found.start() - 1] == "\n":
                 kept.append(text[start : found.start()])
                 end = text.find(_CLOSING[mark], position)
                 start = position = len(text) if end < 0 else end + len(_CLOSING[mark])
