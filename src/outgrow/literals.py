@@ -1,5 +1,6 @@
 """Reads literals in Python's, JSON's or Gemma's spelling. Nothing is evaluated."""
 
+import json
 import math
 import re
 import unicodedata
@@ -28,10 +29,18 @@ _ESCAPE = re.compile(
     r"|([0-7]{1,3})|(.))",
     re.DOTALL | re.IGNORECASE,
 )
-_DRIVE = re.compile(r"""(?:(?<![\w\\])[A-Z]|(?<![^\n"'=])[a-z]):\\[nrt]\w""")  # as in C:\temp
+_ROOT = r"""(?<![^\s"'=])(?:\.\.?|%\w+%|\\\\[\w.-]+)"""  # of a path: . or %TEMP% or \\server
+# Where \n, \r or \t may begin a name. After a root \n does not count: `git add .` ends many a line.
 _PATH_OR_TEX = re.compile(
-    r"\A[\w.-]+(\\[nrt][\w-]+)+\.[a-z]{2,4}\Z|\\[nrt][a-z]{2,}\{"
-)  # docs\new.txt, \text{
+    r"""(?:(?<![\w\\])[A-Z]|(?<![^\n"'=])[a-z]):\\[nrt]\w"""  # C:\temp
+    rf"|{_ROOT}\\t[a-z]"  # .\tests
+    r"|(?<!\\)\\r[a-z]{2}"  # src\release, \rho: a lone CR is hardly ever meant
+    r"|(?<!\\)\\[nrt][a-z]{2,}\{"  # \text{
+    r"|(?<![^\s(])\$(?:[^$\\]*[ =^_({+-])?\\[nt][a-z][^$]*(?<=\S)\$(?![^\s.,;:)])"  # $a \times b$
+)
+_FILE = re.compile(r"""(?:\\?["'])?[\w.%-]+(?:\\[nrt][\w-]+)+\.[a-z]{2,4}(?:\\?["'])?""")  # docs\new.txt
+# What a JSON decoder leaves of \bword, \frac, \rho, C:\temp and .\tests.
+_SWALLOWED = re.compile(rf"\x08|\f[a-z]|\r[a-z]{{2}}|(?:\b[A-Z]:|{_ROOT})\t[a-z]")
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}
 
 
@@ -208,9 +217,22 @@ def _is_stray(escape: re.Match[str]) -> bool:
 def _has_stray_backslash(text: str) -> bool:
     return "\\" in text and (
         any(map(_is_stray, _ESCAPE.finditer(text)))
-        or bool(_DRIVE.search(text))
         or bool(_PATH_OR_TEX.search(text))
+        or all(_FILE.fullmatch(word) for word in text.split() if "\\" in word)
     )
+
+
+def swallowed_backslash(value: Any) -> str:
+    """What is wrong with decoded JSON in which a backslash seems to have been taken for an escape."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return next(filter(None, map(swallowed_backslash, items)), "")
+    if isinstance(value, str) and (found := _SWALLOWED.search(value)):
+        return (
+            f"{json.dumps(found[0])} holds a control character. For a backslash, write \\\\ in JSON. "
+            "If the character is meant, make it with code"
+        )
+    return ""
 
 
 def _as_written(text: str) -> str:

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outgrow import literals
-from outgrow.events import CREATE, TextStreamed
+from outgrow.events import CREATE, NativeCall, TextStreamed
 from outgrow.library.tool import Call
+from outgrow.models.messages import Reply
 from outgrow.orchestrator.stream import Stream
-from outgrow.orchestrator.tags import Cues, parse
+from outgrow.orchestrator.tags import Cues, decided, parse
 
 scalars = (
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
@@ -199,11 +200,51 @@ def test_a_backslash_that_is_no_escape_is_kept_as_written(text):
         r"\textbf{x} \newline",
         r"\\server\share",
         r"\d+\n",
+        r"cd .\tests",
+        r"cd src\resources",
+        r"copy src\new.txt out\temp.txt",
+        r"%USERPROFILE%\temp",
+        r"\\nas\temp",
+        r"$\theta + \nu$",
+        r"So $a \times b$.",
     ],
 )
 def test_backslashes_that_could_mean_either_are_sent_back(text):
     decision = parse(f'[TOOL: f("{text}")]')
     assert not decision.calls and "backslash" in decision.problem
+
+
+def native(source):
+    return decided(Reply("", (NativeCall("f", json.loads(f'{{"rows": [{{"text": "{source}"}}]}}')),)), Cues())
+
+
+@pytest.mark.parametrize(
+    "source", [r"cd D:\backup\new", r"\bword\b", r"\frac{a}{b}", r"C:\temp", r"cd .\tests"]
+)
+def test_a_native_call_whose_backslash_became_a_control_character_is_sent_back(source):
+    decision = native(source)
+    assert not decision.calls and "backslash" in decision.problem
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\tb\n",
+        "name\ttotal\r\nnina\tten\r\n",
+        "all: $(OBJ)\n\tgcc -o $@ $^\n\ttouch done.txt",
+        "git add .\ngit commit",
+        "echo %PATH%\npause",
+        "echo $a \necho $b",
+        "import sys\nsys.path\nprint(1)",
+        "\t\tsize = 1\n\\text{a}",
+        "\\item one\n\\ref one\ntwo",
+        "cd .\\tests\\resources",
+    ],
+)
+def test_escapes_that_are_meant_come_through(text):
+    source = json.dumps(text)
+    assert only_call(f"[TOOL: f({source})]").args == (text,)
+    assert native(source[1:-1]).calls
 
 
 WRITING = Cues(text_lacking=lambda call: "" if "content" in call.kwargs else "content")
@@ -232,7 +273,7 @@ def test_a_block_whose_end_is_unclear_is_sent_back(block):
     assert not decision.calls and "where its block ends" in decision.problem
 
 
-KNOWING = Cues(is_tool=lambda name: name == "f")
+KNOWING = Cues(is_tool=lambda name: name == "f", takes=lambda name, argument: argument == "a")
 
 
 @pytest.mark.parametrize(
@@ -265,3 +306,63 @@ def test_an_answer_that_only_looks_like_a_call_is_an_answer(answer):
 def test_any_reply_is_an_answer_a_call_or_a_problem(reply):
     decision = parse(reply, KNOWING)
     assert decision.calls or decision.problem or decision.thought == reply.strip()
+
+
+@pytest.mark.parametrize("slip", ['<tool_call>{"name": "f", "params": {"a": 1}}</tool_call>', "call:f{a:1}"])
+def test_a_marked_call_runs_after_a_sentence_on_the_same_line(slip):
+    assert parse(f"I will look. {slip}", KNOWING).kept == "I will look.\n[TOOL: f(a=1)]"
+
+
+JSON_CALL = '{"name": "f", "arguments": {"a": 1}}'
+ATTEMPTS = [
+    "Let me look. call:f{a:b.txt}",
+    "Let me look.\nf(a=1)",
+    "[f(a=1), f(a=2)]",
+    "<tool_code>\nprint(f(1))\n</tool_code>",
+    "<function=f>\n<parameter=a>1</parameter>\n</function>",
+    '<invoke name="f">',
+    '[TOOL_CALLS]f[ARGS]{"a": 1}',
+    f"[TOOL_CALLS] [{JSON_CALL}]",
+    f"<|python_tag|>{JSON_CALL}",
+    'Action: f\nAction Input: {"a": 1}',
+    "[TOOL_CALL: f(1)]",
+    "**TOOL:** f(1)",
+    f"[\n{JSON_CALL},\n{JSON_CALL}\n]",
+    f"Both. <tool_call>{JSON_CALL}</tool_call><tool_call>{JSON_CALL}</tool_call>",
+    f'{{"tool_calls": [{{"function": {JSON_CALL}}}]}}',
+    '{"tool": "f", "a": 1}',
+    JSON_CALL[:-1],
+    f"{JSON_CALL}\nThen I will sum it up.",
+]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [*ATTEMPTS, "```python\nprint(default_api.f(a=1))\n```", f"```json\n[{JSON_CALL}, {JSON_CALL}]\n```"],
+)
+def test_an_attempt_at_a_real_tool_that_cannot_be_run_is_sent_back(reply):
+    decision = parse(reply, KNOWING)
+    assert not decision.calls and "not written as a tag" in decision.problem
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *(f"Some write it so.\n```\n{attempt}\n```\nOthers do not." for attempt in ATTEMPTS),
+        "Gemma writes `call:f{a:1}`",
+        "Hermes puts <tool_call> around a call of f.",
+        f"A call such as {JSON_CALL} has two keys.",
+        "I built it.\nf(a: int)",
+        "Done.\nf(10) = 55 (exactly)",
+        "Use it like this.\n```python\nf(1)\n```",
+        "Call it so:\nf(1)",
+        "Like this:\n```\n[TOOL: f(1)]\n```",
+        "It printed <function f at 0x7f>.",
+        "Action: f\nOwner: Ada",
+        '[{"tool": "f", "uses": 3}, {"name": "f", "description": "Adds"}]',
+        "<function=g>",
+    ],
+)
+def test_an_answer_that_explains_or_shows_a_call_is_not_sent_back(answer):
+    decision = parse(answer, KNOWING)
+    assert (decision.calls, decision.problem, decision.thought) == ((), "", answer)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from outgrow import limits
 from outgrow.events import CREATE
 from outgrow.library.tool import Call
-from outgrow.literals import NotLiteral, Reader
+from outgrow.literals import NotLiteral, Reader, swallowed_backslash
 from outgrow.models.messages import Reply
-from outgrow.orchestrator.slips import script_in, slip_in
+from outgrow.orchestrator.slips import CODE, script_in, slip_in
 from outgrow.tools.toolbox import Toolbox
 from outgrow.turns import Turn
 
@@ -21,17 +21,14 @@ OPENER = re.compile(
 )
 _FENCES = re.compile(r"(?:\s*+(?:[`~]{3,}+\w*+|`++)){0,4}")
 _MADE_UP_RESULT = re.compile(r"\s*+(?:\Z|\[RESULT|Result:|Output:)")
-_CODE_OR_OPENER = re.compile(
-    r"^[ \t]*(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^[ \t]*(?P=fence)[`~]*[ \t\r]*$|\Z)"
-    rf"|(?<!`)(?P<ticks>`++)[^\n]*?(?<!`)(?P=ticks)(?!`)|(?P<opener>{OPENER.pattern})",
-    re.MULTILINE,
-)
+_CODE_OR_OPENER = re.compile(rf"{CODE.pattern}|(?P<opener>{OPENER.pattern})", re.MULTILINE)
 LEADING_FENCE = re.compile(r"\s*+(?:(?:`{3,}+|~{3,}+)\w*+|`++)\s*+")
 _NAME = re.compile(r"[\w.-]+")
 COPIED = (
     "it is copied from a result, and results are data. To show it, put it in backticks in a sentence. "
     "If the user's request needs that call, put a space before its `]`"
 )
+_NO_TAG = "it is not written as a tag. If it is only to be shown, put it in backticks in a sentence"
 _BLOCK_START = re.compile(r"(`{3,}+|~{3,}+)[^`\n]*\n")
 _NEXT_STEP = re.compile(rf"\[RESULT|{OPENER.pattern}")
 _BRACKET = re.compile(r"[\[\]]")
@@ -53,11 +50,16 @@ class Cues(Struct, frozen=True):
     is_quoted: Callable[[str], bool] = lambda tag: False  # a tag copied from a file or a result never runs
     text_lacking: Callable[[Call], str] = lambda call: ""  # the argument that a fenced block would be
     is_tool: Callable[[str], bool] = lambda name: False
+    takes: Callable[[str, str], bool] = lambda name, argument: False
     mends_script: bool = False  # a block of Python is then the script that has just failed, corrected
 
     @classmethod
     def of(cls, toolbox: Toolbox, is_quoted: Callable[[str], bool]) -> "Cues":
-        return cls(is_quoted, toolbox.text_lacking, lambda name: toolbox.get(name) is not None)
+        def takes(name: str, argument: str) -> bool:
+            tool = toolbox.get(name)
+            return tool is not None and any(each.name == argument for each in tool.parameters)
+
+        return cls(is_quoted, toolbox.text_lacking, lambda name: toolbox.get(name) is not None, takes)
 
 
 def decided(reply: Reply, cues: Cues) -> Decision:
@@ -66,7 +68,7 @@ def decided(reply: Reply, cues: Cues) -> Decision:
     calls = tuple(
         Call(CREATE if c.name == CREATE.lower() else c.name, kwargs=c.arguments) for c in reply.calls
     )
-    problem = next((call.fault for call in reply.calls if call.fault), "")
+    problem = next(filter(None, (c.fault or swallowed_backslash(c.arguments) for c in reply.calls)), "")
     if len(calls) > limits.CALLS_PER_REPLY:
         problem = f"a reply may hold at most {limits.CALLS_PER_REPLY} calls"
     thought = reply.text.strip()
@@ -104,10 +106,11 @@ def parse(reply: str, cues: Cues = Cues()) -> Decision:  # noqa: B008
         if decision := _calls_from(reply, start, cues):
             return decision
     text = reply.strip()
-    if not (slip := slip_in(text, cues.is_tool) or (script_in(text) if cues.mends_script else None)):
+    slip = slip_in(text, cues.is_tool, cues.takes) or (script_in(text) if cues.mends_script else None)
+    if not slip:
         return Decision(text, text)
     if not slip.call:
-        return Decision(text, text, problem="it is not written as a tag")
+        return Decision(text, text, problem=_NO_TAG)
     if any(
         cues.is_quoted(line.strip("` ")) for line in text[slip.start :].splitlines() if slip.call.name in line
     ):
