@@ -1,5 +1,6 @@
 """Asking and being answered, through each real SDK."""
 
+import json
 import os
 import signal
 import subprocess
@@ -229,3 +230,34 @@ def test_threads_can_ask_while_the_sdk_warms(server, asker):
     for thread in threads:
         thread.join()
     assert sorted(answers) == list("abcd")
+
+
+def streamed(*deltas, reason="stop"):
+    choices = [*({"delta": delta} for delta in deltas), {"finish_reason": reason}]
+    return Raw("".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices).encode())
+
+
+@pytest.mark.usefixtures("clock")
+def test_other_servers_words_for_a_bad_end_are_understood(server, asker):
+    reasons = ["model_length", "network_error", "eos", "sensitive"]
+    server.script(*(streamed({"content": reason}, reason=reason) for reason in reasons))
+    user = asker("openai:gpt")
+    assert [user.ask(), user.ask()] == [Reply("model_length", cut_short=True), Reply("eos")]
+    assert "content filter" in user.error().message
+
+
+def test_calls_at_the_same_index_are_told_apart_by_their_ids(server, asker):
+    fragments = [
+        {"id": "a", "function": {"name": "add", "arguments": '{"first_term": 1}'}},
+        {"id": "b", "function": {"name": "add", "arguments": '{"first_term"'}},
+        {"function": {"arguments": ": 2}"}},
+    ]
+    server.script(streamed(*({"tool_calls": [{"index": 0, **each}]} for each in fragments)))
+    reply = asker("openai:gpt").ask(Prompt("", [Message("user", "Add")], (ADD,)))
+    assert [each.arguments for each in reply.calls] == [{"first_term": 1}, {"first_term": 2}]
+
+
+def test_content_in_parts_gives_its_text_without_its_thoughts(server, asker):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    server.script(streamed({"content": [thought, {"type": "text", "text": "Fo"}]}, {"content": "ur"}))
+    assert asker("openai:gpt").ask().text == "Four"

@@ -20,12 +20,20 @@ from outgrow.models import adapter, transport
 from outgrow.models.adapter import Endpoint, Piece, ProviderError, Query
 from outgrow.models.messages import Message, Prompt
 
-_FAILED = ("error", "abort", "insufficient_system_resource")  # OpenRouter's, vLLM's and DeepSeek's
+# Servers have many words for a good end too, such as "eos", so one that is not listed counts as that.
+_FAILED = ("error", "network_error", "abort", "insufficient_system_resource")
+_FILTERED = ("content_filter", "sensitive", "refusal")
+_CUT_SHORT = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
 
 
 class _Function(Struct, frozen=True):
     name: str | None = None
     arguments: str | None = None
+
+
+class _Part(Struct):
+    type: str = "text"
+    text: str = ""
 
 
 class _Fragment(Struct):
@@ -36,12 +44,18 @@ class _Fragment(Struct):
 
 
 class _Delta(Struct):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
     tool_calls: list[_Fragment] | None = None
     reasoning_content: Any = None
     reasoning: Any = None
     reasoning_details: list[dict[str, Any]] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):  # Mistral's, which has its thoughts as parts of another type
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.content or self.refusal or ""
 
 
 class _Echo(Struct):
@@ -114,28 +128,30 @@ class Adapter:
 
     def stream(self, query: Query) -> Generator[Piece, None, None]:
         calls: dict[object, list[_Fragment]] = {}
+        ids: dict[int | None, str | None] = {}  # of the latest call at each index
         echo = _Echo()
         with self._explaining(query.model), self._post(query) as events:
             for event in events:
                 chunk = msgspec.convert(event, _Chunk)
                 choice = chunk.choices[0] if chunk.choices else _Choice()
                 delta, usage, reason = choice.delta or _Delta(), chunk.usage or _Usage(), choice.finish_reason
-                if reason == "content_filter":
+                if reason in _FILTERED:
                     raise adapter.blocked(query.model, reason)
                 if reason in _FAILED:
                     raise adapter.broke_off(query.model, f"the server ended it with {reason}")
                 if query.prompt.tools:
                     echo.hear(delta)
                 for fragment in delta.tool_calls or ():
-                    # Some servers send each call whole, with no index.
-                    key = fragment.id if fragment.index is None else fragment.index
-                    calls.setdefault(key, []).append(fragment)
+                    # Some servers send each call whole, with no index or always the same one.
+                    if fragment.index is None or (fragment.id and fragment.function.name):
+                        ids[fragment.index] = fragment.id
+                    calls.setdefault((fragment.index, ids.get(fragment.index)), []).append(fragment)
                 yield Piece(
-                    text=delta.content or delta.refusal or "",
+                    text=delta.text,
                     calls=tuple(_finished(calls, echo, query.model)) if reason else (),
                     input_tokens=usage.prompt_tokens or 0,
                     output_tokens=usage.completion_tokens or 0,
-                    end="" if not reason else "length" if reason == "length" else "stop",
+                    end="" if not reason else "length" if reason in _CUT_SHORT else "stop",
                 )
 
     def check(self, model: str) -> None:
