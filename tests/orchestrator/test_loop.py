@@ -81,6 +81,23 @@ def test_calls_that_go_round_trip_the_guardrail(doubling, cycle):
     assert result.status == "guardrail_tripped" and result.steps <= 3 * len(cycle)
 
 
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("echo 1 failed in 0.$RANDOM$RANDOM s; false", "guardrail_tripped"),
+        ("echo $RANDOM$RANDOM rows left; false", "success"),
+        ("echo took 0.$RANDOM$RANDOM s", "success"),
+    ],
+)
+def test_a_failure_that_differs_only_in_its_duration_is_a_repeat(world, command, status):
+    world.script(*[f'[TOOL: run_bash("{command}")]'] * 3, '[TOOL: run_bash("true")]', "Done")
+    assert world.agent(allow="shell").run("Test it").status == status
+
+
+def test_arguments_beside_a_tools_name_in_json_are_an_attempt_at_a_call(doubling):
+    assert doubling.run('{"tool": "double", "n": 2}', "[TOOL: double(2)]", "4").answer == "4"
+
+
 def test_create_tool_may_be_written_as_an_ordinary_call(world):
     world.script(coder=[FACTORIAL], tester=[FACTORIAL_TESTS])
     assert "Built factorial" in world.run('[TOOL: create_tool("n!")]', echo).answer

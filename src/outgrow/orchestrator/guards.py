@@ -1,11 +1,15 @@
 """Notices when a request is going nowhere."""
 
+import re
+
 from outgrow import limits
 from outgrow.errors import Halt
 from outgrow.events import CREATE
 from outgrow.library.tool import Call
 from outgrow.text import one_line
 from outgrow.turns import Turn
+
+_TIME = re.compile(r"(?<![\d.])\d[\d.]*+ ?(?:[nµm]?s|sec(?:ond)?s?)\b|\d\d:\d\d:\d\d[\d.,]*")
 
 
 class Guards:
@@ -21,12 +25,13 @@ class Guards:
                 "guardrail_tripped", f"The model wrote {limits.REPEATS} malformed calls in a row: {problem}"
             )
 
-    def after_call(self, call: Call, result: str) -> None:
+    def after_call(self, call: Call, result: str, ok: bool) -> None:
         """Trips once a round of calls, however long, has come by three times with the same results."""
         if call.name == "wait":
             self._seen.clear()
             return
-        outcome = hash((call.tag, result))
+        # A failure is the same failure, whenever it came and however long it took.
+        outcome = hash((call.tag, result if ok else _TIME.sub("", result)))
         self._stale = [*self._stale, outcome] if outcome in self._seen else []
         self._seen.add(outcome)
         if self._stale and len(self._stale) >= (limits.REPEATS - 1) * len(set(self._stale)):

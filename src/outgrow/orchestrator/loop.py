@@ -50,7 +50,7 @@ class Loop:
                 if self._corrected(corrections(), forestalled=len(decision.calls) - made):
                     break
                 result = self._act(call)
-                guards.after_call(call, result.text + result.printed)
+                guards.after_call(call, result.text + result.printed, result.ok)
                 context.offer(result.tools)
             self._corrected(corrections())
 
