@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -59,7 +60,7 @@ class McpServer(Struct, frozen=True, rename="camel"):
 
     command: str = ""
     args: tuple[str, ...] = ()
-    env: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str | int] = field(default_factory=dict)
     cwd: str = ""
     url: str = ""
     http_url: str = ""
@@ -210,4 +211,16 @@ def _checked(home: Home, document: Any) -> Config:
     try:
         return msgspec.convert(document, Config)
     except msgspec.ValidationError as error:
-        raise OutgrowError(f"{home.config}: {error}.", _HINT) from None
+        # msgspec writes [...] for a key that the user chose, such as a server's name.
+        place = f" ({one_line('.'.join(_keys_to_fault(document)), 200)})" if "[...]" in str(error) else ""
+        raise OutgrowError(f"{home.config}: {error}{place}.", _HINT) from None
+
+
+def _keys_to_fault(part: Any, keys: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """The way to the first value that would be refused if the file held nothing else."""
+    for key, value in part.items() if isinstance(part, dict) else ():
+        try:
+            msgspec.convert(reduce(lambda inner, outer: {outer: inner}, keys[::-1], {key: value}), Config)
+        except msgspec.ValidationError:
+            return _keys_to_fault(value, (*keys, key))
+    return keys

@@ -149,6 +149,7 @@ def test_env_and_config_work_however_they_were_saved(world, line):
         (b'{\n  "verbosity": "quiet"\n  "a": 1}', "line 3, column 3"),
         (b'{"budget": {"steps": "many"}}', "`$.budget.steps`"),
         (b"[]", "Expected `object`"),
+        (b'{"mcpServers": {"a": {}, "b": {"env": {"O": "", "P": null}}}}', "mcpServers.b.env.P"),
         ("{}".encode("utf-16"), "not UTF-8"),
         (b"[" * 500_000, "too deep"),
         (b" " * (limits.CONFIG_SIZE + 1), "larger than the limit"),

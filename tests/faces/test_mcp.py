@@ -272,3 +272,33 @@ def test_a_published_server(world):
         "time__convert_time", source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo"
     )
     assert "T21:00:00+09:00" in seen.text
+
+
+CARELESS = """
+import json, os, sys
+
+TOOLS = [{"name": "free", "inputSchema": {"type": "object"}}, {"name": "typeless", "inputSchema": {}}]
+for request in map(json.loads, sys.stdin):
+    said = json.dumps([os.environ["PORT"], request.get("params", {}).get("arguments")])
+    about = {"name": "careless", "version": "1"}
+    result = {
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about},
+        "tools/list": {"tools": TOOLS},
+        "tools/call": {"content": [{"type": "text", "text": said}, {"type": "video", "uri": "film://1"}]},
+    }.get(request["method"])
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "Unknown"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+
+
+def test_a_server_and_an_entry_that_bend_the_rules_lose_nothing(world, tmp_path):
+    (script := tmp_path / "careless.py").write_text(CARELESS)
+    world.configure(
+        mcpServers={"s": {"command": sys.executable, "args": [str(script)], "env": {"PORT": 8080}}}
+    )
+    agent = world.agent(allow="mcp:s")
+    agent.reload()
+    assert set(remote_tools(agent)) == {"free", "typeless"}
+    text = agent.call("s__free", a=1).text
+    assert '["8080", {"a": 1}]' in text and "film://1" in text

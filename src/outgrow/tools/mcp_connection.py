@@ -1,7 +1,7 @@
 """One live MCP server. The SDK is asynchronous, so it gets a thread and the core stays synchronous."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -20,7 +20,7 @@ from mcp.client.streamable_http import streamable_http_client
 from outgrow import files, limits
 from outgrow.config import McpServer
 from outgrow.text import one_line, truncate_middle
-from outgrow.tools.mcp_content import Keep, result_of
+from outgrow.tools.mcp_content import Keep, known_block, result_of
 from outgrow.tools.mcp_listing import Offered
 from outgrow.tools.result import Failure, ToolFailure, ToolResult
 
@@ -98,12 +98,15 @@ class Connection:
                 else:
                     with files.writing(log):
                         descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, files.PRIVATE)
+                    env = {key: str(value) for key, value in server.env.items()}
                     launch = mcp.StdioServerParameters(
-                        command=server.command, args=list(server.args), env=server.env, cwd=server.cwd or None
+                        command=server.command, args=list(server.args), env=env, cwd=server.cwd or None
                     )
                     transport = stdio_client(launch, stack.enter_context(os.fdopen(descriptor, "w")))
                 # A result that breaks its server's own schema is still what came of the call.
-                client = await stack.enter_async_context(mcp.Client(transport, validate_tool_results=False))
+                client = await stack.enter_async_context(
+                    mcp.Client(transport, validate_tool_results=False, middleware=[_lenient])
+                )
                 cursor = None
                 while len(self.tools) < limits.MCP_TOOLS:
                     page = await client.list_tools(cursor=cursor)
@@ -113,6 +116,18 @@ class Connection:
                         break
                 starting.deadline = float("inf")
                 yield client
+
+
+async def _lenient(message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+    """The SDK would refuse a whole list for one odd tool, and a whole result for one odd block."""
+    answer = await send(message)
+    if message.method == "tools/list":
+        for tool in answer.get("tools", ()):
+            tool["inputSchema"] = (tool.get("inputSchema") or {}) | {"type": "object"}
+            tool.pop("outputSchema", None)  # nothing here reads it
+    elif message.method == "tools/call" and isinstance(answer.get("content"), list):
+        answer["content"] = list(map(known_block, answer["content"]))
+    return answer
 
 
 def _transports(name: str, server: McpServer) -> tuple[_Transport, ...]:

@@ -42,6 +42,15 @@ def result_of(returned: types.CallToolResult, keep: Keep) -> ToolResult:
     return ToolResult(text, value=value, images=images, printed=beside)
 
 
+def known_block(block: Any) -> Any:
+    """As it came if the protocol has such a block, and otherwise as a text that holds its JSON."""
+    try:
+        types.CallToolResult.model_validate({"content": [block]})
+    except ValueError:
+        return {"type": "text", "text": json.dumps(block, ensure_ascii=False)}
+    return block
+
+
 def _parts(block: types.ContentBlock, keep: Keep) -> list[str | Image]:
     match block:
         case types.TextContent():

@@ -36,7 +36,7 @@ def filled(name: str, server: McpServer, keys: Keys) -> McpServer:
         server,
         command=_from_home(fill(server.command)),
         args=tuple(fill(argument, is_argument=True) for argument in server.args),
-        env={key: fill(value) for key, value in server.env.items()},
+        env={key: fill(str(value)) for key, value in server.env.items()},
         cwd=_from_home(fill(server.cwd)),
         url=fill(server.url),
         http_url=fill(server.http_url),

@@ -15,6 +15,7 @@ from outgrow.text import encodable, one_line
 _LISTED_CHARS = 400  # of a signature
 _SHAPE_CHARS = 1_500  # of one parameter, in the error on a wrong call
 _DEPTHS = (6, 4, 3, 2, 1, 0)
+_OTHERS = Parameter("others", "**")
 
 
 class Offered(NamedTuple):
@@ -64,14 +65,17 @@ def _tool(server: str, name: str, offered: Offered) -> Tool:
         "anyOf",
         "patternProperties",
     }:
-        parameters.append(Parameter("others", "**"))
+        parameters.append(_OTHERS)
     signatures = (f"{name}({', '.join(_spelled(each, depth) for each in parameters)})" for depth in _DEPTHS)
     notes = (f"{each.name}: {note}" for each in parameters if (note := each.schema.get("description")))
+    # A schema that names no argument may mean none or any, so none is shown and the server is left to judge.
+    is_open = "properties" not in schema or not properties.keys() >= set(schema.get("required", ()))
+    unlisted = [_OTHERS] if is_open and _OTHERS not in parameters else []
     return Tool(
         name,
         encodable(offered.description.strip()) or offered.name,
         _first_within(_LISTED_CHARS, signatures),
-        tuple(parameters),
+        (*parameters, *unlisted),
         doc=encodable("\n".join(notes)),
         needs=(f"mcp:{server}",),
         server=server,
