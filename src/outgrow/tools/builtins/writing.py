@@ -53,6 +53,11 @@ class WritingTools:
         old = _text(before, path)
         pattern = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, _LINE_END.split(old_str))))
         if not (found := pattern.search(old)):
+            if masks := self._keys.labels_in(old_str) - self._keys.labels_in(old):
+                raise ToolFailure(
+                    f"old_str holds {min(masks)}, which masks a secret and is not in {path}. "
+                    "Choose text beside it."
+                )
             advice = near_miss.difference(old, old_str) or "Read the file and copy the text exactly"
             raise ToolFailure(f"old_str is not in {path}. {advice}.")
         if pattern.search(old, found.start() + 1):
