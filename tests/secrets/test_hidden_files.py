@@ -11,10 +11,12 @@ from tests.support.world import Person, echo
 KEY_FILES = """
     credentials.json .npmrc prod.env .env~ .env-local #.env# .env.swp terraform.tfvars old.tfstate.backup
     id_rsa sub/id_ed25519.bak client_secret_12.json .streamlit/secrets.toml config/master.key site.p12
+    ana_accessKeys.csv env.local secrets.prod.yaml local.settings.json rclone.conf
 """
 ORDINARY = """
     credentials.py secrets.py id_rsa.pub example.env .env.example terraform.tfvars.example environment.yml
     cacert.pem slides.key hotkey keybindings.json chart/templates/secrets.yaml org.acme.env/Main.java _env.py
+    secrets.schema.json env.d.ts env-dev credentials/notes.txt
 """
 
 
@@ -38,6 +40,27 @@ def test_key_files_are_hidden_and_files_with_like_names_are_not(world):
         assert not agent.call("read_file", "deploy.pem").ok
         assert not agent.call("read_file", "prod.env").ok
         assert agent.call("read_file", "cacert.pem").ok
+
+
+def test_a_duplicate_of_a_key_file_is_hidden(world):
+    for name in ("credentials (1).json", ".env copy", "id_rsa (1)", "secrets - Copy.yaml", "notes (1).json"):
+        world.file(name, "value")
+    assert visible(world.agent()) == {"notes (1).json"}
+
+
+def test_a_file_with_a_doubtful_name_is_hidden_by_what_it_holds(world):
+    contents = {
+        "credentials": ("aws_secret_access_key = value", "#!/bin/sh\necho token value"),
+        "credentials.csv": ("User name,Password\nana,value", "name,degree\nSecret Smith,value"),
+        ".flaskenv": ("SECRET_KEY=value", "FLASK_APP=value"),
+        "auth.json": ('{"http-basic": {"a": "value"}}', '{"password": "Password", "token": "Its value"}'),
+        ".docker/config.json": ('{"auths": "value"}', '{"detachKeys": "value"}'),
+    }
+    for name, (secret, plain) in contents.items():
+        world.file(f"secret/{name}", secret)
+        world.file(f"plain/{name}", plain)
+    world.file("config.json", '{"auths": "value"}')
+    assert visible(world.agent()) == {"config.json", *(f"plain/{name}" for name in contents)}
 
 
 def test_a_file_is_hidden_from_when_a_private_key_is_written_into_it(world):

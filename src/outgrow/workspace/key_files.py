@@ -13,19 +13,37 @@ SECRET_NAMES = frozenset(
 _SAMPLE_WORDS = frozenset({"example", "sample", "template", "dist", "tpl", "tmpl"})
 
 _COPY = r"(?:\.(?:bak|backup|old|orig|save|sw[op]|local|\d+))*[~\#]?"
-_KEY_FILE = r"""[.\#]?(?:
+_DUPLICATE = r"(?i) (?:\(\d+\)|(?:- )?copy(?: \d+)?|\d+)(?=\.|$)"  # as browsers and file managers name them
+_STAGE = r"[-_.](?:local|dev|development|test|stage|staging|prod|production)"
+_KEY_FILE = rf"""[.\#]?(?:
     [._](?:env(?:rc|[-_.].*)?|npmrc|netrc|pypirc|pgpass|git-credentials|htpasswd|dockercfg|secrets|s3cfg|boto)
     | \.dev\.vars | \.my\.cnf | kubeconfig | master\.key | id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?
-    | (?:credentials|secrets)\.(?:json|ya?ml|toml|ini) | client_secret.*\.json | token\.(?:json|pickle)
-    | application_default_credentials\.json
+    | (?:credentials|secrets)(?:{_STAGE})?\.(?:json|ya?ml|toml|ini) | env(?=\.){_STAGE}
+    | client_secret.*\.json | token\.(?:json|pickle) | application_default_credentials\.json
+    | local\.settings\.json | rclone\.conf | .*accesskeys\.csv | rootkey\.csv
     | .*\.(?:env|tfvars|tfvars\.json|tfstate|p12|pfx|jks|keystore|kdbx|ppk|keytab)
 )"""
-# Certificates and public keys go by such names too.
-_PERHAPS = r"""
-    .*(?:\.(?:pem|p8|pk8|asc|ovpn) | key | _(?:rsa|dsa|ecdsa|ed25519) | (?:key|account|adminsdk).*\.json)
-    | id_[^.]*
-"""
-_NAMES = rf"(?xsi)(?:(?P<sure>{_KEY_FILE})|{_PERHAPS}){_COPY}"
+# Names that ordinary files go by too, each with the content that tells a key file from those.
+_PERHAPS = {
+    "key": (  # or a certificate, or a public key
+        r""".*(?:\.(?:pem|p8|pk8|asc|ovpn) | key | _(?:rsa|dsa|ecdsa|ed25519)
+            | (?:key|account|adminsdk).*\.json) | id_[^.]*""",
+        rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----",
+    ),
+    "settings": (  # or a script, or Flask's public settings
+        r"credentials | \.flaskenv",
+        rb"(?is)\A(?!#!|\x7fELF).*?(?:passw|secret|token|key|://[^\s/@]{1,200}@)",
+    ),
+    "table": (r"(?:.*[-_])?credentials\.csv", rb"(?i)\A.*(?:passw|secret|token)"),  # or one of diplomas
+    "logins": (  # or a translation
+        r"auth\.json",
+        rb"""(?ix) "(?:auths|http-basic|git(?:hub|lab)-(?:oauth|token))" \s*:\s*\{
+            | (?:token|key|secret|access|refresh)" \s*:\s* "(?=[^"]{0,40}\d)[\w.+/=-]{20}""",
+    ),
+    "docker": (r"config\.json", rb'"auths"'),
+}
+_DOUBTFUL = "|".join(f"(?P<{kind}>{names})" for kind, (names, _) in _PERHAPS.items())
+_NAMES = rf"(?xsi)(?:(?P<sure>{_KEY_FILE})|{_DOUBTFUL}){_COPY}"
 _SOURCE = (".py", ".js", ".ts", ".c", ".h", ".go", ".rs", ".java", ".rb", ".md", ".html", ".pyc", ".pyi")
 _SEARCHED_BYTES = 1 << 20
 
@@ -40,15 +58,15 @@ def is_secret_name(name: str) -> bool:
 
 def may_be_key_file(name: str) -> bool:
     """Quick enough to ask of every file in a tree."""
-    return not name.endswith(_SOURCE) and bool(_names().fullmatch(name))
+    return bool(_kind_of(name))
 
 
 def is_key_file(path: str, source: str = "") -> bool:
     """With a `source`: whether that file would be one, once it is moved to the path."""
     folder, _, name = path.rpartition("/")
-    if name.endswith(_SOURCE) or not (found := _names().fullmatch(name)):
+    if not (kind := _kind_of(name)) or (kind == "docker" and not folder.endswith("/.docker")):
         return False
-    if found["sure"]:
+    if kind == "sure":
         is_helm_source = folder.endswith("/templates") and name.endswith(("yaml", "yml"))
         return not (_is_sample(name.lower()) or is_helm_source or os.path.isdir(path))
     try:
@@ -56,7 +74,14 @@ def is_key_file(path: str, source: str = "") -> bool:
     except (OSError, ValueError):
         return False
     version = (status.st_ino, status.st_size, status.st_ctime_ns)
-    return stat.S_ISREG(status.st_mode) and _holds_private_key(source or path, version)
+    return stat.S_ISREG(status.st_mode) and _holds(_PERHAPS[kind][1], source or path, version)
+
+
+def _kind_of(name: str) -> str | None:
+    if name.endswith(_SOURCE):
+        return None
+    found = _names().fullmatch(re.sub(_DUPLICATE, "", name) if " " in name else name)
+    return found.lastgroup if found else None
 
 
 def _is_sample(name: str) -> bool:
@@ -69,10 +94,10 @@ def _names() -> re.Pattern[str]:
 
 
 @lru_cache(4_096)
-def _holds_private_key(path: str, version: tuple[int, ...]) -> bool:
+def _holds(pattern: bytes, path: str, version: tuple[int, ...]) -> bool:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             content = file.read(_SEARCHED_BYTES)
     except OSError:
         return False  # nor can a tool read it
-    return bool(re.search(rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----", content))
+    return bool(re.search(pattern, content))
