@@ -58,7 +58,7 @@ def false_alarms(folders: list[str], show: bool) -> str:
 
 def speed(ordinary: str) -> None:
     units = {"ordinary text": ordinary, "base64": base64.b64encode(random.Random(0).randbytes(MIB)).decode()}
-    hard = ("a", "key", "token=", "password=x1", "://a:", "eyJ", "-----END PRIVATE KEY-----", "sk-")
+    hard = ("a", "key", "token=", "password=x1", "://a:", "eyJ", "-----END PRIVATE KEY-----", "sk-", "mysql ")
     for name, unit in (units | {f"{unit!r} repeated": unit for unit in hard}).items():
         text = (unit * (_SIZE // len(unit) + 1))[:_SIZE]
         began = time.process_time()

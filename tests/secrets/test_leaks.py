@@ -74,3 +74,17 @@ def test_a_mask_is_not_written(world, call):
     path = world.file("rc", LINE)
     assert "only masks a secret" in world.agent(allow="write").call(*call).text
     assert path.read_text() == LINE
+
+
+def test_an_edit_that_looks_for_a_mask_is_told_to_choose_text_beside_it(world):
+    world.file("rc", LINE)
+    said = world.agent(allow="write").call("edit_file", "rc", "KEY=ghp_[MASKED_SECRET]", "KEY=").text
+    assert "holds [MASKED_SECRET]" in said and "beside it" in said
+
+
+@pytest.mark.parametrize("command", ["cat wide", "grep --color=always ghp_ rc"])
+def test_a_token_is_masked_in_utf_16_and_between_colours(world, command):
+    world.file("rc", LINE)
+    (world.workspace / "wide").write_text(LINE, "utf-16")
+    answer = world.run(f'[TOOL: run_bash("{command}")]', echo, allow="shell").answer
+    assert "[MASKED_SECRET]" in answer and not leaks(world)

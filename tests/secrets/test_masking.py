@@ -36,6 +36,34 @@ ORDINARY = [
     "https://user:password@example.com",
     "https://example.com:8080/@jane",
     "ssh://git@example.com:22/a",
+    "https://registry.test:443/@babel/core",
+    "http://localhost:$PORT/v1/a@b",
+    "password: req.body?.password,",
+    "password: form.password2",
+    "password: user.new_value1",
+    "secret: process.env.JWT_SECRET!",
+    "secret: x25519.X25519PrivateKey",
+    "val password: Password?",
+    "var password: NSString?",
+    "var password: NSString!",
+    "password: Option<Vec<u8>>",
+    "password = b64(md5(aB[0]))",
+    "PASSWORD=os.environ['DB_1']",
+    "DB_PASSWORD=$db_password1",
+    'url = "a?password="+e.b(t,N)[0].c(r,X)+"&b"',
+    'TOKEN = "[a-zA-Z_][a-zA-Z0-9_]*"',
+    "if not password:\n    errors_v2",
+    "--- PASS: TestParse/utf8-input (0.00s)",
+    '#define TLS_PSK_WITH_AES_128 "PSK-AES128-CCM"',
+    'SORT_KEY = "%Y-%m-%dT%H:%M:%S.%fZ"',
+    "PASS: tests/base64.sh",
+    '"generate-password": "^1.7.1-beta"',
+    "existingSecret: postgres15-auth",
+    '"password": "Password*"',
+    "Password: required!",
+    "docker run --name mysql -p3306:3306 mysql && mkdir -p build/x86_64",
+    'curl -u "$USER:$API_TOKEN_2" https://shop.test/?key=customer_name_and_address',
+    "\x1b[31mpassword\x1b[0m: \x1b[1mrequired\x1b[0m",
     "sk-learn-is-not-the-name-of-the-package",
     "ghp_" + "x" * 36,
     f"commit {DIGEST[:40]} sha256={DIGEST}",
@@ -72,6 +100,58 @@ def test_only_the_secret_goes(keys):
     assert keys.mask(text) == text.replace(secret, "[MASKED_SECRET]")
 
 
+def assert_only_it_goes(keys, form, secret):
+    assert keys.mask(form.replace("…", secret)) == form.replace("…", "[MASKED_SECRET]")
+
+
+@pytest.mark.parametrize("form", ["DB_PASSWORD=…", "PGPASSWORD=… psql", "a:\n  password: …  # ours\nb: 1"])
+@pytest.mark.parametrize(
+    "secret", ["Summer_2024", "my_s3cret_pw1", "john.Doe1987", "Xk9(mP2vLq8w", "aB3,kL9xQ2mZ", "BlueHeron!"]
+)
+def test_a_password_in_a_setting_is_masked_though_it_looks_like_code(keys, form, secret):
+    assert_only_it_goes(keys, form, secret)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '<add key="ApiKey" value="…"/>',
+        '<property name="password" value="…"/>',
+        '{"name":"API_TOKEN","value":"…"}',
+        '{\n  "name": "API_TOKEN",\n  "value": "…"\n}',
+        'apiKey:\n  "…",',
+        '#define WIFI_PASSWORD "…"',
+        "aws configure set aws_secret_access_key …",
+        "CREATE USER a WITH PASSWORD '…';",
+        "psk=…",
+    ],
+)
+def test_a_value_is_masked_where_it_stands_apart_from_its_name(keys, form):
+    assert_only_it_goes(keys, form, drawn(Random(5)))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "mysqldump -u root -p… shop",
+        "sshpass -p '…' ssh a",
+        "curl -s \\\n  -u 'admin:…' https://shop.test",
+        "CREATE USER a IDENTIFIED BY '…';",
+        "root:…@tcp(db:3306)/shop",
+        "https://shop.test/a?key=…&page=2",
+        "https://shop.test/a?v=2&sig=…",
+        "postgres://app:…@db.test/shop",
+    ],
+)
+def test_a_secret_is_known_by_its_place_in_a_command_or_a_url(keys, form):
+    assert_only_it_goes(keys, form, f"a{drawn(Random(6), length=12)}/{drawn(Random(7), length=12)}")
+
+
+@pytest.mark.parametrize("form", ["TOKEN_ghp_…", "a \x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K…\x1b[m b"])
+def test_a_prefix_is_known_after_a_name_and_between_colours(keys, form):
+    assert_only_it_goes(keys, form, drawn(Random(8)))
+
+
 def test_a_key_block_keeps_its_edges_and_its_line_numbers(keys):
     lines = key_block(Random(2)).split("\n")
     hidden = [lines[0], *["[MASKED_SECRET]"] * (len(lines) - 2), lines[-1]]
@@ -87,7 +167,9 @@ def test_masking_twice_is_masking_once_and_any_mask_is_recognised(keys, seed, be
     assert masked == text or keys.labels_in(masked)
 
 
-@pytest.mark.parametrize("unit", ["key", "token=", "password=x1", "://a:", "eyJ", "a", "sk-"])
+@pytest.mark.parametrize(
+    "unit", ["key", "token=", "password=x1", "://a:", "eyJ", "a", "sk-", "mysql ", "a\0"]
+)
 def test_a_long_repetitive_text_is_got_through(keys, unit):
     assert keys.mask(unit * 300_000 + " end").endswith(" end")
 

@@ -64,6 +64,7 @@ PASSWORDS = [
     "- name: DB_PASS\n  value: {}",
     "postgres://app:{}@db.test/shop",
 ]
+UNQUOTED = ["DB_PASSWORD={}", "PGPASSWORD={} psql", "  password: {}", "password = {}"]
 
 
 def drawn(random, alphabet=ALNUM, length=36):
@@ -95,6 +96,13 @@ def samples(random):
             [chosen, chosen + "!", drawn(random, ALNUM + "!@#%^*", 16), drawn(random, ALNUM, 12)]
         )
         yield "passwords", form.format(secret), secret
+    for form in UNQUOTED:
+        secret = drawn(random, ALNUM + string.punctuation, 20)
+        yield "unquoted passwords with punctuation", form.format(secret), secret
+    secret = drawn(random, string.ascii_lowercase + string.digits + "!@#$%^&*(-_=+)", 50)
+    yield "frameworks' keys", f"SECRET_KEY = 'django-insecure-{secret}'", secret
+    secret = drawn(random, ALNUM + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|", 64)
+    yield "frameworks' keys", f"define( 'AUTH_KEY', '{secret}' );", secret
     block = key_block(random)
     yield (
         "key blocks",

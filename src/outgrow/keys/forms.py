@@ -17,10 +17,13 @@ Span = tuple[int, int]
 _WORD = (string.ascii_letters + string.digits + "_-").encode()
 _SHAPE = bytes(ord("w" if byte in _WORD else " ") for byte in range(256))
 _LONG_WORD = b"w" * 20
+# A reader sees through these: a terminal's colours, and the zeros of UTF-16 that was read as UTF-8.
+_UNSEEN = r"\x1b\[[\d;]{0,30}[mK]|\x00(?:(?=[^\x00]\x00)|(?<=\x00[^\x00]\x00))"
 
 # The one group of each is the secret. Its prefix stays, and tells what kind it is.
 _TOKEN = r"""(?xa)
-    (?: -+ | (?<=\\)[nrt] | (?<=%)[0-9A-F]{2} | (?<=[\[;])\d*m )??  # an option's dash, an escape, a colour
+    # First an option's dash, an escape, a colour or a name.
+    (?: -+ | (?<=\\)[nrt] | (?<=%)[0-9A-F]{2} | (?<=[\[;])\d*m | [A-Z][A-Z0-9_]{0,40}_ )??
     (?: (?: gh[pousr]_ | npm_ | hf_ | gsk_ | r8_ | pplx- | xai- | whsec_ | [sr]k_(?:live|test)_ | lin_api_
           | ntn_ | do[opr]_v1_ | shp(?:at|ca|pa|ss)_ | sbp_ | secret_ | pul- | rubygems_
           | tvly-(?:dev-|prod-)?
@@ -38,6 +41,8 @@ _TOKEN = r"""(?xa)
     )"""
 _IN_URL = r"""(?xa) ://
     (?: (?P<user>[^\s:/?\#"'<>\\]{0,200}) : (?P<password>[^\s/"'<>\\]{1,300}) @ [\w\[{$]
+      | [\w.-]{0,200}+ : (?!\d+/|[$%{:]|(?i:port)/)  # what follows a host and its port is a path
+        (?P<slashed> (?:[^\s/"'<>\\@]{1,100}+/){1,4} [^\s/"'<>\\@]{1,100}+ ) @ \w
       | ([\w-]{20,300}) @
       | hooks\.slack\.com/services/\w{1,20}/\w{1,20}/(\w{20,})
       | discord(?:app)?\.com/api/webhooks/\d{1,30}/([\w-]{40,})
@@ -46,12 +51,28 @@ _DUMMY = (
     r"(?i)(?:my|the|test)?[-_]?(?:pass(?:w(?:or)?d)?|pwd?|secret|token|postgres|.{1,3})|[A-Z]+(?:_[A-Z]+)+"
 )
 
-_NAME_PARTS = (b"key", b"token", b"secret", b"pass", b"pwd", b"auth", b"credential", b"bearer")
+# Where the place tells what no name does. A command's match takes in all that it has passed, even with no
+# password at its end, so that nothing is read twice.
+_ARGUMENT = r"""["']?((?<=')[^\s']{8,200}|(?<=")[^\s"]{8,200}|[^\s"'`;|)\\]{8,200})"""
+_PASSWORD_PLACES = {
+    "mysql": rf"mysql(?:(?! -p)[^\n|;]){{0,300}}(?: -p{_ARGUMENT})?",
+    "mariadb": rf"mariadb(?:(?! -p)[^\n|;]){{0,300}}(?: -p{_ARGUMENT})?",
+    "sshpass": rf"sshpass -p ?{_ARGUMENT}",
+    "curl ": r"curl(?:(?! -u| --user\b)(?:\\\n|[^\n|;])){0,300}"
+    rf"""(?: (?:-u ?|--user[ =])["']?[^\s:]{{0,100}}:{_ARGUMENT})?""",
+    "IDENTIFIED BY": rf"IDENTIFIED BY (?=['\"]){_ARGUMENT}",
+    "@tcp(": r":([^\s:\"'`]{8,100})@tcp\(",
+}
+_TOKEN_PLACES = {f"{name}=": rf"{name}=(?<=[?&]{name}=)([\w%+/-]{{20,}}=*)" for name in ("key", "sig")}
+
+_NAME_PARTS = b"key token secret pass pwd psk auth credential bearer _salt".split()
 _SIGN = rb"""(?x)
     (?P<rest>[\w-]{0,40}+)
-    (?P<sign> \\?["'`]? \]? \*{0,2} [ \t]{0,40}+ (?: :[ ]?[\w\[\]]{1,20}[ ]= | := | => | = | :\*{0,2} )
-      | ["'], (?=[ ]?["']) | > | [ ] | ["']?\r?\n[ ]{0,40}value: )
-    [ \t]{0,40}+ (?=\S{5})"""
+    (?P<sign> \\?["'] ,? \s{0,40}+ \\?["']? value \\?["']? [ ]?[:=]  # the name is itself a field's value
+      | ["']? [ ]?[:=] \r?\n
+      | \\?["'`]? \]? \*{0,2} [ \t]{0,40}+ (?: :[ ]?[\w\[\]]{1,20}[ ]= | := | => | = | :\*{0,2} )
+      | ["'], (?=[ ]{0,40}+["']) | > | [ ] | ["']?\r?\n[ ]{0,40}value: )
+    [ \t]{0,40}+ (?=\S{5}|["'].{16})"""
 # An atomic group, since before Python 3.11.5 a possessive group goes wrong after a failed lookahead.
 _VALUE = r"""(?xa)
     [bur]? (?P<quote>\\?["'`]) (?P<scheme>(?:Bearer|Basic|[Tt]oken)[ ])?
@@ -59,7 +80,15 @@ _VALUE = r"""(?xa)
     | (?P<bare_scheme>(?:Bearer|Basic|[Tt]oken)[ ])?
       (?P<bare> (?> (?: [^\s"'`\\<,;(){}\[\]&] | &(?![\w.-]{1,40}=) ){8,} ) ) (?P<next>.?)
 """
-_VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:(?:\.|->|::)[A-Za-z_]\w*+)+|(?=.*_)\w+"
+# A value with all its punctuation, where quotes, the line's end or another setting show how far it goes.
+_WHOLE_VALUE = r"""(?xa)
+    (?P<quote>["'`]) (?P<quoted> (?> (?:(?!(?P=quote))[ -~]){0,128} ) ) (?P=quote) (?![\w\\@\#$%^~])
+    | (?P<bare> (?> (?: (?!(?:\\n|[;&,])\w{3,40}=) [!-~] ){8,128} ) ) (?!\S)
+"""
+_LINE_END = r"(?m)[ \t]{0,40}(?:[ \t]\#|\r?$)"
+_CALL = r"[\w.:!?&*]+[(\[].*[)\]]"
+_VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:[?!]?(?:\.|->|::)[A-Za-z_]\w*+)+[?!]?|(?=.*_)\w+"
+_MARKED_WORDS = r"[^\W\d_]+[!?*]"  # a label, an outcry, or an optional type
 _LONGEST_REREAD = 100  # of a value that is no secret, in search of a name inside it
 
 _KEY_EDGE = r"(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
@@ -73,17 +102,10 @@ _kind_of = lru_cache(4_096)(looks.kind_of)
 
 
 def masked(text: str) -> str:
-    plain = text.encode("ascii", "replace")  # one byte for each character, so positions carry over
-    shape = plain.translate(_SHAPE)
-    found = (
-        *_tokens(text, shape),
-        *_in_urls(text),
-        *_assigned(text, plain.lower(), shape),
-        *_key_blocks(text),
-    )
+    has_unseen = "\x1b" in text or "\0" in text
     parts: list[str] = []
     done = 0
-    for start, end in sorted(found):
+    for start, end in sorted(_secrets_behind_unseen(text) if has_unseen else _secrets(text)):
         if start >= done:
             parts += text[done:start], MASK
         done = max(done, end)
@@ -96,6 +118,30 @@ def masked_field(name: object, value: object) -> object:
         return value
     opening = f'{name}="'
     return masked(f'{opening}{value}"').removeprefix(opening).removesuffix('"')
+
+
+def _secrets(text: str) -> list[Span]:
+    plain = text.encode("ascii", "replace")  # one byte for each character, so positions carry over
+    shape = plain.translate(_SHAPE)
+    return [
+        *_tokens(text, shape),
+        *_in_urls(text),
+        *_in_places(text),
+        *_assigned(text, plain.lower(), shape),
+        *_key_blocks(text),
+    ]
+
+
+def _secrets_behind_unseen(text: str) -> list[Span]:
+    spans = _secrets(_compiled(_UNSEEN).sub("", text))
+    gaps = _compiled(_UNSEEN).finditer(text)
+    gap, skipped, places = next(gaps, None), 0, {}
+    for place in sorted({place for start, end in spans for place in (start, end - 1)}):
+        while gap and gap.start() <= place + skipped:
+            skipped += len(gap[0])
+            gap = next(gaps, None)
+        places[place] = place + skipped
+    return [(places[start], places[end - 1] + 1) for start, end in spans]
 
 
 def _tokens(text: str, shape: bytes) -> Iterator[Span]:
@@ -119,13 +165,23 @@ def _is_drawn(value: str) -> bool:
 def _in_urls(text: str) -> Iterator[Span]:
     for found in _compiled(_IN_URL).finditer(text) if "://" in text else ():
         value = found[secret := found.lastindex or 0]
-        if not found["password"]:
+        if found["slashed"]:
+            is_secret = looks.is_password(value)
+        elif not found["password"]:
             is_secret = _is_drawn(value)
         else:
             is_port = _compiled(r"\d+[?#,]").match(value)
             is_secret = not (value == found["user"] or is_port or _compiled(_DUMMY).fullmatch(value))
         if is_secret and not looks.is_stand_in(value):
             yield found.span(secret)
+
+
+def _in_places(text: str) -> Iterator[Span]:
+    for places, is_secret in ((_PASSWORD_PLACES, looks.is_password), (_TOKEN_PLACES, looks.is_random)):
+        for clue, pattern in places.items():
+            for found in _compiled(pattern).finditer(text) if clue in text else ():
+                if found[1] and is_secret(found[1]) and not looks.is_stand_in(found[1]):
+                    yield found.span(1)
 
 
 def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
@@ -135,21 +191,49 @@ def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
             if (at := named.start()) < done:
                 continue
             earliest = max(0, at - 60)
-            name = text[max(earliest, shape.rfind(b" ", earliest, at) + 1) : named.end("rest")]
-            if not (kind := _kind_of(name)) or not (found := _compiled(_VALUE).match(text, named.end())):
+            start = max(earliest, shape.rfind(b" ", earliest, at) + 1)
+            name, sign = text[start : named.end("rest")], named["sign"].decode()
+            if not (kind := _kind_of(name)):
                 continue
-            if span := _secret_in(found, name, named["sign"].decode(), kind):
+            if sign.endswith("\n") or (name, sign) == ("PASS", ":"):  # often a block's start, or a verdict
+                kind = "perhaps"
+            stands_alone = not text.endswith(tuple("(,;{?&"), 0, start)
+            span = _whole_secret(text, named.end(), name, sign, kind) if stands_alone else None
+            found = None if span else _compiled(_VALUE).match(text, named.end())
+            if span := span or (found and _secret_in(found, name, sign, kind)):
                 yield span
-            if span or len(found[0]) > _LONGEST_REREAD:
+                done = span[1]
+            elif found and len(found[0]) > _LONGEST_REREAD:
                 done = found.end() - 1
+
+
+def _whole_secret(text: str, at: int, name: str, sign: str, kind: looks.SecretKind) -> Span | None:
+    """One that holds what would otherwise end a value: a bracket, a comma, a quote or a space."""
+    if not (name.isupper() or kind == "password") or sign in (" ", ">") or sign.endswith("\n"):
+        return None
+    if not (found := _compiled(_WHOLE_VALUE).match(text, at)):
+        return None
+    if found["quote"]:
+        value, start = found["quoted"], found.start("quoted")
+        is_secret = len(value) >= 16 and (name.isupper() or sign[-1] != ",") and looks.is_scrambled(value)
+    else:
+        value, start = found["bare"].rstrip("\"'`,;.:"), at
+        is_setting = name.isupper() and text[at - 1] == sign == "="
+        if not (is_setting or _ends_line(text, found.end())) or _compiled(_CALL).fullmatch(value):
+            return None
+        if _compiled(_VARIABLE).fullmatch(value) or not re.search(r"[^\w+/=-]", value):
+            return None  # an ordinary reading finds its end
+        is_chosen = is_setting and kind == "password" and not re.search(r"^\$|[\\\"'`<]|[,;)]$", found[0])
+        is_secret = looks.is_scrambled(value) or (is_chosen and looks.is_password(value))
+    return (start, start + len(value)) if is_secret and not looks.is_stand_in(value) else None
 
 
 def _secret_in(found: re.Match[str], name: str, sign: str, kind: looks.SecretKind) -> Span | None:
     group = "quoted" if found["quoted"] else "bare"
     value, start = found[group], found.start(group)
-    if sign == " " and not name.startswith("--"):
+    if sign == " " and not name.startswith("--") and not (name.isupper() and group == "quoted"):
         kind = "token"
-        if name != "Bearer" and not (name.isupper() and "_" in name and value.isalnum()):
+        if name != "Bearer" and not ("_" in name and re.fullmatch(r"[A-Za-z0-9+/]+", value)):
             return None
     if (sign.endswith(",") and not name.isupper()) or (sign == ">" and found["next"] != "<"):
         return None
@@ -159,16 +243,37 @@ def _secret_in(found: re.Match[str], name: str, sign: str, kind: looks.SecretKin
         value = value.rstrip(".:")
     if looks.is_stand_in(value):
         return None
+    may_be_code = group == "bare" and not (kind == "password" and _is_literal(found, name, sign))
     if found["scheme"] or found["bare_scheme"]:
         is_secret = looks.is_random(value, 12)
-    elif group == "bare" and _compiled(_VARIABLE).fullmatch(value):
+    elif may_be_code and _compiled(_VARIABLE).fullmatch(value):
         is_secret = len(value) >= 20 and any(looks.is_random(part, 14) for part in re.split(r"[\W_]", value))
-    elif kind == "password":
-        is_code = group == "bare" and found["next"] in (",", ")") and value.isidentifier()
-        is_secret = looks.is_random(value) if is_code else looks.is_password(value)
-    else:
+    elif kind != "password":
         is_secret = looks.is_random(value, 16 if kind == "token" else 24)
+    elif _compiled(_MARKED_WORDS).fullmatch(value) and (may_be_code or value[1:].islower()):
+        is_secret = looks.is_random(value, 12)
+    else:
+        is_code = may_be_code and found["next"] in (",", ")") and value.isidentifier()
+        is_secret = looks.is_random(value) if is_code else looks.is_password(value)
     return (start, start + len(value)) if is_secret else None
+
+
+def _is_literal(found: re.Match[str], name: str, sign: str) -> bool:
+    """Whether a value with no quotes is written as a shell or YAML would have it, and not as code would."""
+    text, value = found.string, found["bare"]
+    if found["next"].strip() or value.startswith(("$", "*", "&")):
+        return False
+    if "." in value and _kind_of(value.rpartition(".")[2][-100:]):  # as in `form.password2`
+        return False
+    if name.isupper() and text[found.start() - 1] == sign == "=":
+        return True
+    is_declared = re.search(r"\b(?:var|val|let) \w+: $", text[max(0, found.start() - 80) : found.start()])
+    is_name = re.fullmatch(r"\D*[^\d!]\d?", value)  # code seldom has digits but one at the end
+    return sign == ":" and _ends_line(text, found.end("bare")) and not (is_declared or is_name)
+
+
+def _ends_line(text: str, at: int) -> bool:
+    return bool(_compiled(_LINE_END).match(text, at))
 
 
 def _key_blocks(text: str) -> Iterator[Span]:

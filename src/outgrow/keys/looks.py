@@ -25,10 +25,16 @@ _ABOUT = """
     length len size count limit ttl expiry expires at time timeout version format algorithm method mode prefix
     header field label env var regex pattern chars enabled required user username email address ref
 """
+# Before "secret": the name of one that a cluster keeps.
+_KEPT = "existing tls pull"
+_FIELD = r"\$[{(]|\{\{|\{[\w.]*\}|%\("
 _STAND_IN = (
     r"^[$%@&*~/.<\[{(]+[A-Za-z_/.]*\W*$|^\$[A-Z_\d]+$|^(?:~|\.{0,2})/[\w.-]{1,20}/[a-z.]|^\$\w{1,9}\$"
-    r"|\$[{(]|\{\{|\{[\w.]*\}|%\(|^<.*>$|\[[A-Z_\d]+\]|://|\.\.\.|…|\*\*\*"
-    r"|^0x\w{1,16}$|^[\d.]+$|\(\?:|(?i:xxxx|example|your[-_a-z]{3}|changeme)"
+    rf"|^(?:{_FIELD})|^<.*>$|\[[A-Z_\d]{{3,}}\]|://|\.\.\.|…|\*\*\*"
+    r"|^0x(?:\w{1,16}|\w{40})$|^[\d.]+$|\(\?:|(?i:xxxx|example|your[-_a-z]{3}|changeme)"
+    r"|(?:^[~^v]?|[<>=~]=)\d+\.\d+\.\d+(?:[-+][\w.]+)?$|^\d{4}-\d\d-\d\dT[\d:.+Z-]+$"
+    r"|^\$[a-z_]+\d*$|%[YHdm].?%[mMd]|a-zA-Z|a-z0-9|\[\^?(?:a-z|A-Z|0-9)|\\[dws][+*{]"
+    r"|^ ?([+,.]).*\1 ?$"  # the code between two strings
 )
 
 
@@ -37,11 +43,11 @@ def kind_of(name: str) -> SecretKind | None:
     words = [word.lower() for word in re.findall(_PIECE, name) if not word.isdigit()]
     for at in reversed(range(len(words))):
         word, before, after = words[at], words[:at], words[at + 1 :]
-        if re.search(_PASSWORD, word):
-            kind: SecretKind = "password"
+        if re.search(_PASSWORD, word) or (word == "psk" and not after):  # within a name, it is a cipher's
+            kind: SecretKind = "perhaps" if word == "secret" and _any_of(before[-1:], _KEPT) else "password"
         elif re.search(_TOKEN, word) or (word == "key" and _any_of(before[-1:], _SECRET_KEYS)):
             kind = "password" if word == "key" and before[-1] == "secret" else "token"
-        elif word == "key" and name.isupper() and before:
+        elif word in ("key", "salt") and name.isupper() and before:
             kind = "perhaps"
         else:
             continue
@@ -52,8 +58,9 @@ def kind_of(name: str) -> SecretKind | None:
 
 
 def is_stand_in(value: str) -> bool:
-    """A variable, a template's field, a path, a number, a password's hash, or a manual's placeholder."""
-    return bool(re.search(_STAND_IN, value[:200]))
+    """A variable, a template's field, a path, a number, a version, a pattern, a hash, or a placeholder."""
+    value = value[:200]
+    return bool(re.search(_STAND_IN, value) or (re.search(_FIELD, value) and not is_scrambled(value)))
 
 
 def is_random(value: str, shortest: int = 16) -> bool:
@@ -66,6 +73,16 @@ def is_random(value: str, shortest: int = 16) -> bool:
         value.isalnum() and sum(map(str.isdigit, pieces)) >= 2 and value in (value.lower(), value.upper())
     )
     return is_one_run or letters <= 3.2 * len(pieces)
+
+
+def is_scrambled(value: str) -> bool:
+    """Drawn from punctuation too. That takes more proof, since code is full of it: there must be no words."""
+    pieces = re.findall(_PIECE, value[-50:])  # the start may be a label, as in Django's keys
+    odd_marks = set(value) & set("~^@#%|`\\!?*<>;&=")
+    is_varied = len(value) >= 40 or value not in (value.lower(), value.upper())
+    if len(pieces) < 5 or not is_varied or value.count(" ") > len(value) / 10:
+        return False
+    return sum(map(len, pieces)) <= 2.3 * (len(pieces) + len(odd_marks))
 
 
 def is_password(value: str) -> bool:
