@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 
 from outgrow import Halt
@@ -134,3 +137,17 @@ def test_the_file_tools_ask_about_a_hook_as_a_command_does(world, git):
     with pytest.raises(Halt, match="git run code"):
         world.agent(allow="write").call("edit_file", ".git/config", "[core]", "[core]\npager = evil")
     assert world.agent(user=Person("once")).call("write_file", ".git/hooks/pre-commit", "make test").ok
+
+
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+@pytest.mark.parametrize("version", [2, 4])
+def test_refreshing_an_index_of_any_format_is_no_change(world, git, bash, version, hashes):
+    shutil.rmtree(world.workspace / ".git")
+    git("init", "-q", f"--object-format={hashes}")
+    files = [world.file(name, name) for name in ("src/a" + "b" * 200, "src/c", "z")]
+    git("add", ".")
+    git("update-index", "--index-version", version)
+    for file in files:
+        os.utime(file, (1, 1))
+    assert (result := bash("git status", allow="")).ok and not result.changes
+    assert bash("git rm -q --cached z").changes

@@ -21,7 +21,8 @@ _HARMLESS = re.compile(
     re.VERBOSE,
 )
 _HELPER = re.compile(r"[\w+.-]+::|-")  # a URL such as ext::COMMAND
-_ENTRY = struct.Struct(">24xI12x20sH")  # of the index: the mode, the object and the flags
+_ENTRIES = [struct.Struct(f">24xI12x{size}sH") for size in (20, 32)]  # the mode, SHA-1 or SHA-256, the flags
+_NAME_LENGTH = 0xFFF
 _EXTENDED = 0x4000
 _LARGEST_INDEX = 1 << 28
 
@@ -121,23 +122,36 @@ def _code_elsewhere(top: str) -> set[str]:
 
 def _index(path: str) -> list[tuple[bytes, object]] | None:
     """Each name, with what is staged for it. None where the file cannot be read as an index."""
-    with suppress(OSError, ValueError, struct.error), opened(path) as file:
+    with suppress(OSError), opened(path) as file:
         if os.fstat(file.fileno()).st_size <= _LARGEST_INDEX:
-            return list(_indexed(file.read()))
+            index = file.read()
+            for entry in _ENTRIES:  # the file does not say which hash it uses
+                with suppress(ValueError, IndexError, struct.error):
+                    return list(_indexed(index, entry))
     return None
 
 
-def _indexed(index: bytes) -> Iterator[tuple[bytes, object]]:
+def _indexed(index: bytes, entry: struct.Struct) -> Iterator[tuple[bytes, object]]:
     signature, version, count = struct.unpack_from(">4sII", index)
-    if signature != b"DIRC" or version not in (2, 3):
+    if signature != b"DIRC" or version not in (2, 3, 4):
         raise ValueError
-    start = 12
+    start, name = 12, b""
     for _ in range(count):
-        mode, blob, flags = _ENTRY.unpack_from(index, start)
-        name = start + _ENTRY.size + 2 * bool(flags & _EXTENDED)
-        end = index.index(0, name)
-        yield index[name:end], (mode, blob, flags, index[start + _ENTRY.size : name])
-        start += (end - start + 8) // 8 * 8
+        mode, blob, flags = entry.unpack_from(index, start)
+        at = start + entry.size + 2 * bool(flags & _EXTENDED)
+        more_flags, shared = index[start + entry.size : at], 0
+        if version == 4:  # a name is the one before it, less some bytes and with a new ending
+            dropped = index[at] & 0x7F
+            while index[at] & 0x80 and dropped <= len(name):
+                at += 1
+                dropped = (dropped + 1) << 7 | index[at] & 0x7F
+            at, shared = at + 1, max(len(name) - dropped, 0)
+        end = index.index(0, at)
+        name = name[:shared] + index[at:end]
+        if min(len(name), _NAME_LENGTH) != flags & _NAME_LENGTH or shared > _NAME_LENGTH:
+            raise ValueError
+        yield name, (mode, blob, flags, more_flags)
+        start = end + 1 if version == 4 else start + (end - start + 8) // 8 * 8
     if index[start : start + 4] == b"link":  # the entries are in another file
         yield b"", index[start:]
 
