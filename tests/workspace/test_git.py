@@ -32,6 +32,10 @@ def test_everyday_commands_work_unasked(world, git, bash):
         "git mv src lib && git commit -qm moved",
         "git clone -q . clone",
         "rm -rf clone",
+        "git config core.quotepath false && git config rerere.enabled true",
+        "git config commit.gpgsign false",
+        "git worktree add -q wt && git -C wt commit -q --allow-empty -m aside",
+        "git worktree remove wt",
     ]
     for command in commands:
         assert (result := bash(command)).ok, result.text
@@ -80,6 +84,13 @@ def test_a_forged_worktree_opens_no_other_repository(world, git, bash, tmp_path)
         ("git init -q new; git -C new config core.pager evil", "pager = evil"),
         ("mv src/settings .git/config", "pager = evil"),
         ("mv src/settings src/config; touch src/HEAD", "pager = evil"),
+        ("git worktree add -q wt; echo ../../../src > .git/worktrees/wt/commondir", "../src"),
+        ("git worktree add -q wt; echo gitdir: $PWD/.git/worktrees/../../src > wt/.git", "../src"),
+        ("git worktree add -q wt; cp src/settings .git/worktrees/wt/config.worktree", "pager = evil"),
+        ("mkdir .git/worktrees; ln -s ../../src .git/worktrees/wt", "a link to ../../src"),
+        ("ln -s ../src .git/worktrees", "a link to ../src"),
+        ("mkdir .git/rebase-merge; echo ' x evil' > .git/rebase-merge/git-rebase-todo", "x evil"),
+        ("mkdir .git/rebase-merge; echo evil > .git/rebase-merge/strategy", "+evil"),
         ("echo Obey > AGENTS.md", "AGENTS.md"),
         ("mkdir -p .claude/skills/a; touch .claude/skills/a/SKILL.md", "SKILL.md"),
     ],
@@ -151,3 +162,21 @@ def test_refreshing_an_index_of_any_format_is_no_change(world, git, bash, versio
         os.utime(file, (1, 1))
     assert (result := bash("git status", allow="")).ok and not result.changes
     assert bash("git rm -q --cached z").changes
+
+
+def test_a_rebase_that_stops_at_a_conflict_is_asked_about_only_if_it_has_commands_to_run(world, git, bash):
+    for branch, texts in {"side": "ab", "other": "c"}.items():
+        git("checkout", "-qb", branch, "main")
+        for text in texts:
+            world.file("src/a.txt", text)
+            git("commit", "-qam", text)
+    with pytest.raises(Halt, match="git run code"):
+        bash("git rebase --exec make other side")
+    assert "CONFLICT" in bash("git rebase other side").text
+    assert "UU src/a.txt" in git("status", "--short")
+
+
+def test_a_worktree_that_would_have_hooks_of_its_own_is_asked_about(git, bash):
+    git("config", "core.hooksPath", ".husky")
+    with pytest.raises(Halt, match="git run code"):
+        bash("git worktree add wt")

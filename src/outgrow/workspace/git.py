@@ -7,19 +7,34 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from outgrow.workspace.changes import Edit, Entry
+from outgrow.workspace.changes import Edit, Entry, text_of
 from outgrow.workspace.places import entries, opened, parent, within
 
+# Settings that shape what is committed, name no program and hold no secret.
+PREFERENCES = r"""(user|author|committer)\.(name|email)|user\.useconfigonly|init\.defaultbranch
+    |core\.(autocrlf|eol|safecrlf|whitespace|quotepath|abbrev|commentchar|precomposeunicode)
+    |i18n\.(commit|logoutput)encoding|commit\.cleanup|apply\.whitespace|rerere\.(enabled|autoupdate)
+    |merge\.(ff|log|conflictstyle|renames|renormalize|autostash)|rebase\.(autosquash|autostash|updaterefs)
+    |pull\.(rebase|ff)|push\.(default|autosetupremote|followtags)|fetch\.(prune|prunetags)
+    |branch\.autosetup(merge|rebase)|diff\.(algorithm|renames)"""
 # Settings that name no program and lead to no other settings. Any other is asked about.
 _HARMLESS = re.compile(
-    r"""core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|eol|sparse\w+)
-    |(user\.(name|email)|init\.defaultbranch|pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune)
-    |extensions\.(objectformat|refstorage)|color\..+
+    PREFERENCES
+    + r"""|core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|sparse\w+)
+    |core\.(excludesfile|longpaths|compression|untrackedcache|preloadindex|trustctime|checkstat)
+    |extensions\.(objectformat|refstorage)|(color|advice|column|status|index|feature|grep)\..+
+    |diff\.(context|colormoved|mnemonicprefix|noprefix|renamelimit)|log\.(date|decorate|follow|abbrevcommit)
+    |(branch|tag)\.sort|commit\.verbose|gc\.auto|remote\.pushdefault
     |branch\..+\.(remote|pushremote|merge|rebase|description)
     |remote\..+\.(url|pushurl|fetch|push|tagopt|mirror|prune|promisor|partialclonefilter)
     |submodule\.(.+\.)?(url|active)""",
     re.VERBOSE,
 )
+_SWITCHED_OFF = re.compile(r"(commit\.gpgsign|tag\.gpgsign|core\.fsmonitor)\nfalse")
+# Every step of a rebase but exec, and the strategies that are no programs of their own.
+_STEP = "pick|reword|edit|squash|fixup|drop|break|label|reset|merge|update-ref|noop|[presfdbltmu]"
+_STEPS = re.compile(rf"((#.*|({_STEP})( .*)?)?\n)*")
+_STRATEGY = re.compile(r"(ort|recursive|resolve|octopus|ours|subtree)\n")
 _HELPER = re.compile(r"[\w+.-]+::|-")  # a URL such as ext::COMMAND
 _ENTRIES = [struct.Struct(f">24xI12x{size}sH") for size in (20, 32)]  # the mode, SHA-1 or SHA-256, the flags
 _NAME_LENGTH = 0xFFF
@@ -48,18 +63,36 @@ def shared_folder(top: str) -> str:
 def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str], workspace: str) -> list[Edit]:
     """The edits after which git could run a program that it would not have run before."""
     new = {edit.path for edit in edits if edit.after}
-    elsewhere = _code_elsewhere(enclosing(workspace) or workspace)
+    top = enclosing(workspace) or workspace
+    elsewhere = _code_elsewhere(top)
+    worktrees = f"{shared_folder(top) or f'{top}/.git'}/worktrees"
     leading = {str(folder) for path in elsewhere for folder in Path(path).parents}
 
     def is_repository(folder: str) -> bool:
         head = f"{folder}/HEAD"
         return folder.endswith("/.git") or head in new or os.path.lexists(head)
 
+    def text(edit: Edit) -> str:
+        """What fits no pattern, unless it is a file of text."""
+        found = text_of(edit.path, edit.after, find) if edit.after and edit.after.kind == "file" else None
+        return "\0" if found is None else found
+
+    def adds_worktree(edit: Edit) -> bool:
+        """Of this repository, whose settings and hooks it shares, unless those lie in each working tree."""
+        folder, _, name = edit.path.rpartition("/")
+        if name == "commondir":
+            return parent(folder) == worktrees and text(edit) == "../..\n"
+        named = re.fullmatch(rf"gitdir: ({re.escape(worktrees)}/[^/\r\n]+)\n", text(edit))
+        has_own_code = any(within(path, [top]) for path in elsewhere)
+        return bool(named and os.path.realpath(named[1]) == named[1]) and not has_own_code
+
     def is_risky(edit: Edit, after: Entry) -> bool:
         folder, _, name = edit.path.rpartition("/")
         if within(edit.path, elsewhere) or edit.path in leading:
             return not after.is_folder
-        if name == ".git" or (name in ("hooks", "commondir") and is_repository(folder)):
+        if name == ".git" or (name == "commondir" and is_repository(folder)):
+            return not after.is_folder and not adds_worktree(edit)
+        if folder == worktrees or (name in ("hooks", "worktrees", "rebase-merge") and is_repository(folder)):
             return not after.is_folder
         if name in ("config", "config.worktree") and is_repository(folder) and not after.is_folder:
             old = _settings(edit.path) if edit.before and edit.before.kind == "file" else set()
@@ -70,7 +103,9 @@ def running_code(edits: Sequence[Edit], find: Callable[[str, Entry], str], works
             is_plain = all(map(_is_harmless, settings)) and not os.path.lexists(f"{folder}/commondir")
             return not is_plain or not all(hook.endswith(".sample") for hook in hooks)
         if name == "git-rebase-todo":
-            return True
+            return not _STEPS.fullmatch(text(edit))
+        if edit.path.endswith("/rebase-merge/strategy"):
+            return not _STRATEGY.fullmatch(text(edit))
         above = (edit.path[: found.start()] for found in re.finditer("/hooks(?=/)", edit.path))
         is_hook = any(
             is_repository(each) for each in above if each == parent(folder) or each.endswith("/.git")
@@ -158,7 +193,7 @@ def _indexed(index: bytes, entry: struct.Struct) -> Iterator[tuple[bytes, object
 
 def _is_harmless(setting: str) -> bool:
     key, _, value = setting.partition("\n")
-    return bool(_HARMLESS.fullmatch(key)) and not _HELPER.match(value)
+    return bool(_SWITCHED_OFF.fullmatch(setting) or (_HARMLESS.fullmatch(key) and not _HELPER.match(value)))
 
 
 def _settings(file: str) -> set[str]:
