@@ -180,3 +180,66 @@ def test_a_worktree_that_would_have_hooks_of_its_own_is_asked_about(git, bash):
     git("config", "core.hooksPath", ".husky")
     with pytest.raises(Halt, match="git run code"):
         bash("git worktree add wt")
+
+
+COMMIT = "echo two >> src/a.txt; echo n > n; git add -A; git commit -qm two"
+
+
+@pytest.mark.parametrize("command", [COMMIT, "git gc -q", "git clone -q . clone", "git worktree add -q wt"])
+def test_work_in_git_is_undone_and_redone_exactly(world, git, bash, command):
+    before, journal = tree(world.workspace), world.agent().begin().changes
+    assert bash(command).ok
+    after = tree(world.workspace)
+    assert journal.undo() and tree(world.workspace) == before
+    assert journal.redo() and tree(world.workspace) == after
+
+
+def test_a_look_at_the_status_blocks_neither_undo_nor_redo(world, git, bash):
+    names, journal = set(tree(world.workspace)), world.agent().begin().changes
+    bash(COMMIT)
+    for step, log in ((journal.undo, "first\n"), (journal.redo, "two\nfirst\n"), (journal.undo, "first\n")):
+        os.utime(world.workspace / "src/a.txt", (1, len(log)))
+        assert not git("status", "--short")
+        assert step() and git("log", "--format=%s") == log
+    assert set(tree(world.workspace)) == names
+
+
+def test_a_stash_that_was_popped_does_not_block_undo(world, git, bash):
+    bash("echo two >> src/a.txt")
+    git("stash", "-q")
+    git("stash", "pop", "-q")
+    assert world.cli("undo").returncode == 0 and not git("status", "--short")
+
+
+def test_undo_leaves_the_objects_that_a_later_commit_needs(world, git, bash):
+    bash("echo n > n; git add n")
+    git("commit", "-qm", "mine")
+    assert "deletes .git" not in (undone := world.cli("undo")).stdout and undone.returncode == 0
+    assert git("show", "HEAD:n") == "n\n" and "missing" not in git("fsck")
+    assert world.cli("redo").returncode == 0 and not git("status", "--short")
+
+
+def test_redo_brings_back_objects_that_were_left_and_then_pruned(world, git, bash):
+    bash(COMMIT)
+    git("tag", "mine")
+    assert world.cli("undo").returncode == 0 and git("show", "mine:n") == "n\n"
+    git("tag", "-d", "mine")
+    git("prune")
+    assert world.cli("redo").returncode == 0 and git("show", "HEAD:n") == "n\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "later"),
+    [
+        (COMMIT, "commit -q --allow-empty -m mine"),
+        ("echo n > n; git add n", "rm -q --cached src/a.txt"),
+        ("git init -q src; git -C src add .", "-C src commit -qm mine"),
+    ],
+)
+def test_undo_that_would_break_later_work_in_git_is_refused_with_safe_advice(
+    world, git, bash, command, later
+):
+    bash(command)
+    git(*later.split())
+    before, said = tree(world.workspace), world.cli("undo").stderr
+    assert "use git instead" in said and "Move it away" not in said and tree(world.workspace) == before

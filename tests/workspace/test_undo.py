@@ -129,3 +129,19 @@ def test_what_is_kept_for_a_folder_that_is_no_longer_used_expires_too(world, bas
 def test_a_command_that_no_request_made_is_named_by_its_text(world):
     world.cli("tools", "call", "run_bash", "touch a", "--allow", "shell,write")
     assert world.cli("undo").stdout.startswith('Undid run_bash "touch a".')
+
+
+def test_a_new_time_does_not_block_undo_but_new_bytes_or_a_new_mode_do(world, bash):
+    world.file("a", "one")
+    moved = world.file("b", "moved")
+    bash("printf two > a; mv b c; ln -s a link")
+    edited = world.file("a", "owt")
+    assert "a has changed since" in world.cli("undo").stderr
+    mode = world.file("a", "two").stat().st_mode
+    edited.chmod(0o700)
+    assert "a has changed since" in world.cli("undo").stderr
+    edited.chmod(mode)
+    for name in ("c", "link"):
+        os.utime(world.workspace / name, (1, 1), follow_symlinks=False)
+    assert world.cli("undo").returncode == 0 and (edited.read_text(), moved.read_text()) == ("one", "moved")
+    assert world.cli("redo").returncode == 0 and edited.read_text() == "two" and not moved.exists()

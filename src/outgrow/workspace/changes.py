@@ -28,7 +28,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     modified: int
     slot: str = ""
     in_place: bool = False  # it has other names, so its bytes are written and its inode stays
-    digests: tuple[str, ...] = ()  # all that format 1 knew of it
+    digests: tuple[str, ...] = ()  # by which it is known once its time has changed
 
     @classmethod
     def of(cls, status: os.stat_result, slot: str = "") -> Self:
@@ -55,6 +55,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     before: Entry | None = None
     after: Entry | None = None
     private: bool = False  # in a tool's own state: neither shown nor undone
+    rest: str = ""  # of a git repository's folder: a digest of what the call left alone in it
 
     @property
     def is_passage(self) -> bool:
@@ -63,7 +64,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
         return bool(before and after and before.is_folder and after.is_folder and before.mode == after.mode)
 
     def reversed(self) -> "Edit":
-        return Edit(self.path, self.after, self.before, self.private)
+        return Edit(self.path, self.after, self.before, self.private, self.rest)
 
 
 def combined(calls: Iterable[Sequence[Edit]]) -> list[Edit]:
@@ -75,7 +76,11 @@ def combined(calls: Iterable[Sequence[Edit]]) -> list[Edit]:
         for edit in edits:
             after = edit.after and replace(edit.after, slot=same.get(edit.after.slot, edit.after.slot))
             net[edit.path] = replace(net.get(edit.path, edit), after=after)
-    return [edit for edit in net.values() if edit.before != edit.after]
+
+    def bare(entry: Entry | None) -> Entry | None:
+        return entry and replace(entry, digests=())
+
+    return [edit for edit in net.values() if bare(edit.before) != bare(edit.after)]
 
 
 def changes_in(edits: Iterable[Edit]) -> tuple[Change, ...]:

@@ -36,6 +36,7 @@ _STEP = "pick|reword|edit|squash|fixup|drop|break|label|reset|merge|update-ref|n
 _STEPS = re.compile(rf"((#.*|({_STEP})( .*)?)?\n)*")
 _STRATEGY = re.compile(r"(ort|recursive|resolve|octopus|ours|subtree)\n")
 _HELPER = re.compile(r"[\w+.-]+::|-")  # a URL such as ext::COMMAND
+_OBJECT = re.compile(r"/objects/(\w\w/|\w\w/\w\w/|pack/pack-)[0-9a-f]{38,64}(\.\w+)?$")  # also Git LFS's
 _ENTRIES = [struct.Struct(f">24xI12x{size}sH") for size in (20, 32)]  # the mode, SHA-1 or SHA-256, the flags
 _NAME_LENGTH = 0xFFF
 _EXTENDED = 0x4000
@@ -121,11 +122,24 @@ def untracked_by(edits: Sequence[Edit], find: Callable[[str, Entry], str], works
         if edit.before and edit.after and is_index(edit.path) and edit.after.kind == "file":
             top, _, inside = edit.path.rpartition("/.git/")
             top = top if inside == "index" else enclosing(workspace) or workspace
-            old, new = _index(edit.path), _index(find(edit.path, edit.after))
+            old, new = index_of(edit.path), index_of(find(edit.path, edit.after))
             if old and new is not None:
                 yield from {
                     f"{top}/{os.fsdecode(name)}" for name in {e[0] for e in old} - {e[0] for e in new}
                 }
+
+
+def is_own(path: str) -> bool:
+    """Whether it is a repository's folder, or lies in one."""
+    return any(
+        each.name == ".git" or (os.path.isfile(each / "HEAD") and os.path.isdir(each / "objects"))
+        for each in (Path(path), *Path(path).parents)
+    )
+
+
+def is_object(path: str) -> bool:
+    """Whether its name stands for its contents."""
+    return bool(_OBJECT.search(path))
 
 
 def is_index(path: str) -> bool:
@@ -134,7 +148,7 @@ def is_index(path: str) -> bool:
 
 def is_same_index(one: str, other: str) -> bool:
     """Whether they differ only in what git remembers of the files' times."""
-    return (index := _index(one)) is not None and index == _index(other)
+    return (index := index_of(one)) is not None and index == index_of(other)
 
 
 def _code_elsewhere(top: str) -> set[str]:
@@ -155,7 +169,7 @@ def _code_elsewhere(top: str) -> set[str]:
     return {*map(os.path.normpath, named), *map(os.path.realpath, (*named, *links))}
 
 
-def _index(path: str) -> list[tuple[bytes, object]] | None:
+def index_of(path: str) -> list[tuple[bytes, object]] | None:
     """Each name, with what is staged for it. None where the file cannot be read as an index."""
     with suppress(OSError), opened(path) as file:
         if os.fstat(file.fileno()).st_size <= _LARGEST_INDEX:

@@ -72,6 +72,14 @@ def take_out(edits: Sequence[Edit], slots: str, *, strict: bool) -> None:
                         raise
 
 
+def copy_out(edits: Sequence[Edit], slots: str) -> None:
+    """Fill the slot of each `before`, which stays where it is."""
+    for edit in edits:
+        if edit.before and not os.path.lexists(slot := f"{slots}/{edit.before.slot}"):
+            with suppress(FileNotFoundError, NotADirectoryError), _reached(edit.path) as place:
+                _copy(place, f"{slot}.part", slot)
+
+
 def put_in(edits: Sequence[Edit], slots: str, *, strict: bool) -> None:
     """Move each `after` from its slot. Unless `strict`, it goes beside what has taken its place."""
     for edit in edits:

@@ -17,7 +17,7 @@ from msgspec import Struct
 from outgrow import files
 from outgrow.errors import OutgrowError
 from outgrow.events import Change
-from outgrow.workspace import placing
+from outgrow.workspace import placing, reconciling
 from outgrow.workspace.changes import Edit, changes_in, combined
 
 EMPTY, UNDONE = -1, 0
@@ -79,7 +79,7 @@ class Record:
         call = (self.position + 1) // 2
         self._forget_from(call)
         os.rename(slots, self.folder / str(call))
-        self.store(call, edits)
+        self.store(call, reconciling.with_digests(edits, f"{self.folder}/{call}"))
         self._travel(2 * call + 1, private=True)
 
     def store(self, call: int, edits: Sequence[Edit]) -> None:
@@ -133,8 +133,14 @@ class Record:
             following = position + (1 if goal > position else -1)
             if following // 2 == position // 2:
                 edits, slots = away_from(position)
+                is_new = strict and private  # so nothing has happened since
+                if strict and not is_new and (retimed := reconciling.retimed(edits)):
+                    self.store(position // 2, reconciling.exchanged(self.edits(position // 2), retimed))
+                    edits = reconciling.exchanged(edits, retimed)
+                edits, spared = (edits, []) if is_new else reconciling.sparing(edits, strict=strict)
                 if strict:
                     placing.check(edits)
+                    placing.copy_out(spared, slots)  # git may have pruned them by the time of a redo
                 mark(position)
                 placing.take_out(edits, slots, strict=strict)
                 mark(following)

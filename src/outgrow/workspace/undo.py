@@ -16,7 +16,7 @@ from outgrow.errors import OutgrowError
 from outgrow.events import Change
 from outgrow.paths import Home
 from outgrow.text import one_line
-from outgrow.workspace import placing, undo_format1
+from outgrow.workspace import git, placing, undo_format1
 from outgrow.workspace.changes import Edit, Entry, differences, name_of
 from outgrow.workspace.places import entries
 from outgrow.workspace.record import EMPTY, UNDONE, About, Record
@@ -81,11 +81,10 @@ class UndoJournal:
                     f"{about.request} cannot be undone: {about.lost}.",
                     "Undo again to take back the request before it.",
                 )
-            if any(edit.after and edit.after.digests for edit in record.edits(0)):
-                record.store(0, [undo_format1.identified(edit) for edit in record.edits(0)])
             with self._moving(record):
                 record.undo()
-            return Revision(about.request, about.time, record.changes(backward=True), undone=True)
+            changes = (change for change in record.changes(backward=True) if not _was_spared(change))
+            return Revision(about.request, about.time, tuple(changes), undone=True)
 
     def redo(self) -> Revision | None:
         with self._locked("redone"):
@@ -162,7 +161,10 @@ class UndoJournal:
                 if conflict.objection:
                     message = f"{name} {conflict.objection}, so nothing was {done}."
                     raise OutgrowError(message, "Close that program, then try again.") from None
-                hint = "Move it away to keep your version, then try again." * (done != "applied")
+                hint = "Move it away to keep your version, then try again."
+                if git.is_own(conflict.path):
+                    hint = "Later work in git builds on it. Leave git's files in place, and use git instead."
+                hint *= done != "applied"
                 raise OutgrowError(f"{name} has changed since, so nothing was {done}.", hint) from None
             except OSError as error:
                 hint = "Free some space, or check that the files and folders are writable."
@@ -232,6 +234,11 @@ def kept_size(edits: Sequence[Edit]) -> int:
     staying = {edit.after.slot for edit in edits if edit.after}
     replaced = (edit.before for edit in edits if edit.before and not edit.private)
     return sum(entry.size for entry in replaced if entry.slot and entry.slot not in staying)
+
+
+def _was_spared(change: Change) -> bool:
+    """An object that git may still need, or its folder."""
+    return change.verb == "deletes" and "/objects/" in change.path and os.path.lexists(change.path)
 
 
 def _revision(record: Record) -> Revision:

@@ -1,6 +1,5 @@
 """Reads what format 1 kept for undo: the old bytes of each file, and digests of the new ones."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -42,13 +41,3 @@ def convert(old: Path, new: Path) -> None:
     (draft / "at.-1").rename(draft / "at.1")
     draft.rename(new)
     placing.remove_tree(str(old))
-
-
-def identified(edit: Edit) -> Edit:
-    """With the size and time of the file that is there now, if its digest is one that was recorded."""
-    after, status = edit.after, placing.status_of(edit.path)
-    if not after or not after.digests or not status or Entry.of(status).kind != "file":
-        return edit
-    if hashlib.sha256(Path(edit.path).read_bytes()).hexdigest() not in after.digests:
-        return edit
-    return Edit(edit.path, edit.before, Entry.of(status, after.slot))
