@@ -243,3 +243,51 @@ def test_undo_that_would_break_later_work_in_git_is_refused_with_safe_advice(
     git(*later.split())
     before, said = tree(world.workspace), world.cli("undo").stderr
     assert "use git instead" in said and "Move it away" not in said and tree(world.workspace) == before
+
+
+@pytest.mark.parametrize("has_secret", [False, True])
+@pytest.mark.parametrize("ignore", [".config/git/ignore", "named"])
+def test_a_commit_follows_the_users_global_settings(world, git, bash, user, ignore, has_secret):
+    (user / ".config/git").mkdir(parents=True)
+    (user / ignore).write_text("*.swp")
+    (user / ".config/git/attributes").write_text("*.raw -text")
+    (user / "work").write_text("[user]\nemail = ada@work.example")
+    git("config", "--global", f"includeIf.gitdir:{world.workspace}/.path", "~/work")
+    git("config", "--global", "core.autocrlf", "input")
+    git("config", "--global", "init.defaultBranch", "trunk")
+    if ignore == "named":
+        git("config", "--global", "core.excludesFile", "~/named")
+    git("config", "user.name", "Own")
+    for name in ("a.swp", "a.raw", "dos", *[".env"] * has_secret):
+        world.file(name, "x\r\n")
+    assert (result := bash("git add -A && git commit -qm two && git init -q new")).ok, result.text
+    assert git("show", "--format=%an %ae", "--name-only").split() == [
+        "Own",
+        "ada@work.example",
+        "a.raw",
+        "dos",
+    ]
+    assert [git("cat-file", "-s", f"HEAD:{name}") for name in ("a.raw", "dos")] == ["3\n", "2\n"]
+    assert git("-C", "new", "branch", "--show-current") == "trunk\n"
+
+
+def test_no_credential_among_the_users_settings_reaches_the_sandbox(world, git, bash, user):
+    for key in ("http.extraHeader", "credential.helper", "remote.origin.url", "filter.x.clean", "alias.x"):
+        git("config", "--global", key, "hunter")
+    git("config", "--global", "user.name", name := 'A "B" \\ #c')
+    (user / "private").write_text("hunter")
+    (world.workspace / "ignore").symlink_to(user / "private")
+    (user / "ignore").symlink_to(world.workspace / "ignore")
+    git("config", "--global", "core.excludesFile", "~/ignore")
+    text = bash("git config --list; env; cat $(git config core.excludesFile)").text
+    assert f"user.name={name}\n" in text and "hunter" not in text
+
+
+@pytest.mark.parametrize("command", ["tr a-z A-Z", "git-lfs clean -- %f"])
+def test_nothing_is_committed_unfiltered(world, git, bash, command):
+    git("config", "--global", "filter.big.clean", command)
+    world.file(".gitattributes", "*.bin filter=big")
+    world.file("a.bin", "raw")
+    bash("git add -A && git commit -qm two")
+    assert "+raw" not in git("log", "-p")
+    assert bash("git add .gitattributes && git commit -q --allow-empty -m three").ok

@@ -1,19 +1,42 @@
 import json
 import os
+import re
 import signal
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 
 def tool_func(command: str) -> int:
     """The exit code. The shell's exit ends the wait, not its output's: `server &` keeps that open."""
     hidden = json.loads(os.environ.pop("OUTGROW_HIDDEN", "[]"))
     os.environ["PYTHONUNBUFFERED"] = "1"  # or a script would show nothing until it ends
+    if settings := os.environ.pop("OUTGROW_GIT", ""):
+        _configure_git(*json.loads(settings))
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     with _kept_from_git(hidden if "git" in command else []):
         shell = os.posix_spawn("/bin/bash", ["bash", "-c", command], os.environ, setsigdef=ignored_by_python)
         code = os.waitstatus_to_exitcode(os.waitpid(shell, 0)[1])
     return code if code >= 0 else 128 - code
+
+
+def _configure_git(settings: dict[str, str], texts: dict[str, str]) -> None:
+    """As global settings, so that a repository's own come first."""
+
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in (settings | {key: _saved(f"own.{key}", text) for key, text in texts.items()}).items():
+        section, *middle, name = key.split(".")
+        heading = f"{section} {quoted('.'.join(middle))}" if middle else section
+        lines.append(f"[{heading}]\n{name} = {quoted(value)}\n")
+    os.environ["GIT_CONFIG_GLOBAL"] = _saved("own.gitconfig", "".join(lines))
+
+
+def _saved(name: str, text: str) -> str:
+    with open(f"/dev/shm/.{name}", "w", errors="surrogateescape") as file:
+        file.write(text)
+    return file.name
 
 
 @contextmanager
@@ -52,10 +75,14 @@ def _tell_git(hidden: list[str]) -> None:
         "core.excludesFile": patterns,
         "core.attributesFile": [f"{each}{inside} -diff" for each in unspaced for inside in ("", "/**")],
     }
+    listed = os.fsdecode(_git(".", "config", "-z", "--path", "--get-regexp", r"^core\..*file$"))
+    in_force = dict(setting.partition("\n")[::2] for setting in listed.split("\0"))
     for number, (key, lines) in enumerate(settings.items()):
-        with open(f"/dev/shm/.{key}", "w", errors="surrogateescape") as file:
-            file.write("\n".join(lines))
-        os.environ.update({f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": file.name})
+        # Git reads one file of each kind, so this one takes in the user's.
+        with suppress(OSError), open(in_force.get(key.lower(), ""), errors="surrogateescape") as file:
+            lines = [file.read(), *lines]
+        path = _saved(key, "\n".join(lines))
+        os.environ.update({f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": path})
     os.environ["GIT_CONFIG_COUNT"] = str(len(settings))
 
 

@@ -2,10 +2,10 @@
 
 import ast
 import errno
+import json
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from outgrow.tools.applying import Writer
 from outgrow.tools.confinement import Confinement, asked_upstream
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Run
-from outgrow.workspace import git
+from outgrow.workspace import git, git_settings
 
 _OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|~/|\.\.(?![^/\s]))[^\s'\";|&<>()*?]*")
 _MENTIONS = 20
@@ -84,9 +84,11 @@ class RunningTools:
             top = git.enclosing(str(self._workspace))
             wanted += [f"read:{top}"] * bool(top)
             folders = (top, git.shared_folder(top or str(self._workspace)))
+            workspace = str(self._workspace)
+            settings = git_settings.passed_on(system.program("git", workspace), workspace)
             task = replace(
                 task,
-                environment=_git_identity(str(self._workspace)),
+                environment={"OUTGROW_GIT": json.dumps(settings)},
                 write_to=tuple(map(Path, filter(None, folders))),
             )
         result = self._run_script(run, task, wanted, "run_bash", command)
@@ -154,19 +156,3 @@ class RunningTools:
 
     def _is_local(self, name: str) -> bool:
         return any((self._workspace / path).is_file() for path in (f"{name}.py", f"{name}/__init__.py"))
-
-
-def _git_identity(workspace: str) -> dict[str, str]:
-    """Who the user is, and no more of ~/.gitconfig, which can hold tokens."""
-    import subprocess
-
-    command = [system.program("git", workspace), "config", "--global", "--includes"]
-    found: dict[str, str] = {}
-    for key, variables in (
-        ("user.name", ("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME")),
-        ("user.email", ("EMAIL",)),
-    ):
-        with suppress(OSError, subprocess.CalledProcessError):
-            value = subprocess.check_output([*command, key], cwd="/")
-            found |= dict.fromkeys(variables, os.fsdecode(value).strip())
-    return found
