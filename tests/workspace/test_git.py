@@ -291,3 +291,17 @@ def test_nothing_is_committed_unfiltered(world, git, bash, command):
     bash("git add -A && git commit -qm two")
     assert "+raw" not in git("log", "-p")
     assert bash("git add .gitattributes && git commit -q --allow-empty -m three").ok
+
+
+@pytest.mark.parametrize("command", ["git checkout side", "git merge side", "git reset --hard side"])
+@pytest.mark.parametrize("name", [".npmrc", "src/.aws/task"])
+def test_a_hidden_file_that_stops_git_is_named_with_the_way_round(world, git, bash, command, name):
+    for text, branch in (("one", "base"), ("three", "side")):
+        git("checkout", "-qb", branch)
+        world.file(name, text)
+        git("add", ".")
+        git("commit", "-qm", text)
+    git("checkout", "-q", "base")
+    result = bash(command)
+    assert "Hidden from every tool" in result.note and "shell of their own" in result.note, result.text
+    assert (world.workspace / name).read_text() == "one"

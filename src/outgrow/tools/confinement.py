@@ -23,6 +23,7 @@ from outgrow.sandbox import Outcome, Sandbox, Task, packages, system
 from outgrow.tools.applying import Applier, Writer
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Caller, Run
+from outgrow.workspace import git
 from outgrow.workspace.places import within
 from outgrow.workspace.stage import CannotStage, Stage
 
@@ -297,10 +298,16 @@ def _result(task: Task, outcome: Outcome, stage: Stage | None) -> ToolResult:
 
 def _refused(printed: str, stage: Stage | None) -> list[str]:
     """The hidden files that a program has complained of, which would otherwise seem a matter of modes."""
-    if not stage or (denied := os.strerror(errno.EACCES)) not in printed:
+    if not stage:
         return []
+    denied = os.strerror(errno.EACCES)
     complaints = " ".join(line for line in printed.splitlines() if denied in line)
-    return sorted(path for path in stage.covered if Path(path).name in complaints)
+    names = [f"/{name}/" for name in git.in_the_way(printed)]
+    return sorted(
+        path
+        for path in (stage.covered if complaints or names else ())
+        if Path(path).name in complaints or any(f"/{Path(path).name}/" in name for name in names)
+    )
 
 
 def _promised(task: Task, outcome: Outcome) -> list[str]:
