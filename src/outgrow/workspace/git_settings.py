@@ -48,7 +48,7 @@ def _listed(program: str, folder: str) -> dict[str, str]:
 
 def _filters(own: dict[str, str]) -> dict[str, str]:
     """Any command but Git LFS's may hold a password. It fails instead, so nothing is committed unfiltered."""
-    found = {}
+    found: dict[str, str] = {}
     for name in {match[1] for key, value in own.items() if value and (match := _FILTER.fullmatch(key))}:
         commands = {step: own.get(f"filter.{name}.{step}", "") for step in ("clean", "smudge", "process")}
         if all(map(_LFS.fullmatch, filter(None, commands.values()))):

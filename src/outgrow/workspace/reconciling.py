@@ -20,10 +20,10 @@ def with_digests(edits: Sequence[Edit], slots: str) -> list[Edit]:
     """Before they are made. A repository's folder gets a digest of what they leave alone in it."""
     standing = {edit.before.slot: edit.path for edit in edits if edit.before}
     sides = [(e.path, entry) for e in edits if not e.private for entry in (e.after, e.before) if entry]
-    written = {edit.path for edit in edits if edit.after}
+    written = {edit.path for edit in edits if edit.after or git.is_index(edit.path)}
     known: dict[str, Entry] = {}
     room = _DIGESTED
-    for path, entry in sorted(sides, key=lambda side: side[1].size):
+    for path, entry in sorted(sides, key=lambda side: (not git.is_index(side[0]), side[1].size)):
         if entry.slot and entry.slot not in known and path in written and not git.is_object(path):
             if (room := room - max(entry.size, _LEAST_COST)) < 0:
                 break
@@ -46,9 +46,10 @@ def retimed(edits: Sequence[Edit]) -> dict[str, Entry]:
             if not (status := placing.status_of(edit.path)) or old.matches(status):
                 continue
             now = Entry.of(status)
-            if (now.kind, now.mode) == (old.kind, old.mode) and (
-                _digest(edit.path, edit.path, now) in old.digests if old.digests else now.size == old.size
-            ):
+            if (now.kind, now.mode) != (old.kind, old.mode):
+                continue
+            is_same_object = not old.digests and now.size == old.size and git.is_own(edit.path)
+            if is_same_object or _digest(edit.path, edit.path, now) in old.digests:
                 found[old.slot] = replace(old, size=now.size, modified=now.modified)
     return found
 
@@ -63,14 +64,16 @@ def exchanged(edits: Sequence[Edit], by_slot: dict[str, Entry]) -> list[Edit]:
 def sparing(edits: Sequence[Edit], *, strict: bool) -> tuple[list[Edit], list[Edit]]:
     """The edits to make, and the removals to leave out: of objects that later work in git may need."""
     spared: set[Edit] = set()
+    present: set[Edit] = set()
     for folder, rest in ((edit.path, edit.rest) for edit in edits if edit.rest):
-        removed = [e for e in edits if e.before and not e.after and e.path.startswith(f"{folder}/")]
-        if removed and _rest(folder, edits) != rest:
+        inside = [edit for edit in edits if edit.path.startswith(f"{folder}/")]
+        present.update(e for e in inside if not e.before and git.is_object(e.path) and os.path.isfile(e.path))
+        if (removed := [edit for edit in inside if not edit.after]) and _rest(folder, edits) != rest:
             if strict and any(e.path == f"{folder}/HEAD" and os.path.lexists(e.path) for e in removed):
                 raise placing.Conflict(folder)
             spared.update(edit for edit in removed if git.is_object(edit.path))
-    there = {e for e in edits if not e.before and git.is_object(e.path) and os.path.isfile(e.path)}
-    return [edit for edit in edits if edit not in spared and edit not in there], list(spared)
+    left_out = spared | present
+    return [edit for edit in edits if edit not in left_out], list(spared)
 
 
 def _repositories(edits: Sequence[Edit]) -> set[str]:
