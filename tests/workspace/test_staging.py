@@ -50,6 +50,30 @@ def test_files_moved_out_of_the_workspace_arrive_or_stay(world, user, tool, code
     assert pdf.exists() and not any(user.iterdir())
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tar czf /tmp/logs-$(date +%F).tgz *.log && rm *.log",
+        "for f in *.log; do gzip -c $f > /tmp/$f.gz && rm $f; done",
+        "mkdir /tmp/old && mv app.log /tmp/old/ && gzip /tmp/old/*",
+        "mkdir -p $HOME/.cache/old && mv app.log $HOME/.cache/old",
+        "mkdir ~/backup && gzip -c app.log > ~/backup/1.gz && truncate -s0 app.log",
+    ],
+)
+def test_a_file_is_not_destroyed_for_a_copy_that_would_vanish(world, user, command):
+    log = world.file("app.log", "the only copy")
+    with pytest.raises(Halt, match="--allow write:"):
+        world.agent(allow="shell,write").call("run_bash", command)
+    assert log.read_text() == "the only copy"
+
+
+def test_scratch_files_do_not_stand_in_the_way_of_an_edit_or_a_clearing(world):
+    log, agent = world.file("app.log", "b\na\n"), world.agent(allow="shell,write")
+    assert agent.call("run_bash", "sort app.log > /tmp/s && cat /tmp/s > app.log").ok
+    assert log.read_text() == "a\nb\n"
+    assert agent.call("run_bash", "rm app.log && echo x > $(mktemp)").ok and not log.exists()
+
+
 def test_a_file_moved_to_the_private_tmp_stays_where_it_was(world, bash):
     path = world.file("x", "the only copy")
     with pytest.raises(Halt, match="--allow write:/tmp"):

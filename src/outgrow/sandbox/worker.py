@@ -60,13 +60,14 @@ class Worker:
             self._process = subprocess.Popen(
                 [
                     *(bubblewrap, *_isolation(layout), *layout.arguments),
-                    *(system.PYTHON, "-I", "-S", "-B", "-X", "utf8", "-c", _BOOT, json.dumps(settings)),
+                    *(system.PYTHON, "-P", "-S", "-B", "-X", "utf8", "-c", _BOOT, json.dumps(settings)),
                 ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=(their_control.fileno(), their_dialler.fileno()),
-                env=system.environment(),
+                # Or a tool that lists a set would give a job a new result at every run.
+                env=system.environment() | {"PYTHONHASHSEED": "0"},
                 start_new_session=True,  # Ctrl-C is for the agent to handle
             )
 

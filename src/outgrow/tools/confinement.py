@@ -311,13 +311,24 @@ def _refused(printed: str, stage: Stage | None) -> list[str]:
 
 
 def _promised(task: Task, outcome: Outcome) -> list[str]:
-    """Scratch files vanish. One that the call names may be what the user was promised."""
-    named = f"{task.args}{task.kwargs}{outcome.text}{'' if task.function else task.source}"
-    return [path for path in outcome.discarded if path in named or (path[0] == "~" and path[2] != ".")]
+    """Scratch files vanish. One that the call names, or names the folder of, may be meant for the user."""
+    given = f"{task.args}{task.kwargs}{'' if task.function else task.source}"
+    return [
+        path
+        for path in outcome.discarded
+        if _is_at_home(path)
+        or path in given + outcome.text
+        or any(f"{folder}/" in given for folder in Path(path).parents[:-1])
+    ]
+
+
+def _is_at_home(path: str) -> bool:
+    """Where people keep things, as against programs."""
+    return path.startswith("~/") and not path.startswith("~/.")
 
 
 def _lost(task: Task, outcome: Outcome, result: ToolResult) -> list[str]:
-    """The scratch files that may be all that is left of what it deleted: moved, or packed up."""
+    """The scratch files that may be all that is left of what it destroyed: moved, copied or packed up."""
     edits = result.staged.edits if result.staged else []
     deleted = {
         change.path for change in result.changes if change.verb == "deletes" and "/.git/" not in change.path
@@ -334,7 +345,8 @@ def _lost(task: Task, outcome: Outcome, result: ToolResult) -> list[str]:
         for path, (size, modified) in outcome.discarded.items()
         if (size, modified) in versions or (deleted and (Path(path).name, size) in names)
     ]
-    return lost or _promised(task, outcome) * bool(deleted)
+    promised = _promised(task, outcome) * bool(gone or deleted)
+    return lost or [path for path in promised if deleted or _is_at_home(path)]
 
 
 def in_guest() -> bool:

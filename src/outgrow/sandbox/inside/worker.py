@@ -15,6 +15,7 @@ import socket
 import stat
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -166,12 +167,12 @@ class Worker:
         ]
 
     def _left_behind(self) -> Iterator[tuple[str, tuple[int, int]]]:
-        """The files in scratch folders, with their sizes and times."""
-        pending = sorted(self._added(), reverse=True)
+        """The files in scratch folders, with their sizes and times. Caches lie deep, and so come last."""
+        pending = deque(sorted(self._added()))
         while pending:
             with suppress(OSError):
-                status = os.lstat(path := pending.pop())
-                if stat.S_ISDIR(status.st_mode) and not path.endswith("/.cache"):
+                status = os.lstat(path := pending.popleft())
+                if stat.S_ISDIR(status.st_mode):
                     pending += (f"{path}/{name}" for name in os.listdir(path))
                 elif stat.S_ISREG(status.st_mode):
                     yield path[:200], (status.st_size, status.st_mtime_ns)
@@ -252,6 +253,7 @@ def main() -> None:
         _give_up_mounting(fence)
     kernel.filter_system_calls(seccomp.program(os.uname().machine, unix_sockets=fence is not None))
     sys.path.pop(0)
+    del os.environ["PYTHONHASHSEED"]  # the user's own programs should run as they do outside
     if settings["pytest"]:
         with libraries.borrowed():
             importlib.import_module(f"{__package__}.verdicts").rehearse()
