@@ -27,6 +27,24 @@ def fire(world, name="weekly"):
     return world.cli("jobs", "run", "--scheduled", name, cwd="/")
 
 
+def test_the_order_of_a_set_is_no_news(world, machine):
+    world.tool("letters", "", "return ' '.join(set('the quick brown fox jumps'))")
+    world.cli("jobs", "add", "weekly", "letters")
+    assert [bool(fire(world).stdout) for _ in range(3)] == [True, False, False]
+
+
+def test_a_job_that_meets_a_file_outside_hands_off_with_a_remedy_that_works(world, machine, tmp_path):
+    (outside := tmp_path / "rates.txt").write_text("7")
+    world.tool("rate", "path: str", "return open(path).read()")
+    adding = ("jobs", "add", "weekly", "rate", f"path={outside}")
+    world.cli(*adding)
+    refused = world.cli("jobs", "run", "weekly")
+    assert refused.returncode == 5 and "`outgrow jobs add` makes it anew" in refused.stderr
+    world.cli(*refused.stderr.partition("give it with: outgrow ")[2].splitlines()[0].split())
+    world.cli(*adding, "--allow", f"read:{outside}")
+    assert world.cli("jobs", "run", "weekly").stdout == "7\n"
+
+
 def test_a_result_a_failure_and_a_recovery_are_each_told_once(world, machine, weekly):
     world.configure(notify=[machine.program("tell"), "a $b"])
     inputs = [

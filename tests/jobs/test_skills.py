@@ -225,6 +225,18 @@ def test_an_import_copies_a_plain_skill_without_what_its_links_lead_to(world, sk
     assert (world.home / "skills/wind-chill/scripts/chill.py").read_text() == "print(-17)"
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "description: >\n  Use when:\n\n  deploying\nargument-hint: [a] [b]",
+        "description: Use when:\r\n  deploying\r\nname: a: b",
+    ],
+)
+def test_a_description_is_whole_although_the_header_is_not_yaml(tmp_path, header):
+    (tmp_path / "SKILL.md").write_text(f"---\n{header}\n---\n")
+    assert read_header(tmp_path).description == "Use when: deploying"
+
+
 PIECES = [
     "---\n",
     "\n",

@@ -70,11 +70,14 @@ def test_a_fact_holds_throughout_its_repository_and_nowhere_else_unless_it_is_fo
     world.configure(auto_extend=False, rules=[{"text": "Stored by 0.1.", "origin": "learned"}])
     for name in ("app/.git/HEAD", "app/src/a.py", "app/vendor/.git/HEAD"):
         world.file(name, "")
+    world.file("feature/.git", "gitdir: ../app/.git/worktrees/feature\n")
+    world.file("app/.git/worktrees/feature/gitdir", f"{world.workspace}/feature/.git\n")
     replies = remember("Use pnpm."), remember("Call me Sam.", everywhere=True), "ok"
     world.run(*replies, workspace=world.workspace / "app/src", model="unpaced")
     for folder, holds in {
         "app": True,
         "app/docs": True,
+        "feature": True,
         "app/vendor": False,
         "app2": False,
         "": False,

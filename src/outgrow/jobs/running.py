@@ -135,6 +135,8 @@ class JobRun:
                 save(Notice(result.note))
             return _Ending("success", result.text)
         text, fault = f"{job.call.name} failed: {result.text}", None
+        if result.needs:
+            raise Halt("human_handoff", text)
         if result.is_fault and toolbox.registry.is_learned(culprit := _culprit(finished)):
             fault = toolbox.registry.index.fault(culprit)
             text += (

@@ -11,7 +11,7 @@ from outgrow.text import encodable, one_line, visible
 
 CARD = "SKILL.md"
 _HEADER = re.compile(r"\s*---[ \t\r]*\n(.*?)^---[ \t\r]*$", re.DOTALL | re.MULTILINE)
-_PLAIN_FIELD = re.compile(r"^([\w-]+):[ \t]*(.*)", re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]+):(.*(?:\n(?:[ \t\r].*)?$)*)", re.MULTILINE)
 
 
 class Header(Struct, frozen=True):
@@ -41,11 +41,17 @@ def read_header(folder: Path) -> Header:
 
 
 def _fields(header: str) -> dict[str, str]:
+    """Many are not quite YAML, which other agents let pass. Then each field is read by itself."""
+    if fields := _as_yaml(header):
+        return fields
+    return {field[1]: _as_yaml(field[0]).get(field[1], field[2].strip()) for field in _FIELD.finditer(header)}
+
+
+def _as_yaml(text: str) -> dict[str, str]:
     import yaml
 
     try:
-        fields = yaml.load(header, yaml.BaseLoader)  # which makes nothing but strings, lists and dicts
+        fields = yaml.load(text, yaml.BaseLoader)  # which makes nothing but strings, lists and dicts
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
-        # Many are written with a bare colon in the description, which other agents let pass.
-        fields = dict(_PLAIN_FIELD.findall(header))
+        return {}
     return {k: v for k, v in fields.items() if isinstance(v, str)} if isinstance(fields, dict) else {}

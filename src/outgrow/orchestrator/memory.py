@@ -9,7 +9,7 @@ from outgrow.library.ranking import fitting, ranked
 from outgrow.models.messages import estimate_tokens
 from outgrow.text import encodable, one_line
 from outgrow.turns import Turn
-from outgrow.workspace.project import folders_of
+from outgrow.workspace.project import folders_of, project_of
 
 
 class Memory:
@@ -74,6 +74,6 @@ class Memory:
 def rules_in_force(config: Config, workspace: Path) -> list[Rule]:
     if not config.rules:
         return []
-    projects = {"", *(encodable(str(folder)) for folder in folders_of(workspace))}
+    projects = {"", *(encodable(str(folder)) for folder in (project_of(workspace), *folders_of(workspace)))}
     rules = (Rule(rule) if isinstance(rule, str) else rule for rule in config.rules)
     return [rule for rule in rules if rule.project in projects]

@@ -43,6 +43,9 @@ def environment() -> dict[str, str]:
         "LANG": "C.UTF-8",
         "TERM": "dumb",
         "NODE_USE_ENV_PROXY": "1",
+        # Or `npm test` and `pip list` would bring a question about the network.
+        "npm_config_update_notifier": "false",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     }
     # A .pyc hides an edit of the same size that is made within the same second.
     return own | {"PYTHONDONTWRITEBYTECODE": "1"} | inherited

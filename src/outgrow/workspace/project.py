@@ -34,7 +34,12 @@ def linked_instructions(workspace: Path, skills: Path) -> set[str]:
 
 
 def project_of(workspace: Path) -> Path:
+    """The worktrees of one repository are one project."""
     top = folders_of(workspace)[-1]
+    if os.path.isfile(top / ".git"):
+        from outgrow.workspace.git import shared_folder
+
+        return Path(shared_folder(str(top)).removesuffix("/.git") or top)
     return top if _is_repository(top) else workspace
 
 
