@@ -110,7 +110,8 @@ class Agent:
         self.workshop = Workshop(self.toolbox, self.sandbox)
         self.jobs = Scheduler(jobs, self.toolbox, self.keys)
         self.toolbox.add(self.jobs, self.workshop)
-        self.toolbox.add(Recall(self.rulebook, self.chats, self.workspace, lambda: self.memory), Manual())
+        recall = Recall(self.rulebook, self.chats, self.keys, self.workspace, lambda: self.memory)
+        self.toolbox.add(recall, Manual())
         self.last_model = ""  # the one that last answered as the orchestrator
         self.background = Background()
         self._hooks = Hooks(self.home.orchestration, self.sandbox, self._emit)

@@ -92,6 +92,12 @@ def test_a_fact_from_the_users_home_folder_does_not_hold_in_every_project(world,
     assert FACT not in prompt_in(world, world.workspace / "app")
 
 
+@pytest.mark.parametrize("secret", ["Hunter2Hunter2", "[MASKED_SECRET]"])
+def test_neither_a_secret_nor_its_mask_is_remembered(world, secret):
+    assert "not remembered" in world.run(remember(f"My wifi password: {secret}"), echo).answer
+    assert not texts(world)
+
+
 def test_a_fact_said_again_is_kept_once_and_outweighs_what_came_between(world):
     world.run(remember("Use tabs."), remember("Use spaces."), remember("Use tabs."), "ok")
     assert texts(world) == ["Use spaces.", "Use tabs."]

@@ -9,6 +9,7 @@ from outgrow import limits
 from outgrow.chats import Chat, Chats
 from outgrow.errors import OutgrowError
 from outgrow.events import Notice
+from outgrow.keys import Keys
 from outgrow.learning.rulebook import Rulebook
 from outgrow.library.ranking import fitting, ranked
 from outgrow.orchestrator.memory import Memory
@@ -22,7 +23,10 @@ _PASSAGE = re.compile(rf"\S.{{0,{limits.FACT_CHARS}}}(?!\S)|\S{{1,{limits.FACT_C
 
 
 class Recall:
-    def __init__(self, rulebook: Rulebook, chats: Chats, workspace: Path, memory: Callable[[], Memory]):
+    def __init__(
+        self, rulebook: Rulebook, chats: Chats, keys: Keys, workspace: Path, memory: Callable[[], Memory]
+    ):
+        self._keys = keys
         self._rulebook = rulebook
         self._chats = chats
         self._workspace = workspace
@@ -33,6 +37,10 @@ class Recall:
         text, where = " ".join(encodable(text).split()), "everywhere" if everywhere else "in this project"
         if not 0 < len(text) <= limits.FACT_CHARS:
             raise ToolFailure(f"Give one fact, in 1 to {limits.FACT_CHARS} characters.", "arguments")
+        if self._keys.labels_in(self._keys.mask(text)):
+            raise ToolFailure(
+                "A secret is not remembered. The user can put it in the .env of outgrow's home."
+            )
         if self._may_be_anothers(run, everywhere):
             if not run.user:
                 command = f"outgrow rules add {'' if everywhere else '--here '}-- {shlex.quote(text)}"
