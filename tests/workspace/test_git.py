@@ -303,5 +303,5 @@ def test_a_hidden_file_that_stops_git_is_named_with_the_way_round(world, git, ba
         git("commit", "-qm", text)
     git("checkout", "-q", "base")
     result = bash(command)
-    assert "Hidden from every tool" in result.note and "shell of their own" in result.note, result.text
+    assert "only the user can read or replace" in result.note, result.text
     assert (world.workspace / name).read_text() == "one"

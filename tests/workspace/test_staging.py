@@ -272,7 +272,7 @@ def test_a_copy_says_that_it_left_a_hidden_file_out(world, bash):
     world.file("app/.env", "s3cret")
     for command in ("tar cf app.tar app", "cp -r app copy"):
         assert not (result := bash(command)).ok and "Permission denied" in result.text
-        assert f"may hold secrets: {world.workspace}/app/.env" in result.note
+        assert f"read or replace: {world.workspace}/app/.env" in result.note
     assert bash("chmod -R u+r app; cp -r app copy").failure == "denied"
     assert not (world.workspace / "copy/.env").exists()
 

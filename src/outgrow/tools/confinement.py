@@ -1,6 +1,5 @@
 """Runs code in the sandbox with what it was granted, and nothing else."""
 
-import errno
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -23,7 +22,6 @@ from outgrow.sandbox import Outcome, Sandbox, Task, packages, system
 from outgrow.tools.applying import Applier, Writer
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Caller, Run
-from outgrow.workspace import git
 from outgrow.workspace.places import within
 from outgrow.workspace.stage import CannotStage, Stage
 
@@ -278,7 +276,7 @@ def _result(task: Task, outcome: Outcome, stage: Stage | None) -> ToolResult:
     notes = {
         "Not kept, being outside the workspace": _promised(task, outcome),
         "The sandbox does not show": outcome.unseen,
-        "Hidden from every tool, as it may hold secrets": _refused(outcome.printed, stage),
+        "Hidden from every tool, so only the user can read or replace": _hidden_in(outcome.printed, stage),
     }
     note = "\n".join(f"[{what}: {', '.join(paths[:5])}]" for what, paths in notes.items() if paths)
     if outcome.ended and outcome.failure != "limit":
@@ -296,18 +294,13 @@ def _result(task: Task, outcome: Outcome, stage: Stage | None) -> ToolResult:
     )
 
 
-def _refused(printed: str, stage: Stage | None) -> list[str]:
-    """The hidden files that a program has complained of, which would otherwise seem a matter of modes."""
-    if not stage:
-        return []
-    denied = os.strerror(errno.EACCES)
-    complaints = " ".join(line for line in printed.splitlines() if denied in line)
-    names = [f"/{name}/" for name in git.in_the_way(printed)]
-    return sorted(
-        path
-        for path in (stage.covered if complaints or names else ())
-        if Path(path).name in complaints or any(f"/{Path(path).name}/" in name for name in names)
-    )
+def _hidden_in(printed: str, stage: Stage | None) -> list[str]:
+    """The hidden files that a program has named. It will have blamed their modes, or local changes."""
+    names = {path: Path(path).name for path in (stage.covered if stage and printed else ())}
+    named = {
+        name for name in {*names.values()} if re.search(rf"(?<![\w.]){re.escape(name)}(?!\.?\w)", printed)
+    }
+    return sorted(path for path, name in names.items() if name in named)
 
 
 def _promised(task: Task, outcome: Outcome) -> list[str]:

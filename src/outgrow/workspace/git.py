@@ -129,13 +129,6 @@ def untracked_by(edits: Sequence[Edit], find: Callable[[str, Entry], str], works
                 }
 
 
-def in_the_way(printed: str) -> list[str]:
-    """The files that git has said it would not overwrite."""
-    lists = re.findall(r"files would be (?:overwritten|removed) by .*:\n((?:(?:\t|  ).*\n?)+)", printed)
-    named = re.findall(r"Entry '(.*)' not uptodate", printed)
-    return [line.strip() for lines in (*lists, *named) for line in lines.splitlines()]
-
-
 def is_own(path: str) -> bool:
     """Whether it is a repository's folder, or lies in one."""
     return any(

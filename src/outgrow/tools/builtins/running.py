@@ -26,10 +26,6 @@ from outgrow.workspace import git, git_settings
 
 _OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|~/|\.\.(?![^/\s]))[^\s'\";|&<>()*?]*")
 _MENTIONS = 20
-_NOT_GITS_TO_WRITE = (
-    "[Git cannot replace a hidden file here, even one with no local changes, so stashing will not help."
-    " The user can run this command in a shell of their own, or after ! in the chat]"
-)
 
 
 class RunningTools:
@@ -97,12 +93,11 @@ class RunningTools:
             )
         result = self._run_script(run, task, wanted, "run_bash", command)
         ending = f"exit code {result.value}" if result.ok else result.text
-        is_stuck = "[Hidden" in result.note and bool(git.in_the_way(result.printed))
         return ToolResult(
             "\n".join(filter(None, [ending, result.printed])),
             result.failure or ("failed" if result.value else ""),
             changes=result.changes,
-            note=result.note + f"\n{_NOT_GITS_TO_WRITE}" * is_stuck,
+            note=result.note,
         )
 
     def _run_script(self, run: Run, task: Task, wanted: list[str], subject: str, code: str) -> ToolResult:
