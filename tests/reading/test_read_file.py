@@ -56,6 +56,7 @@ def test_a_file_of_any_common_kind_is_read_as_text_with_its_length(world, agent,
             (text, "cp1252")
             for text in ("Søren, Hélène, García", "£5, ¥9, 3 m³", "¿Año? Cañón", "Kõrvemaa, Pärnu, Türi")
         ),
+        ("Łódź, ul. Piękna\n" * 5 + "Müller\n", "cp1250"),
         ("Привет, как твои дела сегодня?\n" * 3, "cp1251"),
         ("名前,住所\n山田太郎,東京都\n" * 3, "cp932"),
         ("hi", "utf-16"),

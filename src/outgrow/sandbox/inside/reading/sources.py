@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -31,7 +32,8 @@ _EVERYDAY = {
     "cp949": rb"[\xa1-\xc8][\xa1-\xfe]",
     "gb18030": rb"[\xa1-\xd7][\xa1-\xfe]",
 }
-# Nor can it tell cp1250 from cp1252. Of each language: its telling letters, then its others.
+# Nor can it tell cp1250 from cp1252, and chardet takes one short list of Western names in ten for cp1250.
+# Of each language: its telling letters, then its others.
 _CP1250 = (("łąż", "ćęńóśź"), ("šžýť", "áäčďéěíĺľňóôŕřúů"), ("šž", "čćđ"), ("őű", "áéíóöúü"), ("şţ", "ăâî"))
 _PIECES = 32  # of a sample
 _PIECE = 32 * 1024
@@ -46,10 +48,11 @@ def signature(start: bytes) -> Kind | None:
 
 
 def _is_central_european(text: str) -> bool:
-    """Whether it has three letters of one such language or more, one of them within a word, and no other."""
-    letters = {letter for letter in set(text) if letter.isalpha() and not letter.isascii()}
+    """Whether it has three letters of one such language or more, one within a word, and hardly any other."""
+    letters = Counter(re.findall(r"[^\W\d_a-z]", text))
     return len(letters) > 2 and any(
-        letters <= {*telling, *others} and re.search(rf"[^\W\d][{telling}]|ł[^\W\d]", text)
+        sum(letters[letter] for letter in telling + others) >= 0.9 * letters.total()
+        and re.search(rf"[^\W\d][{telling}]|ł[^\W\d]", text)
         for telling, others in _CP1250
     )
 
