@@ -305,3 +305,29 @@ def test_a_hidden_file_that_stops_git_is_named_with_the_way_round(world, git, ba
     result = bash(command)
     assert "only the user can read or replace" in result.note, result.text
     assert (world.workspace / name).read_text() == "one"
+
+
+def test_a_commit_is_told_as_one_change_to_gits_records(world, git, bash):
+    world.file("src/a.txt", "two\n")
+    result = bash("git switch -qc side\ngit commit -qam two", allow="", user=(person := Person("once")))
+    (question,) = person.questions
+    assert question.shown == "$ git switch -qc side\n  git commit -qam two\nchanges .git/ (git's own records)"
+    assert result.note == "[Changes git's own records]"
+    assert "\n" not in question.diff and "creates" in question.diff
+    assert world.cli("undo").stdout.endswith("git's own records\n  changes .git/ (git's own records)\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "listed"),
+    [
+        ("echo true > .git/hooks/pre-commit", "creates .git/hooks/pre-commit"),
+        ("git config user.name Bo", "changes .git/config"),
+        ("echo x >> .git/info/exclude", "changes .git/info/exclude"),
+        ("mv src/a.txt .git/objects/a", "moves   src/a.txt -> .git/objects/a"),
+        ("rm -rf .git/objects", "deletes .git/ ("),
+        ("git init -q new", "creates new/.git/ ("),
+    ],
+)
+def test_what_is_more_than_gits_record_keeping_is_named(world, git, bash, command, listed):
+    bash(command, allow="", user=(person := Person("no")))
+    assert f"\n{listed}" in person.questions[0].shown and "records" not in person.questions[0].text

@@ -435,3 +435,9 @@ def test_doctor_says_why_staging_cannot_work(world):
     command = [*mounted, sys.executable, "-m", "outgrow", "doctor"]
     said = subprocess.run(command, env=world.env, cwd=world.workspace, capture_output=True, text=True).stdout
     assert f"Another file system is mounted in {world.workspace}, at {inner}" in said
+
+
+def test_text_that_is_not_utf8_has_a_diff(world, bash):
+    world.file("contacts.csv", "Ann\nRené\nZoë\n".encode("cp1252"))
+    bash("sed -i 2d contacts.csv", allow="", user=(person := Person("no")))
+    assert person.questions[0].diff.endswith(" Ann\n-Ren\\xe9\n Zo\\xeb")

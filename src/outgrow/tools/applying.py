@@ -137,14 +137,17 @@ class Applier:
         if not run.user:
             remedy = needs.to_allow(lacking) if not warnings else "No flag allows that: use the chat."
             raise Halt("human_handoff", " ".join([told, *warnings, "Nothing was changed.", remedy]))
-        diff = differences(staged.edits, self._workspace, staged.find)
+        diff = differences(staged.edits, self._workspace, staged.find, raw=not writer.code)
         shown = listing(result.changes, self._workspace)
         whole = listing(result.changes, self._workspace, None)
         # What git would run is never behind a key, and a file tool's diff says more than its one name.
-        runs_code = differences(self._running_code(staged), self._workspace, staged.find)
+        runs_code = differences(self._running_code(staged), self._workspace, staged.find, raw=True)
         is_diff = bool(diff) and not writer.code
-        is_one_line = writer.is_script and "\n" not in writer.code.strip()
-        command = f"$ {truncate_middle(writer.code.strip(), _COMMAND_CHARS)}" * is_one_line
+        # A part of a Python script would say little.
+        is_command = writer.is_script and (writer.subject == "run_bash" or "\n" not in writer.code.strip())
+        command = (
+            f"$ {truncate_middle(writer.code.strip(), _COMMAND_CHARS)}".replace("\n", "\n  ") * is_command
+        )
         question = Question(
             " ".join([told, *(warnings or ["`outgrow undo` can take it back."]), "Apply?"]),
             diff if is_diff else f"{command}\n{shown}\n{runs_code}".strip(),

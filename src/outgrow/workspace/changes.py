@@ -1,6 +1,7 @@
 """A set of changes to files, as data and in words."""
 
 import os
+import re
 import stat
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +18,15 @@ from outgrow.workspace.places import opened, parent, within
 Kind = Literal["file", "link", "folder", "other"]
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFLNK: "link", stat.S_IFDIR: "folder"}
 _VERBS: tuple[Verb, ...] = ("creates", "changes", "moves", "deletes")
+_ANY_BYTE = "surrogateescape"  # text in another encoding has a diff too
+_RECORDS = "git's own records"
+# What git writes as it works. Whatever else lies in its folder, such as a hook or a setting, is told by name.
+_RECORD = re.compile(
+    r"""(?x) (?P<folder>.*?/\.git) (/modules/.+ | /worktrees/[^/]+)?
+    / (objects|refs|reftable|logs|lfs|rr-cache|sequencer|rebase-merge|rebase-apply
+       |index|packed-refs|info/refs|shallow|[A-Z_]+) (/|$)"""
+)
+_VITAL = ("/.git", "/.git/HEAD", "/.git/objects", "/.git/refs")  # a repository comes and goes with these
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
@@ -101,37 +111,45 @@ def changes_in(edits: Iterable[Edit]) -> tuple[Change, ...]:
 
 
 def summary(changes: Sequence[Change]) -> str:
-    """Such as "Moves 195 files". A folder counts only where no change in it does."""
-    counts = Counter((change.verb, change.is_folder) for change in _telling(changes))
-    counts["deletes", False] += sum(change.replaces for change in changes)
-    parts = []
-    for verb in _VERBS:
-        nouns = (("file", counts[verb, False]), ("folder", counts[verb, True]))
-        if amounts := [counted(number, noun) for noun, number in nouns if number]:
-            parts.append(f"{verb} {' and '.join(amounts)}")
+    """Such as "Moves 195 files"."""
+    others, records = _apart(changes)
+    parts = _amounts(others) + [f"changes {_RECORDS}"] * bool(records)
     return ", ".join(parts).capitalize() or "Changes nothing"
 
 
 def listing(changes: Sequence[Change], workspace: str, most: int | None = limits.LISTED_CHANGES) -> str:
-    """A line each, deletions first. Those inside a `.git` folder share one."""
+    """A line each, deletions first. Git's records share one, as does a repository that comes or goes."""
+    (others, records), whole = _apart(changes), _whole_repositories(changes)
     lines: Counter[str] = Counter()
-    for change in sorted(_telling(changes), key=lambda change: -_VERBS.index(change.verb)):
-        repository, inside, _ = change.path.partition("/.git/")
+    for change in sorted(others, key=lambda change: -_VERBS.index(change.verb)):
+        repository, _, inside = change.path.partition("/.git/")
+        inside *= repository in whole
         path = f"{repository}/.git" if inside else change.path
         source = f"{name_of(change.source, workspace)} -> " if change.source and not inside else ""
         ending = "/" if change.is_folder or inside else ", replacing it" * change.replaces
         lines[f"{change.verb:8}{source}{name_of(path, workspace)}{ending}"] += 1
     told = [line + f" ({counted(count, 'file')})" * (count > 1) for line, count in lines.items()]
+    told += [f"changes {name_of(folder, workspace)}/ ({_RECORDS})" for folder in records]
     # Many deletions must not crowd out that something is created too.
     firsts = {line.split()[0]: line for line in reversed(told)}.values()
     shown = [line for place, line in enumerate(told) if not most or place < most or line in firsts]
     return "\n".join(shown + [f"… and {len(told) - len(shown):,} more"] * (len(shown) < len(told)))
 
 
-def differences(edits: Sequence[Edit], workspace: str, find: Callable[[str, Entry], str | None]) -> str:
-    """A unified diff. `find` gives the file that now holds an entry of a path, if any does."""
-    rewritten = {change.path for change in changes_in(edits) if not change.source and not change.is_folder}
-    parts: list[str] = []
+def differences(
+    edits: Sequence[Edit], workspace: str, find: Callable[[str, Entry], str | None], *, raw: bool = False
+) -> str:
+    """A unified diff. `find` gives the file that now holds an entry of a path, if any does.
+
+    Git's records are only counted, unless `raw`.
+    """
+    changes = changes_in(edits)
+    others, records = (changes, {}) if raw else _apart(changes)
+    rewritten = {change.path for change in others if not change.source and not change.is_folder}
+    parts = [
+        f"{name_of(folder, workspace)}/ ({_RECORDS}): {', '.join(_amounts(inside))}"
+        for folder, inside in records.items()
+    ]
     room = limits.DIFF_SIZE
     for edit in edits:
         if edit.path not in rewritten:
@@ -139,7 +157,7 @@ def differences(edits: Sequence[Edit], workspace: str, find: Callable[[str, Entr
         name, before, after = name_of(edit.path, workspace), edit.before, edit.after
         if room < 0:
             return "\n".join([*parts, f"[the diff stops before {name}, at its limit]"])
-        old, new = (text_of(edit.path, entry, find) for entry in (before, after))
+        old, new = (text_of(edit.path, entry, find, _ANY_BYTE) for entry in (before, after))
         if before and after and before.mode != after.mode:
             parts.append(f"{name}: mode {before.mode:o} -> {after.mode:o}")
         if old is None or new is None:
@@ -147,7 +165,8 @@ def differences(edits: Sequence[Edit], workspace: str, find: Callable[[str, Entr
             parts += [f"{name}: {' -> '.join(sizes)}"] * ("/.git/" not in edit.path)
         else:
             is_touched = before and after and old == new and before.mode == after.mode
-            parts.append(f"{name}: the same text, with a new time" if is_touched else diff(old, new, name))
+            lines = diff(old, new, name).encode(errors=_ANY_BYTE).decode(errors="backslashreplace")
+            parts.append(f"{name}: the same text, with a new time" if is_touched else lines)
             room -= len(old) + len(new)
     return "\n".join(filter(None, parts))
 
@@ -158,8 +177,10 @@ def name_of(path: str, workspace: str) -> str:
     return visible(encodable(name).replace("\n", "\\n"))
 
 
-def text_of(path: str, entry: Entry | None, find: Callable[[str, Entry], str | None]) -> str | None:
-    """None where it is not text, or too large."""
+def text_of(
+    path: str, entry: Entry | None, find: Callable[[str, Entry], str | None], errors: str = "strict"
+) -> str | None:
+    """None where it is not text, or too large. `errors` is as for `bytes.decode`."""
     if not entry or entry.is_folder:
         return ""
     if not (file := find(path, entry)) or entry.size > limits.DIFF_SIZE or entry.kind == "other":
@@ -168,12 +189,42 @@ def text_of(path: str, entry: Entry | None, find: Callable[[str, Entry], str | N
         if entry.kind == "link":
             return f"a link to {encodable(os.readlink(file))}\n"
         with opened(file) as stream:
-            text = stream.read(limits.DIFF_SIZE).decode()
+            text = stream.read(limits.DIFF_SIZE).decode(errors=errors)
     except (OSError, UnicodeDecodeError):
         return None
     return None if "\0" in text else text
 
 
+def _amounts(changes: Sequence[Change]) -> list[str]:
+    counts = Counter((change.verb, change.is_folder) for change in changes)
+    counts["deletes", False] += sum(change.replaces for change in changes)
+    parts = []
+    for verb in _VERBS:
+        nouns = (("file", counts[verb, False]), ("folder", counts[verb, True]))
+        if amounts := [counted(number, noun) for noun, number in nouns if number]:
+            parts.append(f"{verb} {' and '.join(amounts)}")
+    return parts
+
+
+def _apart(changes: Sequence[Change]) -> tuple[list[Change], dict[str, list[Change]]]:
+    """The changes to tell of, and by `.git` folder those that are only git's record keeping."""
+    whole, others, records = _whole_repositories(changes), [], dict[str, list[Change]]()
+    for change in _telling(changes):
+        found = _RECORD.match(change.source or change.path) and _RECORD.match(change.path)
+        if found and parent(found["folder"]) not in whole:
+            records.setdefault(found["folder"], []).append(change)
+        else:
+            others.append(change)
+    return others, records
+
+
+def _whole_repositories(changes: Sequence[Change]) -> set[str]:
+    """The working trees whose repository is made, moved or lost."""
+    paths = (path for change in changes if change.verb != "changes" for path in (change.path, change.source))
+    return {path.rpartition("/.git")[0] for path in paths if path.endswith(_VITAL)}
+
+
 def _telling(changes: Sequence[Change]) -> list[Change]:
+    """A folder counts only where no change in it does."""
     holders = {parent(path) for change in changes for path in (change.path, change.source)}
     return [c for c in changes if not c.is_folder or c.verb == "changes" or c.path not in holders]
