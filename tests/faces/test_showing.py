@@ -199,3 +199,36 @@ def test_the_verbose_line_about_a_reply_does_not_cut_it_in_two(world, open_chat)
     chat = open_chat("--verbosity", "verbose")
     chat.say("go")
     chat.see("First.\n\nSecond.\n  orchestrator:")
+
+
+def test_a_narrow_question_breaks_its_lines_between_words(world, open_chat):
+    name = "quarterly statement of the northern regional offices.pdf"
+    world.file(name, "text")
+    world.script("[TOOL: run_bash('mkdir Documents; mv *.pdf Documents')]")
+    chat = open_chat(columns=60)
+    chat.say("go")
+    chat.see("[y] once")
+    assert f"moves {name} -> Documents/{name}" in " ".join(chat.text.split())
+
+
+def test_a_commands_error_is_broken_between_words(world, open_chat):
+    told = world.cli("tools", "call", "missing").stderr
+    shown = open_chat("tools", "call", "missing", columns=20)
+    assert shown.end() == 1 and shown.text.split() == told.split()
+
+
+def test_a_failed_command_shows_its_cause_whole(world, open_chat):
+    world.script(f"[TOOL: run_bash('mv {'long' * 12} b')]", "Done.")
+    chat = open_chat(columns=60)
+    chat.say("go")
+    chat.see("Done.")
+    assert "No such file or directory" in " ".join(chat.text.split())
+
+
+def test_moves_are_listed_and_a_link_is_not_called_written(world, open_chat):
+    world.file("a", "text")
+    world.script("[TOOL: run_bash('mv a b; ln -s b latest')]", "Done.")
+    chat = open_chat("--allow", "shell,write")
+    chat.say("go")
+    chat.see("Ran run_bash.")
+    assert "moves   a -> b" in chat.text and "Wrote" not in chat.text

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 
 import pytest
 
@@ -170,3 +171,55 @@ def test_the_reason_for_a_no_reaches_the_model_which_may_then_try_another_way(wo
     chat.see("Fine.")
     told = world.asked()[1].last
     assert told.endswith("reason: use pytest instead") and "another way" not in told
+
+
+def offered(chat, line):
+    chat.see(lambda: chat.text.split("\n")[chat.screen.cursor.y :][:1] == [f"You: {line}"])
+
+
+def test_commands_typed_at_a_question_wait_and_then_run_one_by_one(world, open_chat):
+    world.file("a", "")
+    world.script(bash("touch made"), "Done.")
+    chat = open_chat(rows=60)
+    chat.say("go")
+    for count, line in enumerate(("!mv a b", "/undo", "!touch c", "y"), 1):
+        chat.see(lambda count=count: chat.text.count("[y] once") == count)
+        chat.type(line + "\r")
+    offered(chat, "!mv a b")
+    assert chat.text.count("That command waits") == 3 and "goes to the model" not in chat.text
+    chat.type("\r")
+    offered(chat, "!touch c")
+    chat.type("\r")
+    chat.ready()
+    assert "Undid" in chat.text and {path.name for path in world.workspace.iterdir()} == {"b", "c"}
+    assert "The user adds" not in world.asked()[1].last
+
+
+def test_after_ctrl_c_each_command_comes_back_alone(world, open_chat, held):
+    world.script(held)
+    chat = open_chat()
+    chat.say("go")
+    chat.see("held() (")
+    chat.type("/jobs\r!touch a\rlater\r")
+    chat.see("You: later")
+    chat.type("\x03")
+    chat.see("Interrupted.")
+    offered(chat, "/jobs")
+    assert "There is no job yet" not in chat.text
+    chat.type("\r")
+    offered(chat, "!touch a")
+    chat.type("\r")
+    offered(chat, "later")
+    assert (world.workspace / "a").exists() and len(world.asked()) == 1
+
+
+def test_ctrl_c_in_a_slash_command_says_so(world, open_chat):
+    stopped = threading.Event()
+    world.script(coder=[lambda request: stopped.wait(60) and "Too late."])
+    chat = open_chat()
+    chat.say("/build a factorial")
+    chat.see("coding with")
+    chat.type("\x03")
+    chat.see("Interrupted.")
+    stopped.set()
+    chat.ready()

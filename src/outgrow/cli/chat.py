@@ -82,7 +82,9 @@ class _SlashCommands:
             except ValueError:  # an apostrophe in prose
                 words = rest.split()
             self._attempt([name, *words], self._session)
-            self._session.interrupted = False
+            if self._session.interrupted:  # the chat deals with it, as it does for a request
+                self._session.interrupted = False
+                raise KeyboardInterrupt
         elif name in _OWN:
             raise OutgrowError(f"Type /{name} alone.")
         else:

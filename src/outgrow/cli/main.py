@@ -83,8 +83,10 @@ def attempt(arguments: Sequence[str], session: Session) -> int:
 
 
 def _report(status: str, reason: str) -> int:
+    from outgrow.terminal.screen import prose_for
+
     with suppress(OSError):
-        click.echo(visible(f"{status}: {reason}"), err=True)
+        click.echo(prose_for(sys.stderr, f"{status}: {reason}"), err=True)
     return EXIT_CODES[status]
 
 

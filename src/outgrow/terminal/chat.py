@@ -49,6 +49,8 @@ class ChatLoop:
         self._dollars = 0.0
         self._ending: Status = "success"
         self._keyboard = keyboard  # none without a terminal
+        if keyboard:
+            keyboard.is_request = self._is_request
         self._own: dict[str, Callable[[Line], None]] = {
             "/ask": self._ask,
             "/model": lambda line: switching.model(agent, line.text),
@@ -129,9 +131,7 @@ class ChatLoop:
 
     def _corrections(self) -> list[Corrected]:
         """Commands wait for the request to end, as does whatever is typed too late for it."""
-        return [
-            Corrected(line.text, bool(line.pastes)) for line in self._screen().typed_ahead(self._is_request)
-        ]
+        return [Corrected(line.text, bool(line.pastes)) for line in self._screen().typed_ahead()]
 
     def _request(self, request: str, pasted: bool, route: bool) -> None:
         before = self._agent.memory.last
@@ -159,16 +159,15 @@ class ChatLoop:
         editor = LineEditor(self._agent.home.state / "history", self._agent.keys.mask, self._suggest)
         while True:
             print()
-            if keyboard.sent and keyboard.sent[0].is_for_shell:
-                keyboard.take_back()  # it may be the rest of a paste into a question, so it needs an Enter
-            if keyboard.sent:
+            # A line for the shell may be the rest of a paste into a question, so it needs an Enter.
+            if keyboard.sent and not keyboard.sent[0].is_for_shell:
                 self._screen().line(f"You: {keyboard.sent[0].text}", "dim", fit=True)
                 yield keyboard.sent.pop(0)
                 continue
-            draft, keyboard.draft = keyboard.draft, Line()
             try:
-                line = editor.read(self._status, self._agent.warm, draft)
+                line = editor.read(self._status, self._agent.warm, keyboard.next_draft())
             except KeyboardInterrupt:
+                keyboard.take_back()
                 continue
             except EOFError:
                 return

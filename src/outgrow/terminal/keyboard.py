@@ -37,6 +37,8 @@ class Keyboard:
     def __init__(self) -> None:
         self.draft = Line()
         self.sent: list[Line] = []
+        self.is_request: Callable[[Line], bool] = lambda line: True  # or else a command: the chat knows
+        self._held: list[Line] = []  # commands that were taken back
         self._pressed_at = 0.0
         self._last_key = ""
 
@@ -72,16 +74,24 @@ class Keyboard:
         if text := (line.text + ending).strip():
             self.sent.append(line._replace(text=text))
 
-    def take(self, is_wanted: Callable[[Line], bool]) -> list[Line]:
-        taken = list(filter(is_wanted, self.sent))
+    def take_requests(self) -> list[Line]:
+        taken = list(filter(self.is_request, self.sent))
         self.sent = [line for line in self.sent if line not in taken]
         return taken
 
     def take_back(self) -> None:
-        """What was not acted on is a draft again."""
-        lines, self.sent = [*self.sent, self.draft], []
+        """What was not acted on needs another Enter: the requests as one draft, and each command alone."""
+        lines = [*self.take_requests(), self.draft]
+        self._held, self.sent = [*self.sent, *self._held], []
         pastes = tuple(part for line in lines for part in line.pastes)
         self.draft = Line("\n".join(line.text for line in lines if line.text), pastes)
+
+    def next_draft(self) -> Line:
+        """What the prompt starts with."""
+        if waiting := self.sent or self._held:
+            return waiting.pop(0)
+        draft, self.draft = self.draft, Line()
+        return draft
 
     @cached_property
     def _input(self) -> "Input":

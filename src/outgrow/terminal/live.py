@@ -6,7 +6,7 @@ import select
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -34,7 +34,7 @@ from outgrow.events import (
 from outgrow.terminal import wording
 from outgrow.terminal.keyboard import Keyboard, Line
 from outgrow.terminal.markdown import Rendered, Wrapped, highlighted
-from outgrow.terminal.screen import Screen
+from outgrow.terminal.screen import Screen, shortened
 from outgrow.text import counted, one_line, visible
 
 _BLOCK_END = re.compile(r"\n\n(?=\S)")
@@ -76,8 +76,12 @@ class LiveScreen(Screen):
         self._print(Group(_fitted(text, style)) if fit else Wrapped(text, style))
 
     def code(self, text: str, syntax: str) -> None:
-        # Folded at the edge, not cropped or re-spaced: what is approved has to be seen whole.
-        self._print(highlighted(visible(text).rstrip(), syntax), soft_wrap=True)
+        """Never cropped: what is approved has to be seen whole. Code is left for the terminal to fold."""
+        shown = highlighted(visible(text).rstrip(), syntax)
+        if syntax == "diff":  # changes are there to be read, not copied
+            self._print(shown.wrap(self._console, self._console.width, overflow="fold", no_wrap=False))
+        else:
+            self._print(shown, soft_wrap=True)
 
     def notice(self, text: str) -> None:
         """It may hold a line to copy, so the terminal folds it."""
@@ -144,10 +148,10 @@ class LiveScreen(Screen):
             if self._live:
                 self._take_terminal()
 
-    def typed_ahead(self, is_wanted: Callable[[Line], bool]) -> list[Line]:
+    def typed_ahead(self) -> list[Line]:
         with self._drawing:
             self._read_keys()
-            return self._keyboard.take(is_wanted) if self._keyboard else []
+            return self._keyboard.take_requests() if self._keyboard else []
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -168,7 +172,13 @@ class LiveScreen(Screen):
         return read_answer(prompt)
 
     def _not_an_answer(self, typed: str) -> None:
-        if self._keyboard and " " in self._keyboard.draft.text + typed:
+        if not self._keyboard:
+            return
+        line = self._keyboard.draft._replace(text=self._keyboard.draft.text + typed)
+        if not self._keyboard.is_request(line):
+            self._keyboard.finish(typed)
+            self.line("That command waits until the request has ended.", "dim")
+        elif " " in line.text:
             self._keyboard.finish(typed)
             self.line("That is not one of the choices, so it goes to the model at its next step.", "dim")
 
@@ -192,7 +202,7 @@ class LiveScreen(Screen):
             self.line(head, style, fit=True)
             self.line(f"{indent}  {outcome}", style, fit=event.ok)
         if shows_end and self.level != "verbose":
-            self._print(_output(_ending(rest)))
+            self._print(_output(_ending(rest)) if event.ok else _cause(_ending(rest)))
         if whole := {path.name: path for path in map(Path, event.stored) if path.match("result-*")}:
             self.links(f"{indent}  All of it: ", whole, "")
 
@@ -309,6 +319,11 @@ def _ending(lines: list[str]) -> list[str]:
 
 def _output(lines: Sequence[str]) -> Group:
     return Group(*(_fitted(f"    {line}", "dim") for line in lines))
+
+
+def _cause(lines: Sequence[str]) -> Group:
+    """An error's line tends to end with its reason."""
+    return Group(*(Wrapped(f"    {shortened(line)}", "dim") for line in lines))
 
 
 def _said(text: str) -> Text:

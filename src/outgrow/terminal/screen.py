@@ -8,7 +8,7 @@ import signal
 import sys
 import termios
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
@@ -45,6 +45,7 @@ _ANSWERS: dict[str, Answer] = {
 }
 _LEAD = re.compile(r"[ │]*+(?:[├└]─ |\S+ {2,})?")  # an indent, and a branch of a tree or a first column
 _REFUSAL = re.compile(r"(?:r|no?)[\s,:;.!—-]+(.+)", re.IGNORECASE | re.DOTALL)
+_LONGEST_LINE = 400  # characters, of a diff or an output
 _BUILDING = (CREATE, "repair_tool")
 _SPEAKING = ("ask_user", "remember")  # they have had their say
 _READING = ("read_file", "fetch_url")
@@ -57,11 +58,19 @@ def out(text: str) -> None:
 
 
 def tell(text: str) -> None:
+    out(prose_for(sys.stdout, text))
+
+
+def prose_for(stream: TextIO, text: str) -> str:
     """The program's own prose, which a terminal would otherwise break in the middle of a word."""
-    if is_terminal(sys.stdout):
-        width = shutil.get_terminal_size().columns
-        text = "\n".join(_filled(line, width) for line in visible(text).split("\n"))
-    out(text)
+    if not is_terminal(stream):
+        return visible(text)
+    width = shutil.get_terminal_size().columns
+    return "\n".join(_filled(line, width) for line in visible(text).split("\n"))
+
+
+def shortened(line: str) -> str:
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
 
 
 def _filled(line: str, width: int) -> str:
@@ -134,7 +143,7 @@ class Screen:
         signal.raise_signal(signal.SIGTSTP)
         signal.signal(signal.SIGTSTP, handler)
 
-    def typed_ahead(self, is_wanted: Callable[[Line], bool]) -> list[Line]:
+    def typed_ahead(self) -> list[Line]:
         return []
 
     def handle(self, event: Event) -> None:
@@ -180,8 +189,9 @@ class Screen:
             out(result.answer)
 
     def name_files(self) -> None:
-        """Those that were written since this was last called, and are still there."""
-        paths, self._written = [path for path in map(Path, self._written) if path.is_file()], {}
+        """Those that were written since this was last called, and are still there. A link is not written."""
+        written, self._written = map(Path, self._written), {}
+        paths = [path for path in written if path.is_file() and not path.is_symlink()]
         named = paths[: limits.NAMED_FILES]
         if named:
             more = f" and {len(paths) - len(named):,} more" * (len(named) < len(paths))
@@ -237,7 +247,7 @@ class Screen:
     def _excerpt(self, diff: str, command: str) -> None:
         lines = diff.split("\n")
         shown = lines if self.level == "verbose" else lines[: limits.DIFF_LINES]
-        self.code("\n".join(one if len(one) <= 400 else f"{one[:400]}…" for one in shown), "diff")
+        self.code("\n".join(map(shortened, shown)), "diff")
         if len(shown) < len(lines):
             self.line(f"… and {len(lines) - len(shown):,} more lines: {command}", "dim")
 
