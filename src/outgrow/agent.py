@@ -200,7 +200,7 @@ class Agent:
 
     def review(self) -> bool | None:
         """Put a waiting change of orchestration.py to the user. None if there is none, or nobody to ask."""
-        if not self.user or not (proposal := self.rulebook.record().proposal):
+        if not self.user or not (proposal := self.rulebook.offer()):
             return None
         text = "The agent would change orchestration.py, which runs in the sandbox with no grants."
         approved = self.begin().confirm(Question(text, diff(proposal.old, proposal.new, "orchestration.py")))

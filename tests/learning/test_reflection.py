@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from outgrow import OutgrowError, limits
+from outgrow import OutgrowError, Refusal, limits
 from outgrow.events import Notice
 from tests.support.model_server import server_error, stall
 from tests.support.world import FACTORIAL_TESTS, OFF_BY_ONE, Person, script, suite, tool_source
@@ -450,3 +450,43 @@ def test_no_tool_is_built_without_recorded_runs(world, reflect, wanted):
     for order in ("adds up a file", wanted | {"runs": wanted["runs"][:1] * 3}):
         assert "3 recorded runs" in reflect(build=[order]).refused[0]
     assert not world.asked("coder")
+
+
+@pytest.mark.parametrize("when", ["before", "with it", "after"])
+def test_a_route_is_offered_only_once_it_would_work_under_the_rules_as_they_are(world, agent, reflect, when):
+    if when == "before":
+        reflect(add_rules=["Be warm."])
+    report = reflect(orchestration=ROUTE, add_rules=["Be warm."] * (when == "with it"))
+    if when == "after":
+        agent.rulebook.add("Be warm.")
+    else:
+        assert "held back" in report.refused[0] and "waits for you" not in str(report.changed)
+    assert agent.review() is None
+    assert "held back" in world.cli("rules", "review", "--yes").stdout
+
+    assert not agent.run("double 4").routed
+    assert "waits for you" in reflect().changed[0]
+    agent.user.answers.append("once")
+    assert agent.review() and agent.run("double 5").routed
+
+
+def test_a_route_that_is_held_back_is_mended_if_the_new_rule_changed_the_answer(world, agent, reflect):
+    reflect(orchestration=ROUTE, add_rules=["Answer in French."])
+    world.script("[TOOL: double(6)]", "Voici 12.")
+    agent.run("double 6")
+    reflect(orchestration=ROUTE.replace("It is", "Voici"))
+    assert "Voici 12." in world.asked("reflector")[1].last
+    agent.user.answers.append("once")
+    assert agent.review()
+    result = agent.run("double 7")
+    assert (result.answer, result.routed) == ("Voici 14.", True)
+
+
+@pytest.mark.parametrize("rules", [[], ["Be warm."]], ids=["and stays so", "and is paused anew"])
+def test_a_route_that_is_proven_again_is_announced_if_it_works(world, agent, reflect, rules):
+    reflect(orchestration=ROUTE)
+    world.cli("rules", "review", "--yes")
+    agent.rulebook.add("My cat is called Tom.")
+    agent.run("double 4")
+    announced = "The route to double is proven again." in reflect(add_rules=rules).changed
+    assert announced == agent.run("double 5").routed == (not rules)

@@ -67,8 +67,10 @@ def undo(session: Session) -> None:
 @pass_session
 def review(session: Session, yes: bool) -> None:
     """Approve or decline a waiting change to orchestration.py."""
-    if not (proposal := session.agent.rulebook.record().proposal):
-        session.tell("No change is waiting.")
+    from outgrow.learning.rulebook import HELD_BACK
+
+    if not (proposal := session.agent.rulebook.offer()):
+        session.tell(HELD_BACK if session.agent.rulebook.record().proposal else "No change is waiting.")
     elif session.attended and not yes:
         session.tell("Adopted." if session.agent.review() else "Left as it was.")
     else:

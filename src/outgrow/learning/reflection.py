@@ -18,7 +18,7 @@ from outgrow.learning.gist import folded
 from outgrow.learning.orchestration import Mendable, OrchestrationCheck
 from outgrow.learning.reflector import PASSING_FAILURES, NewRule, NewTool, Proposal
 from outgrow.learning.replay import Replay
-from outgrow.learning.rulebook import Ledger, Rulebook
+from outgrow.learning.rulebook import HELD_BACK, Rulebook
 from outgrow.library.source import InvalidCode
 from outgrow.library.tool import Call
 from outgrow.literals import spelled_call
@@ -44,13 +44,28 @@ class Reflection:
         self._report = report
 
     def run(self, config: Config, instructions: str) -> None:
-        """In the background, the reflector is asked only if the turns hold something that it has not seen."""
         chats = self._chats.of_project(self._toolbox.access.workspace, limits.REFLECTED_CHATS)
         finished = (turn for chat in chats for turn in chat.turns_backwards() if turn.result)
         turns = list(itertools.islice(finished, limits.REFLECTED_TURNS))[::-1]
-        record, lessons = self._rulebook.record(), reflector.lessons_in(turns)
         current = self._rulebook.orchestration()
-        self._prove_again(current, turns, record)
+        paused, offered = self._rulebook.paused_in(current), self._rulebook.offer()
+        try:
+            for edit in filter(None, [SetOrchestration(current, current), self._rulebook.record().proposal]):
+                self._prove_again(edit, turns)
+            self._learn(config, instructions, turns, current)
+        finally:  # last, since a rule that was just learned pauses the routes anew
+            for tool in sorted(paused - self._rulebook.paused_in(current)):
+                self._report.changed.append(f"The route to {tool} is proven again.")
+            if (offer := self._rulebook.offer()) not in (None, offered):
+                self._report.changed.append(
+                    "A change to orchestration.py waits for you: `outgrow rules review`."
+                )
+            elif not offer and self._rulebook.record().proposal:
+                self._report.refused.append(HELD_BACK)
+
+    def _learn(self, config: Config, instructions: str, turns: Sequence[Turn], current: str) -> None:
+        """In the background, the reflector is asked only if the turns hold something that it has not seen."""
+        record, lessons = self._rulebook.record(), reflector.lessons_in(turns)
         if not turns or (self._run.background and set(lessons) <= set(record.seen)):
             return
         rules = self._rulebook.in_force(config)
@@ -63,7 +78,7 @@ class Reflection:
             replay = Replay(self._run, self._toolbox, config, instructions, turns)
             self._adopt(self._survivors(wanted, config, replay))
         if proposal.orchestration.strip():
-            self._offer(SetOrchestration(current, code_in(proposal.orchestration, "def ")))
+            self._offer(SetOrchestration(current, code_in(proposal.orchestration, "def ")), turns)
         for tool in proposal.build[:1]:
             self._build(NewTool(tool) if isinstance(tool, str) else tool, turns)
 
@@ -111,18 +126,20 @@ class Reflection:
         if wanted and (change := self._rulebook.adopt(wanted, "reflector")).edits:
             self._report.changed.append(f"Learned: {change} (`outgrow rules undo` takes it back)")
 
-    def _prove_again(self, source: str, turns: Sequence[Turn], record: Ledger) -> None:
+    def _prove_again(self, edit: SetOrchestration, turns: Sequence[Turn]) -> None:
         """A paused route goes on if the model has since answered as it would. Otherwise it is mended."""
-        proven = record.proven.get(digest(source), set())
+        tools = self._rulebook.paused_in(edit.new)
         served = {(act.call.action, turn.start.manner) for turn in turns for act in turn.uses if act.ok}
-        paused = [digest(source, *pair) for pair in served - proven if pair[0] in dict(proven)]
+        record = self._rulebook.record()
+        untried = served - record.proven.get(digest(edit.new), set())
+        paused = [digest(edit.new, tool, manner) for tool, manner in untried if tool in tools]
         if not paused or (self._run.background and set(paused) <= set(record.seen)):
             return
         try:
-            self._prove(source)
+            self._prove(edit.new)
         except Mendable as fault:
             self._rulebook.note_seen(paused)
-            self._offer_mended(SetOrchestration(source, source), fault)
+            self._offer_mended(edit, fault, turns)
         except InvalidCode as error:
             self._report.refused.append(f"The routes stay paused: {error}.")
 
@@ -130,7 +147,7 @@ class Reflection:
         check = OrchestrationCheck(self._run, self._toolbox, self._sandbox, source)
         self._rulebook.note_proven(source, check.against(self._chats.recent_turns()))
 
-    def _offer(self, edit: SetOrchestration, *, may_mend: bool = True) -> None:
+    def _offer(self, edit: SetOrchestration, turns: Sequence[Turn], *, may_mend: bool = True) -> None:
         if edit.new.split() == edit.old.split() or edit == self._rulebook.record().proposal:
             return
         try:
@@ -139,16 +156,16 @@ class Reflection:
             self._prove(edit.new)
         except InvalidCode as error:
             if may_mend and isinstance(error, Mendable):
-                self._offer_mended(edit, error)
+                self._offer_mended(edit, error, turns)
             else:
                 self._refuse(edit, str(error))
         else:
-            self._rulebook.propose(edit)
-            self._report.changed.append("A change to orchestration.py waits for you: `outgrow rules review`.")
+            # The file may also hold the routes of other projects, whose rules are not these.
+            self._rulebook.propose(edit, {act.call.action for turn in turns for act in turn.uses if act.ok})
 
-    def _offer_mended(self, edit: SetOrchestration, fault: Mendable) -> None:
+    def _offer_mended(self, edit: SetOrchestration, fault: Mendable, turns: Sequence[Turn]) -> None:
         if mended := reflector.mend_route(self._run, edit.new, fault).strip():
-            self._offer(replace(edit, new=code_in(mended, "def ")), may_mend=False)
+            self._offer(replace(edit, new=code_in(mended, "def ")), turns, may_mend=False)
         else:
             self._refuse(edit, str(fault))
 

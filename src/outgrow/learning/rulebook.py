@@ -21,6 +21,8 @@ from outgrow.paths import Home
 from outgrow.text import digest, encodable, python_bytes
 from outgrow.workspace.project import project_of
 
+HELD_BACK = "A route is held back until the model has answered its request under the rules as they are now."
+
 
 class Amendment(Struct):
     edits: list[SelfEdit]
@@ -36,6 +38,7 @@ class Ledger(Struct):
     changes: list[Amendment] = field(default_factory=list)
     unwanted: list[SelfEdit] = field(default_factory=list)  # undone or declined, so never adopted again
     proposal: SetOrchestration | None = None  # waiting for the user
+    proposed_for: set[str] = field(default_factory=set)  # the tools whose routes must work once it is adopted
     seen: list[str] = field(default_factory=list)  # digests of the turns that the reflector has been shown
     # For each orchestration.py that the reflector wrote, by digest: where its routes gave the model's answer.
     proven: dict[str, set[tuple[str, str]]] = field(default_factory=dict)  # a tool and a manner
@@ -138,13 +141,25 @@ class Rulebook:
         proven = self.record().proven.get(digest(self.orchestration()))
         return proven is not None and (tool, manner) not in proven
 
+    def paused_in(self, source: str) -> set[str]:
+        """The tools whose routes in it were proven, but not under the rules as they are here and now."""
+        proven = self.record().proven.get(digest(source), set())
+        manner = self.manner(config.load(self._home))
+        return {tool for tool, _ in proven if (tool, manner) not in proven}
+
+    def offer(self) -> SetOrchestration | None:
+        """The proposal, unless its routes would be paused as soon as they were approved."""
+        record = self.record()
+        is_held = record.proposal and record.proposed_for & self.paused_in(record.proposal.new)
+        return None if is_held else record.proposal
+
     def note_seen(self, lessons: list[str]) -> None:
         with self._recording() as record:
             record.seen = [each for each in record.seen if each not in lessons] + list(dict.fromkeys(lessons))
 
-    def propose(self, edit: SetOrchestration) -> None:
+    def propose(self, edit: SetOrchestration, tools: set[str]) -> None:
         with self._recording() as record:
-            record.proposal = edit
+            record.proposal, record.proposed_for = edit, tools
 
     def settle(self, proposal: SetOrchestration, approved: bool) -> None:
         with self._recording() as record:
