@@ -490,3 +490,12 @@ def test_a_route_that_is_proven_again_is_announced_if_it_works(world, agent, ref
     agent.run("double 4")
     announced = "The route to double is proven again." in reflect(add_rules=rules).changed
     assert announced == agent.run("double 5").routed == (not rules)
+
+
+def test_a_route_that_a_grant_stops_says_so(world, agent):
+    (world.home / "orchestration.py").write_text(ROUTE)
+    world.cli("tools", "grant", "double", "write")
+    agent.run("hello")
+    assert not world.seen(Notice)
+    agent.run("double 4")
+    assert "double has a grant" in world.seen(Notice)[0].text

@@ -72,7 +72,7 @@ class OrchestrationCheck:
         for turn, call in zip(turns, calls, strict=True):
             if not call or turn.corrections:  # the request alone did not decide what was done
                 continue
-            if not self._toolbox.may_route(self._run, call):
+            if self._toolbox.why_not_routed(self._run, call):
                 raise InvalidCode(f"{one_line(call.tag, 64)} is not a valid call of a tool with no grants")
             made = [act for act in turn.uses if act.outcome and act.outcome.failure != "unknown"]
             # Before there was a tool, a script may have done the job: that is no evidence either way.
@@ -92,7 +92,7 @@ class OrchestrationCheck:
         misses = list(dict.fromkeys(miss for each in examples for miss in near_misses(each.request)))
         calls = hooks.routes(self._sandbox, self._source, [miss.request for miss in misses])
         for miss, call in zip(misses, calls, strict=True):
-            if call and miss.misleads(call) and self._toolbox.may_route(self._run, call):
+            if call and miss.misleads(call) and not self._toolbox.why_not_routed(self._run, call):
                 return f'it would also answer the near miss "{one_line(miss.request, 80)}"'
         return ""
 

@@ -56,8 +56,10 @@ class Loop:
 
     def shortcut(self, is_paused: Callable[[str], bool]) -> str | None:
         """The answer without a model, where orchestration.py has a route for the request and it works."""
-        call = self._hooks.route(self._run.request)
-        if not call or not self._toolbox.may_route(self._run, call):
+        if not (call := self._hooks.route(self._run.request)):
+            return None
+        if why := self._toolbox.why_not_routed(self._run, call):
+            self._run.emit(Notice(f"The route is passed over, so the model answers: {why}."))
             return None
         if is_paused(call.name):
             self._run.emit(

@@ -23,7 +23,7 @@ from outgrow.literals import as_json
 from outgrow.paths import Home
 from outgrow.sandbox import Sandbox
 from outgrow.sandbox.tasks import Evidence, HttpReply
-from outgrow.text import encodable, truncate_middle
+from outgrow.text import encodable, one_line, truncate_middle
 from outgrow.tools.access import FileAccess
 from outgrow.tools.builtins.general import General
 from outgrow.tools.builtins.machine import MachineTool
@@ -247,17 +247,20 @@ class Toolbox:
         lines = {name: f"{name}(…)" for name in self.built_in if short and name not in _EVERYDAY}
         return [*(Listed(tool, lines.get(name, tool.line)) for name, tool in self.built_in.items()), *chosen]
 
-    def may_route(self, run: Run, call: Call) -> bool:
-        """Whether this is a well-formed call of a tool that neither has nor wants a grant."""
-        tool = self.get(call.name)
-        if not tool or run.grants.stored(call.name) or self.skills.get(call.name):
-            return False
+    def why_not_routed(self, run: Run, call: Call) -> str:
+        """Empty for a well-formed call of a tool that neither has nor wants a grant."""
+        if not (tool := self.get(call.name)):
+            return f"there is no tool {one_line(call.name, 64)}"
+        if self.skills.get(tool.name) or (self.is_built_in(tool.name) and tool.name not in _READ_ONLY):
+            return f"only the model may call {tool.name}"
+        if run.grants.stored(tool.name):
+            return f"{tool.name} has a grant, which `outgrow tools revoke {tool.name}` takes back"
         try:
             tool.bind(call.args, call.kwargs)
             wanted = self.confinement.needs_of(tool.name, tool.uses, tool.needs)
-        except (BadArguments, ToolFailure):
-            return False
-        return not wanted and (call.name in _READ_ONLY or not self.is_built_in(call.name))
+        except (BadArguments, ToolFailure) as error:
+            return str(error).rstrip(".")
+        return f"{tool.name} needs a grant" if wanted else ""
 
     def not_found(self, name: str) -> str:
         """What to say of a name that no tool has."""
