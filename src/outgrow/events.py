@@ -95,6 +95,12 @@ class Corrected(Event, frozen=True):
     forestalled: int = 0  # calls of the last reply that were not made, since this came first
 
 
+class Refused(Event, frozen=True):
+    """Why the user said no. The call's result tells it too, but among text that anyone may have written."""
+
+    reason: str
+
+
 class Previewed(Event, frozen=True):
     """What the files that a request names look like, without their contents."""
 
@@ -210,6 +216,7 @@ class RequestEnded(Event, frozen=True):
 Saved = (
     RequestStarted
     | Corrected
+    | Refused
     | Previewed
     | ModelReplied
     | Decided

@@ -14,6 +14,7 @@ from outgrow.events import (
     Decided,
     Event,
     Previewed,
+    Refused,
     RequestEnded,
     RequestStarted,
     Result,
@@ -71,6 +72,7 @@ class Turn(Struct):
     previews: str = ""
     previewed: tuple[str, ...] = ()
     corrections: list[Corrected] = field(default_factory=list)  # of all its steps
+    reasons: list[str] = field(default_factory=list)  # that the user gave for saying no
 
     @property
     def acts(self) -> list[Act]:
@@ -108,6 +110,8 @@ class Turn(Struct):
                 self.corrections.append(event)
                 for step in self.steps[-1:]:  # a search reads a chat without its steps
                     step.corrections.append(event)
+            case Refused():
+                self.reasons.append(event.reason)
             case CallStarted():
                 (acts[-1].inner if event.parent and acts else acts).append(Act(event))
             case CallFinished() if acts:

@@ -85,9 +85,9 @@ def lessons_in(turns: Sequence[Turn]) -> list[str]:
             not turn.acts or turn.corrections or not turn.start.trace_id.endswith(".1")
         )
         settled = turn.result.routed or not turn.steps or (_job(turn) == ("remember",) and not failures)
-        if not settled and (failures or turn.result.status != "success" or is_talk or recurs):
+        if not settled and (failures or turn.reasons or turn.result.status != "success" or is_talk or recurs):
             words = re.sub(r"\d+", "0", folded(turn.words)) if turn.is_typed else ""
-            outcome = (*_job(turn), *sorted(failures), turn.result.status, str(recurs))
+            outcome = (*_reasons(turn), *_job(turn), *sorted(failures), turn.result.status, str(recurs))
             lessons.append(digest(turn.start.workspace, words, *outcome))
     return lessons
 
@@ -159,6 +159,11 @@ def _job(turn: Turn) -> tuple[str, ...]:
     return tuple(dict.fromkeys(act.call.action for act in turn.uses if act.ok))
 
 
+def _reasons(turn: Turn) -> list[str]:
+    """For saying no. One of several lines was pasted."""
+    return [one_line(each, 500) for each in turn.reasons if len(each.strip().splitlines()) == 1]
+
+
 def _named(tool: Tool) -> str:
     """Without its description, which may be a stranger's."""
     names = ", ".join(one_line(parameter.name, 20) for parameter in tool.parameters[:8])
@@ -172,6 +177,7 @@ def _retold(turn: Turn) -> str:
     lines = [f"{_call(act, request)}: {_outcome(act)}" for act in acts]
     if len(lines) > 8:
         lines[3:-4] = [f"({counted(len(lines) - 7, 'more call')})"]
+    lines += [f"User, on saying no: {reason}" for reason in _reasons(turn)[-3:]]
     if malformed := sum(bool(step.decision.problem) for step in turn.steps):
         lines.append(f"{counted(malformed, 'call')} could not be read")
     if (status := turn.result.status) != "success":

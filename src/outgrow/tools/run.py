@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from outgrow.budget import Budget
 from outgrow.errors import Halt
-from outgrow.events import Emit, Event, Role
+from outgrow.events import Emit, Event, Refused, Role
 from outgrow.library import needs
 from outgrow.library.tool import Call, Tool
 from outgrow.models import Models, providers
@@ -147,6 +147,7 @@ class Run(Struct, frozen=True, kw_only=True):
             answer = self.user.approve(question) if self.user else "no"
         if isinstance(answer, Refusal):
             self.reasons.append(answer.reason)
+            self.emit(Refused(answer.reason))
             return "no"
         return answer or "no"
 
