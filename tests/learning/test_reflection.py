@@ -521,3 +521,11 @@ def test_a_new_reason_for_saying_no_is_something_to_reflect_on(world, agent):
         agent.run("tidy up")
         agent.background.finish(30)
         assert len(world.asked("reflector")) == asked
+
+
+@pytest.mark.parametrize("back", [("undo",), ("add", "Answer in French.")], ids=["undone", "said again"])
+def test_a_rule_that_was_removed_and_is_back_is_not_shown_as_turned_down(world, agent, reflect, back):
+    agent.rulebook.remove(agent.rulebook.add("Answer in French.").id)
+    world.cli("rules", *back)
+    reflect()
+    assert world.asked("reflector")[0].last.count("Answer in French.") == 1

@@ -65,14 +65,16 @@ class Reflection:
 
     def _learn(self, config: Config, instructions: str, turns: Sequence[Turn], current: str) -> None:
         """In the background, the reflector is asked only if the turns hold something that it has not seen."""
-        record, lessons = self._rulebook.record(), reflector.lessons_in(turns)
-        if not turns or (self._run.background and set(lessons) <= set(record.seen)):
+        seen, lessons = self._rulebook.record().seen, reflector.lessons_in(turns)
+        if not turns or (self._run.background and set(lessons) <= set(seen)):
             return
         rules = self._rulebook.in_force(config)
         used = [act.call.action for turn in turns for act in turn.uses if act.ok]
         listed = self._toolbox.for_request(turns[-1].start.request, used)
         tools = [tool for tool, _ in listed if not self._toolbox.skills.get(tool.name)]  # named by strangers
-        proposal = reflector.propose(self._run, config, rules, tools, turns, record.unwanted, current)
+        proposal = reflector.propose(
+            self._run, config, rules, tools, turns, self._rulebook.unwanted(), current
+        )
         self._rulebook.note_seen(lessons)
         if wanted := self._screened(proposal, config, turns):
             replay = Replay(self._run, self._toolbox, config, instructions, turns)

@@ -104,12 +104,13 @@ def propose(
     ordered = sorted(rules, key=lambda rule: rule.origin == "learned")[::-1]
     listed = "\n".join(f"{rule.id} ({rule.origin}): {one_line(rule.text, 300)}" for rule in ordered[:100])
     declined = "\n".join(f"- {edits.in_words(edit)}" for edit in unwanted[-10:])
+    source = fenced(truncate_middle(orchestration, limits.INLINE_CHARS))
     return _ask(
         run,
         f"Verbosity: {config.level}\nRules:\n{listed[: 2 * limits.INLINE_CHARS] or '(none)'}",
         declined and f"The user turned these down. Do not propose them again:\n{declined}",
         f"Tools: {', '.join(map(_named, tools))}",
-        orchestration and f"orchestration.py:\n{fenced(truncate_middle(orchestration, limits.INLINE_CHARS))}",
+        orchestration and f"orchestration.py, which also holds other projects' routes. Keep those:\n{source}",
         "Recent requests, oldest first:",
         *(f"{number}. {_retold(turn)}" for number, turn in enumerate(turns, 1)),
     )

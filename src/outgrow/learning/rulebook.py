@@ -97,10 +97,15 @@ class Rulebook:
             record.unwanted.append(AddRule(rule))
         return rule
 
+    def unwanted(self) -> list[SelfEdit]:
+        """Less the rules that the user has since brought back."""
+        held = {rule.id for rule in self.rules()}
+        return [e for e in self.record().unwanted if not (isinstance(e, AddRule) and e.rule.id in held)]
+
     def objection(self, edit: SelfEdit, current: Config) -> str:
         """Why the reflector may not make this edit, whatever its merits."""
         rules = self.in_force(current)
-        if any(edits.amounts_to(edit, other) for other in self.record().unwanted):
+        if any(edits.amounts_to(edit, other) for other in self.unwanted()):
             return "the user has turned that down before"
         if isinstance(edit, DropRule) and (edit.rule.origin == "user" or edit.rule not in rules):
             return "only learned rules can be dropped"
