@@ -145,3 +145,15 @@ def test_a_new_time_does_not_block_undo_but_new_bytes_or_a_new_mode_do(world, ba
         os.utime(world.workspace / name, (1, 1), follow_symlinks=False)
     assert world.cli("undo").returncode == 0 and (edited.read_text(), moved.read_text()) == ("one", "moved")
     assert world.cli("redo").returncode == 0 and edited.read_text() == "two" and not moved.exists()
+
+
+def test_a_moved_file_goes_back_with_its_edits_and_one_that_is_gone_is_not_said_to(world, bash):
+    edited, gone = world.file("a", "one"), world.file("b", "two")
+    assert bash("mkdir T && mv a b T").ok
+    world.file("T/a", "one, and more")
+    (world.workspace / "T/b").unlink()
+    said = world.cli("undo").stdout
+    assert "T/a -> a" in said and "T/b" not in said
+    assert edited.read_text() == "one, and more" and not gone.exists()
+    assert "T/b" not in world.cli("redo").stdout
+    assert (world.workspace / "T/a").read_text() == "one, and more"

@@ -37,10 +37,10 @@ def with_digests(edits: Sequence[Edit], slots: str) -> list[Edit]:
 
 
 def retimed(edits: Sequence[Edit]) -> dict[str, Entry]:
-    """By slot, each `before` that still holds what it did, but with another time."""
-    found = {}
+    """By slot, each `before` that has changed harmlessly: only in its time, or it is only to be moved."""
+    found, moved = {}, {edit.after.slot for edit in edits if edit.after and edit.after.kind == "file"}
     for edit in edits:
-        if not (old := edit.before) or not (old.digests or git.is_object(edit.path)):
+        if not (old := edit.before) or not (old.digests or old.slot in moved or git.is_object(edit.path)):
             continue
         with suppress(PermissionError):
             if not (status := placing.status_of(edit.path)) or old.matches(status):
@@ -49,8 +49,10 @@ def retimed(edits: Sequence[Edit]) -> dict[str, Entry]:
             if (now.kind, now.mode) != (old.kind, old.mode):
                 continue
             is_same_object = not old.digests and now.size == old.size and git.is_own(edit.path)
-            if is_same_object or _digest(edit.path, edit.path, now) in old.digests:
+            if is_same_object or (old.digests and _digest(edit.path, edit.path, now) in old.digests):
                 found[old.slot] = replace(old, size=now.size, modified=now.modified)
+            elif old.slot in moved:
+                found[old.slot] = replace(old, size=now.size, modified=now.modified, digests=())
     return found
 
 

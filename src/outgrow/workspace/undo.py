@@ -83,7 +83,7 @@ class UndoJournal:
                 )
             with self._moving(record):
                 record.undo()
-            changes = (change for change in record.changes(backward=True) if not _was_spared(change))
+            changes = filter(_was_made, record.changes(backward=True))
             return Revision(about.request, about.time, tuple(changes), undone=True)
 
     def redo(self) -> Revision | None:
@@ -92,7 +92,9 @@ class UndoJournal:
                 return None
             with self._moving(record):
                 record.redo()
-            return _revision(record)
+            return Revision(
+                record.about.request, record.about.time, tuple(filter(_was_made, record.changes()))
+            )
 
     def history(self) -> list[Revision]:
         """The newest first."""
@@ -236,9 +238,11 @@ def kept_size(edits: Sequence[Edit]) -> int:
     return sum(entry.size for entry in replaced if entry.slot and entry.slot not in staying)
 
 
-def _was_spared(change: Change) -> bool:
-    """An object that git may still need, or its folder."""
-    return change.verb == "deletes" and "/objects/" in change.path and os.path.lexists(change.path)
+def _was_made(change: Change) -> bool:
+    """Not so where the user has taken a file away, or an object stays since git may still need it."""
+    if change.verb == "deletes":
+        return not ("/objects/" in change.path and os.path.lexists(change.path))
+    return os.path.lexists(change.path)
 
 
 def _revision(record: Record) -> Revision:
