@@ -67,6 +67,23 @@ def test_a_file_is_not_destroyed_for_a_copy_that_would_vanish(world, user, comma
     assert log.read_text() == "the only copy"
 
 
+@pytest.mark.parametrize("command", ["mv Images ../archive", "cp -r Images {}/ && rm -r Images"])
+def test_a_move_to_a_folder_that_exists_outside_is_asked_about_and_arrives(world, command):
+    world.file("Images/a.png", "x")
+    (archive := world.workspace.parent / "archive").mkdir()
+    agent = world.agent(user=Person("once", "once", "once"))
+    assert agent.call("run_bash", command.format(archive)).ok
+    assert (archive / "Images/a.png").exists() and not (world.workspace / "Images").exists()
+
+
+def test_a_tool_asks_to_read_a_file_outside_that_it_is_given_and_no_other(world):
+    (outside := world.workspace.parent / "week1.txt").write_text("7")
+    world.tool("rate", "path: str", f"return open(path or {str(outside)!r}).read()")
+    assert world.agent(user=Person("no")).call("rate", "../week1.txt").failure == "declined"
+    assert world.agent(user=Person("once")).call("rate", "../week1.txt").text == "7"
+    assert world.agent(user=Person()).call("rate", "").failure == "denied"
+
+
 def test_scratch_files_do_not_stand_in_the_way_of_an_edit_or_a_clearing(world):
     log, agent = world.file("app.log", "b\na\n"), world.agent(allow="shell,write")
     assert agent.call("run_bash", "sort app.log > /tmp/s && cat /tmp/s > app.log").ok

@@ -95,7 +95,9 @@ def explain(execution: Execution, layout: Layout, policy: Policy) -> Outcome:
     return replace(
         outcome,
         text=text.encodable(outcome.text),
-        printed=execution.printed.decode(errors="replace"),
+        printed=(printed := execution.printed.decode(errors="replace")),
+        needs=outcome.needs
+        or tuple(f"write:{path}" for path in _unwritable(printed, execution, layout, policy)),
         discarded={
             text.encodable(path.replace(HOME, "~")): size for path, size in execution.discarded.items()
         },
@@ -105,6 +107,16 @@ def explain(execution: Execution, layout: Layout, policy: Policy) -> Outcome:
         sent=any(execution.answers.values()) and (traffic.sent or traffic.reads < execution.connections),
         evidence=evidence,
     )
+
+
+def _unwritable(printed: str, execution: Execution, layout: Layout, policy: Policy) -> Iterator[str]:
+    """The folders of the user's that a command names, and has complained of as read-only."""
+    if execution.task.mentions and (complaint := os.strerror(errno.EROFS)) in printed:
+        lines = " ".join(line for line in printed.splitlines() if complaint in line)
+        for path in execution.task.mentions:
+            is_shown = within(path, map(str, execution.task.read)) and layout.mode(path) == "read"
+            if is_shown and os.path.basename(path) in lines and not policy.protected(path):
+                yield path if os.path.isdir(path) else os.path.dirname(path)
 
 
 def _is_unseen(path: str, layout: Layout, policy: Policy) -> bool:

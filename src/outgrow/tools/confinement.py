@@ -69,19 +69,28 @@ class Confinement:
             packages=self.packages(draft.pins if draft else self.pins_of(run, tool, source)),
             uses=tool.uses,
         )
-        result = self.run(
-            run,
-            task,
-            grants,
-            lambda need: self.obtain(run, subject, [need], question),
-            Writer(subject, source),
-        )
+
+        def ask(need: str) -> bool:
+            return self.obtain(run, subject, [need], question)
+
+        result = self.run(run, task, grants, ask, Writer(subject, source))
+        while run.user and not run.caller and (need := self._given_but_unseen(call, result, grants)):
+            if not ask(need):
+                raise declined()
+            result = self.run(run, task, grants := [*grants, need], ask, Writer(subject, source))
         advice = ""
         if result.evidence.exception == "ModuleNotFoundError":
             advice = ". A tool has only the packages that its tool_requires names."
         elif result.needs and not draft and not needs.values("network", result.needs):
             advice = f" The user can give it with: outgrow tools grant {subject} {','.join(result.needs)}"
         return replace(result, text=result.text + advice, fatal=not result.ok)
+
+    def _given_but_unseen(self, call: Call, result: ToolResult, grants: list[str]) -> str:
+        """The need to read a path that the tool was given and failed on. No other is worth a question."""
+        given = (value for value in (*call.args, *call.kwargs.values()) if isinstance(value, str))
+        places = [os.path.normpath(self.workspace / needs.expanded(path)) for path in given if result.needs]
+        unseen = [f"read:{path}" for path in needs.values("read", result.needs) if within(path, places)]
+        return next((need for need in unseen if need not in grants), "") * result.repeatable
 
     def _asked_first(self, run: Run, subject: str, declared: list[str]) -> list[str]:
         """Changes are asked about once seen, unless they are sure to be refused after it has sent."""
