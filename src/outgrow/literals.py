@@ -217,7 +217,7 @@ def _is_stray(escape: re.Match[str]) -> bool:
 def _has_stray_backslash(text: str) -> bool:
     return "\\" in text and (
         any(map(_is_stray, _ESCAPE.finditer(text)))
-        or bool(_PATH_OR_TEX.search(text))
+        or bool(_PATH_OR_TEX.search(text) and r"\x1b" not in text)  # beside a terminal's codes, \r is meant
         or all(_FILE.fullmatch(word) for word in text.split() if "\\" in word)
     )
 

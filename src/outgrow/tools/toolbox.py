@@ -42,7 +42,9 @@ Review = Callable[[Run, Call, ToolResult], ToolResult]
 _BEYOND_STAGING = (CREATE, "repair_tool", "remove_tool", "remember", "schedule", "run_on_machine")
 # All that a short list explains. The others are only named, and a wrong call gives their signature.
 _EVERYDAY = ("run_python", "run_bash", "read_file", "write_file", "edit_file")
-_INTERRUPTED = "The user stopped this call before it ended. Some of it may have taken effect."
+_INTERRUPTED = (
+    "The user stopped this call before it ended. Its staged changes to files were dropped; all else stands."
+)
 _READ_ONLY = ("datetime_now", "list_files", "read_file", "search_files")
 
 

@@ -160,7 +160,7 @@ class Admission(ABC):
         self._run.hand_over(draft.subject, tool.name, declared)
         first, trial = self._first_call, self._trial
         summary = f"{verb} {tool.name}: it passes {counted(trial.passed, 'test')}."
-        summary += f" Not stored: {trial.unstored} on your own files." * bool(trial.unstored)
+        summary += f" It keeps all but {trial.unstored}, which used your own data." * bool(trial.unstored)
         summary += f" Dropped: {counted(trial.retired, 'earlier test')}." * bool(trial.retired)
         self._run.emit(
             BuildProgressed(
@@ -268,7 +268,8 @@ class Repair(Admission):
         conflicting = trial.outdated(draft, failures)
         listed = "".join(f"\n# To drop: {one_line(f'{c}: {failures[c]}', 150)}" for c in sorted(conflicting))
         earlier = counted(len(conflicting), "earlier test")
-        text = f"The repair of {self._name} goes against {earlier}, shown above. Drop that?"
+        which = "that test" if len(conflicting) == 1 else "those tests"
+        text = f"The repair of {self._name} goes against {earlier}, shown above. Drop {which}?"
         question = Question(text, trial.shown(conflicting) + listed, "python", draft.source)
         if not self._run.confirm(question):
             return failures

@@ -70,8 +70,8 @@ class Coder:
                 existing and f"Existing tools:\n{existing}",
                 feedback and f"The module so far:\n{previous}\n\n{feedback}",
                 feedback
-                and "Mend the cause, not just these cases. Keep the signature, the result's keys and all "
-                "that worked. Reply with the whole module.",
+                and "Mend the cause, not just these cases. Unless the task is to change them, keep the "
+                "signature, the result's keys and all that worked. Reply with the whole module.",
             ),
         )
         disputed = frozenset(re.findall(r"\w+", " ".join(_DISPUTE.findall(reply.text))))

@@ -111,7 +111,7 @@ def _text(content: bytes, name: str) -> str:
     try:
         return content.decode()
     except UnicodeDecodeError:
-        raise ToolFailure(f"{name} is not UTF-8, so a change could damage it. Convert it first.") from None
+        raise ToolFailure(f"{name} is not UTF-8. Change it with run_python, in its own encoding.") from None
 
 
 def _with_line_ends(text: str, model: str) -> str:
