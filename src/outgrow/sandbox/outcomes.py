@@ -114,7 +114,7 @@ def _unwritable(printed: str, execution: Execution, layout: Layout, policy: Poli
     if execution.task.mentions and (complaint := os.strerror(errno.EROFS)) in printed:
         lines = " ".join(line for line in printed.splitlines() if complaint in line)
         for path in execution.task.mentions:
-            is_shown = within(path, map(str, execution.task.read)) and layout.mode(path) == "read"
+            is_shown = within(path, [*map(str, execution.task.read)]) and layout.mode(path) == "read"
             if is_shown and os.path.basename(path) in lines and not policy.protected(path):
                 yield path if os.path.isdir(path) else os.path.dirname(path)
 
