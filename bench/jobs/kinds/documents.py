@@ -96,7 +96,7 @@ def slide_budgets(desk):
     yield Turn("Add up the budgets of the approved projects in review.pptx for me.", Says(total))
 
 
-@job(held_out=True)
+@job()
 def expenses_workbook(desk):
     r, book, travel = desk.random, Workbook(), 0
     book.active.title = "Budget"

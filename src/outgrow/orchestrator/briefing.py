@@ -93,7 +93,8 @@ def previewed(run: Run, toolbox: Toolbox) -> Previewed | None:
     paths = {each.name: each.path for each in named if each.path}
     texts = [f"[{toolbox.preview(run, path, rows=False).text}]" for path in paths.values()]
     has_shapes = any("\n" in text for text in texts)  # the first line is only kind and size
-    texts += [prompt("shapes")] * (has_shapes and not run.is_local("orchestrator"))  # it would only confuse
+    if has_shapes and not run.is_local("orchestrator"):  # it would only confuse a small model
+        texts.append(f"Values are withheld, so print those that you filter by. {prompt('shapes')}")
     if not paths:  # beside one that is there, it is most often an example, or is yet to be written
         texts += [f"[There is no {each.name} that tools may read in this folder]" for each in named]
     return Previewed(tuple(paths), "\n".join(texts)) if texts else None

@@ -8,6 +8,7 @@ from typing import Any
 
 from .shapes import FEW, cut, form, roughly, shape
 
+OR = " | "  # between the formats of one column
 _SHOWN = 7  # formats of one column
 _PATTERNS = 2_000  # of letters and digits: with more, a column holds free text or random ids
 _LETTER = re.compile("[aA]")
@@ -42,7 +43,7 @@ class Column:
             count = f" ×{times:,}" * (times < total and (bool(parts) or times <= total / 2))
             parts.append(label + count + (f" ({cut(example, 40)!r})" if shows else ""))
         parts += [f"{len(ranked) - _SHOWN} more formats"] * (len(ranked) > _SHOWN)
-        return "; ".join([" | ".join(parts), *self._remarks(contents)])
+        return "; ".join([OR.join(parts), *self._remarks(contents)])
 
     def odd_places(self) -> list[int]:
         """Where each rare format or choice first stands, rarest first."""
