@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from .. import libraries
@@ -42,12 +41,13 @@ def _sheets(source: Source) -> Iterator[tuple[str, list[Row], int]]:
     book = CalamineWorkbook.from_filelike(source.stream())
     for about in book.sheets_metadata:
         if about.typ == SheetTypeEnum.WorkSheet:
-            sheet = book.get_sheet_by_name(about.name)
+            try:
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
+                merged = len(sheet.merged_cell_ranges or ())
+            except MergedCellsNotSupported:  # in OpenDocument
+                sheet, merged = book.get_sheet_by_name(about.name, load_merged_cells=False), 0
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
             title = repr(about.name) + " (hidden)" * (about.visible != SheetVisibleEnum.Visible)
-            merged = 0
-            with suppress(MergedCellsNotSupported):
-                merged = len(sheet.merged_cell_ranges or ())
             yield title, [list(map(_cell, row)) for row in rows], merged
 
 
