@@ -1,6 +1,5 @@
 """Making untrusted text safe to show and short enough to send."""
 
-import hashlib
 import io
 import re
 
@@ -40,6 +39,8 @@ def one_line(text: str, limit: int) -> str:
 
 
 def digest(*texts: str) -> str:
+    import hashlib  # it loads OpenSSL, which `--help` should not wait for
+
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:12]
 
 

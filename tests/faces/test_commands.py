@@ -297,3 +297,10 @@ def test_changes_that_were_made_are_not_listed_as_discarded(world):
     world.script("[TOOL: write_file('a', '')]", "Done.")
     (call,) = json.loads(world.cli("run", "--allow", "write", "--json", "go").stdout)["calls"]
     assert call["ok"] and "discarded" not in call
+
+
+def test_help_loads_nothing_that_only_work_needs(world):
+    command = [sys.executable, "-X", "importtime", "-m", "outgrow", "--help"]
+    listed = subprocess.run(command, env=world.env, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in listed.splitlines()}
+    assert "click" in loaded and not loaded & {"msgspec", "hashlib", "outgrow.events", "outgrow.agent"}

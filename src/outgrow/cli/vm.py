@@ -16,7 +16,7 @@ from outgrow import limits, text
 from outgrow.cli import vm_dialogue
 from outgrow.cli.vm_dialogue import out, say
 from outgrow.paths import Home
-from outgrow.vm import record
+from outgrow.vm import DEFAULT_NAME
 
 if TYPE_CHECKING:
     from outgrow.models.adapter import Endpoint
@@ -56,7 +56,7 @@ def vm() -> None:
 
 
 @vm.command()
-@click.option("--name", default=record.DEFAULT_NAME, show_default=True, callback=_name)
+@click.option("--name", default=DEFAULT_NAME, show_default=True, callback=_name)
 @click.option(
     "--memory",
     type=click.IntRange(limits.GUEST_LEAST_MEMORY_MIB),
@@ -72,7 +72,7 @@ def vm() -> None:
 @click.option("--dry-run", is_flag=True, help="Print the commands and change nothing.")
 def up(iso: str | None, dry_run: bool, **options: Any) -> None:
     """Create the guest, or start it and update its outgrow."""
-    from outgrow.vm import host, provision
+    from outgrow.vm import host, provision, record
 
     wish = record.Wish(**options)
     if wish.image and (iso or wish.image.lower().endswith(".iso")):
@@ -99,6 +99,7 @@ def chat(allow: Sequence[str], folder: str, arguments: Sequence[str]) -> None:
     """Chat in the guest. ARGUMENTS, such as --continue, go to its outgrow."""
     from outgrow.library import needs
     from outgrow.models import providers
+    from outgrow.vm import record
 
     record.ready()
     providers.validate(_gemini())
@@ -122,7 +123,7 @@ def shell(allow: Sequence[str], folder: str, command: Sequence[str]) -> None:
 @vm.command()
 def status() -> None:
     """Show the guest's state, sizes, snapshots and allowed hosts."""
-    from outgrow.vm import domain, gate
+    from outgrow.vm import domain, gate, record
 
     if (saved := record.load()) is None:
         out("There is no guest. `outgrow vm up` makes one.")
@@ -147,6 +148,8 @@ def stop() -> None:
 @click.argument("name", default=lambda: time.strftime("at-%Y%m%d-%H%M%S"), callback=_name)
 def snapshot(name: str) -> None:
     """Save the guest as it is now, for `reset --to NAME`."""
+    from outgrow.vm import record
+
     with record.locked(), _guest() as guest:
         guest.domain.snapshot(name)
     say(f"Saved. To come back: outgrow vm reset --to {name}")
@@ -157,6 +160,8 @@ def snapshot(name: str) -> None:
 @_loss_options
 def reset(name: str, pulling: bool, yes: bool) -> None:
     """Put the guest back as it was when new."""
+    from outgrow.vm import record
+
     with record.locked(), _guest() as guest:
         guest.domain.require_snapshot(name)
         vm_dialogue.before_losing(
@@ -171,7 +176,7 @@ def reset(name: str, pulling: bool, yes: bool) -> None:
 @_loss_options
 def destroy(pulling: bool, yes: bool) -> None:
     """Remove the guest with its disk, snapshots, SSH keys and allowed hosts."""
-    from outgrow.vm import domain
+    from outgrow.vm import domain, record
     from outgrow.vm.guest import Guest
 
     if record.load() is None:
@@ -233,7 +238,7 @@ def get(path: str, target: Path | None) -> None:
 @click.option("--revoke", multiple=True, metavar="HOST", help="Remove a host.")
 def hosts(allow: Sequence[str], revoke: Sequence[str]) -> None:
     """List or change the hosts that the guest may always reach."""
-    from outgrow.vm import gate
+    from outgrow.vm import gate, record
 
     record.ready()
     for host in revoke:

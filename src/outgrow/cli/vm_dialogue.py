@@ -10,16 +10,16 @@ import click
 from outgrow import limits, text
 from outgrow.errors import OutgrowError
 from outgrow.paths import Home
-from outgrow.questions import Answer
 
 if TYPE_CHECKING:
+    from outgrow.questions import Answer
     from outgrow.vm.guest import Guest
     from outgrow.vm.learned import Learned
 
-_ANSWERS: dict[str, Answer] = {"once": "once", "session": "chat", "always": "always", "no": "no"}
+_ANSWERS: dict[str, "Answer"] = {"once": "once", "session": "chat", "always": "always", "no": "no"}
 
 
-def ask_about(host: str) -> Answer:
+def ask_about(host: str) -> "Answer":
     """A whole line is the answer: the guest can make a terminal type letters, but not Enter."""
     click.secho(f"The host asks: may the guest connect to {text.visible(host)}?", bold=True)
     while True:

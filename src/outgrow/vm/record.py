@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from outgrow import files, paths
 from outgrow.errors import OutgrowError
+from outgrow.vm import DEFAULT_NAME
 
-DEFAULT_NAME = "self-extending-agent"
 DISK, SEED, CONSOLE = "disk.qcow2", "seed.iso", "console.log"
 CLIENT_KEY, GUEST_KEY, KNOWN_HOSTS = "client-key", "guest-key", "known-hosts"
 _RECORD = "guest.json"
