@@ -75,7 +75,7 @@ def year(world):
         world.cli("jobs", "run", "--scheduled", "weekly")
         if (report := told.read_text().rstrip()).startswith("The job weekly failed"):
             failed += 1
-            report = chat(world, "Fix that job")
+            report = chat(world, "Fix that job").partition("\n[The repair:]")[0]  # the script echoes that too
         right, wrong = right + report.endswith(truth), wrong + (not report.endswith(truth))
     header = ("Runs", "Failed, and told", "Right reports", "Wrong or missing", "Model calls (scripted)")
     harness.table(header, [(WEEKS, failed, right, wrong, len(world.server.requests))])
