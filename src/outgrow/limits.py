@@ -16,7 +16,6 @@ KEPT_RESULT_TIME = 30 * 24 * 3600  # a chat's long results and images, after the
 PREVIEWED_FILES = 5  # of those that one request names
 IMAGES_IN_PROMPT = 4
 INLINE_CHARS = 4_000  # one page, attachment or excerpt
-SHORT_FILE_SIZE = 5_500  # read as one page, since a second would cost a model call
 RESULT_CHARS = 6_000  # a longer one is stored and described; below that, a second look costs more
 PROMPT_TOKENS = 12_000  # per model request: under Gemma's 16,000 a minute, with room for a wrong estimate
 HISTORY_TOKENS = 3_000  # of those, for earlier turns

@@ -265,9 +265,3 @@ def test_a_tiff_is_shown_page_by_page(world, agent, pages, said):
     result = agent.call("read_file", "fax.tiff")
     assert result.text.endswith(said)
     assert [Image.open(io.BytesIO(image.content)).height for image in result.images] == [40, 41, 42]
-
-
-def test_a_file_a_little_longer_than_a_page_is_read_at_once(world, agent):
-    text = "".join(f"line {n:05}\n" for n in range(500))
-    world.file("f.py", text)
-    assert agent.call("read_file", "f.py").text.strip() == text.strip()

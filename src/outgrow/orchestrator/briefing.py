@@ -71,7 +71,7 @@ class Attached:
                 self.texts.append(f"[{self.notices[-1]}]")
 
     def _add(self, heading: str, path: Path, *, paged: bool) -> None:
-        is_long = path.is_dir() or path.stat().st_size > limits.SHORT_FILE_SIZE
+        is_long = path.is_dir() or path.stat().st_size > limits.INLINE_CHARS
         parts = [self._toolbox.first_page(self._run, path)] * (path.is_file() and (paged or not is_long))
         if is_long and not any(part.images or len(part.text) < limits.INLINE_CHARS // 2 for part in parts):
             parts.append(self._toolbox.preview(self._run, path, rows=True))

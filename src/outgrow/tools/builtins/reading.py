@@ -61,11 +61,8 @@ class ReadingTools:
     def read_file(self, run: Run, path: str, line: int = 1, column: int = 1, lines: int = 0) -> ToolResult:
         """a page of text, a document or an image"""
         file = self._access.for_reading(run, "read_file", path)
-        is_plain = _is_plain(file)
-        is_short = is_plain and file.stat().st_size <= limits.SHORT_FILE_SIZE
-        chars = limits.RESULT_CHARS if is_short else limits.INLINE_CHARS
-        room = _room(chars - _NOTES - min(len(path), limits.KIB))
-        if is_plain:
+        room = _room(limits.INLINE_CHARS - _NOTES - min(len(path), limits.KIB))
+        if _is_plain(file):
             version, page = version_of(file), _seen(_here("page", file, path, line, column, lines, **room))
             self._access.note_read(run, file, version, page.text)
             return page
