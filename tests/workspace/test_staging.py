@@ -84,6 +84,15 @@ def test_a_tool_asks_to_read_a_file_outside_that_it_is_given_and_no_other(world)
     assert world.agent(user=Person()).call("rate", "").failure == "denied"
 
 
+def test_an_extended_attribute_alone_is_a_change_and_is_undone(world):
+    path, agent = world.file("a", "text"), world.agent(allow="shell,write")
+    assert agent.call("run_python", "import os; os.setxattr('a', 'user.tag', b'red')").changes
+    assert os.getxattr(path, "user.tag") == b"red"
+    assert not agent.call("run_python", "open('a', 'r+').close()").changes
+    agent.begin().changes.undo()
+    assert "user.tag" not in os.listxattr(path)
+
+
 def test_scratch_files_do_not_stand_in_the_way_of_an_edit_or_a_clearing(world):
     log, agent = world.file("app.log", "b\na\n"), world.agent(allow="shell,write")
     assert agent.call("run_bash", "sort app.log > /tmp/s && cat /tmp/s > app.log").ok

@@ -277,11 +277,22 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
+def _attributes(file: int) -> frozenset[tuple[str, bytes]]:
+    """The extended ones that a user can set, less the overlay's own."""
+    try:
+        names = [name for name in os.listxattr(file) if name.startswith("user.")]
+    except OSError:  # the file system has none
+        names = []
+    return frozenset(
+        (name, os.getxattr(file, name)) for name in names if not name.startswith("user.overlay.")
+    )
+
+
 def _digest(path: str, entry: Entry) -> object:
     try:
         if entry.kind == "link":
             return os.readlink(path)
         with opened(path) as file:
-            return hashlib.file_digest(file, "sha256").digest()
+            return hashlib.file_digest(file, "sha256").digest(), _attributes(file.fileno())
     except OSError:
         return object()  # like nothing else
