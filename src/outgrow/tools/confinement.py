@@ -306,9 +306,8 @@ def _result(task: Task, outcome: Outcome, stage: Stage | None) -> ToolResult:
 def _hidden_in(printed: str, stage: Stage | None) -> list[str]:
     """The hidden files that a program has named. It will have blamed their modes, or local changes."""
     names = {path: Path(path).name for path in (stage.covered if stage and printed else ())}
-    named = {
-        name for name in {*names.values()} if re.search(rf"(?<![\w.]){re.escape(name)}(?!\.?\w)", printed)
-    }
+    present = [name for name in {*names.values()} if name in printed]  # far quicker than the pattern
+    named = {name for name in present if re.search(rf"(?<![\w.]){re.escape(name)}(?!\.?\w)", printed)}
     return sorted(path for path, name in names.items() if name in named)
 
 
@@ -319,7 +318,8 @@ def _promised(task: Task, outcome: Outcome) -> list[str]:
         path
         for path in outcome.discarded
         if _is_at_home(path)
-        or path in given + outcome.text
+        or path in given
+        or path in outcome.text
         or any(f"{folder}/" in given for folder in Path(path).parents[:-1])
     ]
 
