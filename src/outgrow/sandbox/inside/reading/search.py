@@ -22,8 +22,9 @@ _DOCUMENTS = "*.{pdf,doc,docx,xls,xlsx,ppt,pptx,odt,ods,odp,epub,zip,sqlite}"
 _WALKING = ("--no-config", "--hidden", "--no-require-git")
 _LEAVING_OUT = tuple(f"--glob=!{name}" for name in (*NOT_ENTERED, _DOCUMENTS))
 _MATCHING = ("--search-zip", "--crlf", "--engine=auto", "--null", "--with-filename", "--column")
-_CODE_PAGES = ("cp1252", "cp1250", "cp1251")
-_WIDE_PAGES = {"cp932": "shift_jis", "gb18030": "gb18030", "cp949": "euc-kr"}  # with ripgrep's names for them
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254")
+# With ripgrep's names for them.
+_WIDE_PAGES = {"cp932": "shift_jis", "gb18030": "gb18030", "cp949": "euc-kr", "cp950": "big5"}
 _WIDE = re.compile(
     "[\u2e80-\ud7af\uff00-\uffef]"
 )  # they have ü and я too, but are not worth a pass for those

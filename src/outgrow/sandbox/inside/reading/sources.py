@@ -28,13 +28,25 @@ _MARKS = {"utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff", "utf-16": rb"\xff\xfe|\xfe\xf
 # so beside each is the range in which it has its everyday letters.
 _EVERYDAY = {
     "cp1251": rb"[\xc0-\xff]",
+    "cp1253": rb"[\xb4-\xfe\xa2]",
     "cp932": rb"[\x81-\x98].",
     "cp949": rb"[\xa1-\xc8][\xa1-\xfe]",
     "gb18030": rb"[\xa1-\xd7][\xa1-\xfe]",
+    "cp950": rb"[\xa1-\xc6].",
 }
-# Nor can it tell cp1250 from cp1252, and chardet takes one short list of Western names in ten for cp1250.
+_RARER = {"cp1253": 0.05, "cp950": 0.15}  # they must fit better by this much
+# Nor can it tell these from cp1252, and chardet takes one short list of Western names in ten for cp1250.
 # Of each language: its telling letters, then its others.
-_CP1250 = (("łąż", "ćęńóśź"), ("šžýť", "áäčďéěíĺľňóôŕřúů"), ("šž", "čćđ"), ("őű", "áéíóöúü"), ("şţ", "ăâî"))
+_LATIN = {
+    "cp1250": (
+        ("łąż", "ćęńóśź"),
+        ("šžýť", "áäčďéěíĺľňóôŕřúů"),
+        ("šž", "čćđ"),
+        ("őű", "áéíóöúü"),
+        ("şţ", "ăâî"),
+    ),
+    "cp1254": (("\u011f\u0131\u015f", "âçîöü"),),
+}
 _PIECES = 32  # of a sample
 _PIECE = 32 * 1024
 
@@ -47,13 +59,14 @@ def signature(start: bytes) -> Kind | None:
     return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
 
 
-def _is_central_european(text: str) -> bool:
-    """Whether it has three letters of one such language or more, one within a word, and hardly any other."""
+def _has_letters_of(page: str, evidence: bytes) -> bool:
+    """Whether it has three letters of one of its languages, one within a word, and hardly any other."""
+    text = evidence.decode(page, "replace").lower()
     letters = Counter(re.findall(r"[^\W\d_a-z]", text))
     return len(letters) > 2 and any(
         sum(letters[letter] for letter in telling + others) >= 0.9 * letters.total()
         and re.search(rf"[^\W\d][{telling}]|ł[^\W\d]", text)
-        for telling, others in _CP1250
+        for telling, others in _LATIN[page]
     )
 
 
@@ -72,7 +85,7 @@ def _code_page(evidence: bytes) -> str:
     # Accented letters stand among plain ones; those of other scripts stand together.
     runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", evidence)]
     is_latin = 2 * sum(run for run in runs if run > 2) <= sum(runs)
-    latin = "cp1250" if _is_central_european(evidence.decode("cp1250", "replace").lower()) else "cp1252"
+    latin = next((page for page in _LATIN if _has_letters_of(page, evidence)), "cp1252")
     with libraries.borrowed():
         from charset_normalizer import from_bytes
 
@@ -81,7 +94,7 @@ def _code_page(evidence: bytes) -> str:
             for page in (latin, *_EVERYDAY)
             for match in from_bytes(evidence, cp_isolation=[page], threshold=1)
         }
-    return min(doubts, key=doubts.__getitem__, default="utf-8")
+    return min(doubts, key=lambda page: doubts[page] + _RARER.get(page, 0), default="utf-8")
 
 
 class Source:
