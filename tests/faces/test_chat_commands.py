@@ -8,7 +8,8 @@ def test_a_shell_command_is_the_users_own_and_the_model_sees_none_of_it(world, o
     chat = open_chat()
     chat.say("!test -t 0 && echo $((6 * 7))th | tee made; exit 3")
     chat.see("42th\nexit code 3")
-    chat.say("!echo sleep$((1 + 1)); sleep 99")
+    # One program speaks and then waits: dash can lose a Ctrl-C that lands between two commands.
+    chat.say("!echo sleep$((1 + 1)) > said; cat said -")
     chat.see("sleep2")
     chat.type("\x03")
     chat.see("exit code 130")
