@@ -40,6 +40,11 @@ ORDINARY = [
     "http://localhost:$PORT/v1/a@b",
     "password: req.body?.password,",
     "password: form.password2",
+    "password = sha256_digest",
+    "password = DEFAULT_PASSWORD_2024",
+    "password = Settings.ADMIN_2024",
+    "Cookie: theme=dark; last_page=quarterly-report-overview",
+    "Set-Cookie: lang=en; Expires=Wed, 21 Oct 2026 07:28:00 GMT; Path=/a1/B2/c3/D4/e5/F6",
     "password: user.new_value1",
     "secret: process.env.JWT_SECRET!",
     "secret: x25519.X25519PrivateKey",
@@ -112,6 +117,11 @@ def test_a_password_in_a_setting_is_masked_though_it_looks_like_code(keys, form,
     assert_only_it_goes(keys, form, secret)
 
 
+@pytest.mark.parametrize("form", ["[db]\r\npassword = …\r\n", "db.password=…"])
+def test_a_capitalised_password_in_an_ini_file_is_no_variable(keys, form):
+    assert_only_it_goes(keys, form, "Summer_2024")
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -141,6 +151,9 @@ def test_a_value_is_masked_where_it_stands_apart_from_its_name(keys, form):
         "https://shop.test/a?key=…&page=2",
         "https://shop.test/a?v=2&sig=…",
         "postgres://app:…@db.test/shop",
+        "< Set-Cookie: sid=…; Path=/; HttpOnly",
+        "curl -H 'cookie: lang=en; connect.sid=…' https://shop.test",
+        '{"name": "Cookie", "value": "JSESSIONID=…; lang=en"}',
     ],
 )
 def test_a_secret_is_known_by_its_place_in_a_command_or_a_url(keys, form):
@@ -168,7 +181,7 @@ def test_masking_twice_is_masking_once_and_any_mask_is_recognised(keys, seed, be
 
 
 @pytest.mark.parametrize(
-    "unit", ["key", "token=", "password=x1", "://a:", "eyJ", "a", "sk-", "mysql ", "a\0"]
+    "unit", ["key", "token=", "password=x1", "://a:", "eyJ", "a", "sk-", "mysql ", "a\0", "Cookie:a="]
 )
 def test_a_long_repetitive_text_is_got_through(keys, unit):
     assert keys.mask(unit * 300_000 + " end").endswith(" end")

@@ -65,6 +65,9 @@ _PASSWORD_PLACES = {
 }
 _TOKEN_PLACES = {f"{name}=": rf"{name}=(?<=[?&]{name}=)([\w%+/-]{{20,}}=*)" for name in ("key", "sig")}
 
+_COOKIES = r"""(?i)(?:(?<=set-)cookie["']?:[^;\n]{0,4096}|cookie["']?(?::|,\s{0,40}"value":)[^\n]{0,8192})"""
+_COOKIE = r"""(?<![\w.%-])[\w.%-]{1,100}+=\\?"?([\w%.:+/|~-]{16,}+=*)"""
+
 _NAME_PARTS = b"key token secret pass pwd psk auth credential bearer _salt".split()
 _SIGN = rb"""(?x)
     (?P<rest>[\w-]{0,40}+)
@@ -88,6 +91,7 @@ _WHOLE_VALUE = r"""(?xa)
 _LINE_END = r"(?m)[ \t]{0,40}(?:[ \t]\#|\r?$)"
 _CALL = r"[\w.:!?&*]+[(\[].*[)\]]"
 _VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:[?!]?(?:\.|->|::)[A-Za-z_]\w*+)+[?!]?|(?=.*_)\w+"
+_UNLIKE_A_VARIABLE = r"[A-Z][a-z]+\w*"  # a constant has only capitals, and a class is called
 _MARKED_WORDS = r"[^\W\d_]+[!?*]"  # a label, an outcry, or an optional type
 _LONGEST_REREAD = 100  # of a value that is no secret, in search of a name inside it
 
@@ -127,6 +131,7 @@ def _secrets(text: str) -> list[Span]:
         *_tokens(text, shape),
         *_in_urls(text),
         *_in_places(text),
+        *_in_cookies(text),
         *_assigned(text, plain.lower(), shape),
         *_key_blocks(text),
     ]
@@ -182,6 +187,14 @@ def _in_places(text: str) -> Iterator[Span]:
             for found in _compiled(pattern).finditer(text) if clue in text else ():
                 if found[1] and is_secret(found[1]) and not looks.is_stand_in(found[1]):
                     yield found.span(1)
+
+
+def _in_cookies(text: str) -> Iterator[Span]:
+    """A session's may have any name."""
+    for header in _compiled(_COOKIES).finditer(text) if "ookie" in text else ():
+        for cookie in _compiled(_COOKIE).finditer(text, *header.span()):
+            if looks.is_random(cookie[1]) and not looks.is_stand_in(cookie[1]):
+                yield cookie.span(1)
 
 
 def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
@@ -269,7 +282,8 @@ def _is_literal(found: re.Match[str], name: str, sign: str) -> bool:
         return True
     is_declared = re.search(r"\b(?:var|val|let) \w+: $", text[max(0, found.start() - 80) : found.start()])
     is_name = re.fullmatch(r"\D*[^\d!]\d?", value)  # code seldom has digits but one at the end
-    return sign == ":" and _ends_line(text, found.end("bare")) and not (is_declared or is_name)
+    is_setting = sign == ":" or (sign.strip() == "=" and re.fullmatch(_UNLIKE_A_VARIABLE, value))
+    return bool(is_setting) and _ends_line(text, found.end("bare")) and not (is_declared or is_name)
 
 
 def _ends_line(text: str, at: int) -> bool:
