@@ -142,6 +142,8 @@ JOB_WHEN_CHARS = 200
 JOB_RUNS_KEPT = 200
 JOB_LOG_CHARS = 100_000  # of one result, in the log and in news
 DESKTOP_NEWS_CHARS = 600
+WATCHED_CHARS = 2_000_000  # of a file that a job reads
+WATCHED_LINES = 20_000  # names or matches that a job lists
 
 # Memory
 FACT_CHARS = 500  # one remembered fact, earlier message or passage that a search finds

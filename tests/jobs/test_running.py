@@ -33,6 +33,25 @@ def test_the_order_of_a_set_is_no_news(world, machine):
     assert [bool(fire(world).stdout) for _ in range(3)] == [True, False, False]
 
 
+@pytest.mark.parametrize(
+    "call", [("read_file", "app.log"), ("search_files", "ERROR", "app.log"), ("list_files",)], ids=min
+)
+def test_a_change_beyond_the_first_page_is_news(world, machine, call):
+    earlier = "".join(f"ERROR {world.file(f'a{n}', '').name}, as ever\n" for n in range(400))
+    world.file("app.log", earlier + "ERROR zebra\n"), world.file("zebra", "")
+    world.cli("jobs", "add", "weekly", *call)
+    assert "zebra" in fire(world).stdout and not fire(world).stdout
+    world.file("app.log", earlier + "ERROR zorro\n")
+    (world.workspace / "zebra").rename(world.workspace / "zorro")
+    assert "zorro" in fire(world).stdout
+
+
+def test_a_job_that_finds_too_much_to_watch_fails(world, machine):
+    world.file("app.log", "ERROR\n" * (limits.WATCHED_LINES + 1))
+    world.cli("jobs", "add", "weekly", "search_files", "ERROR")
+    assert "Narrow it" in world.cli("jobs", "run", "weekly").stderr
+
+
 def test_a_job_that_meets_a_file_outside_hands_off_with_a_remedy_that_works(world, machine, tmp_path):
     (outside := tmp_path / "rates.txt").write_text("7")
     world.tool("rate", "path: str", "return open(path).read()")

@@ -126,9 +126,8 @@ class JobRun:
         run = agent.begin(seconds=limits.TOOL_TIME_MAX)
         hosts_sink = run.sink
         changes = UndoJournal(self._store.home, toolbox.access.workspace, scope=job.name)
-        run = replace(
-            run, grants=_JobGrants(self._store, job, toolbox), sink=sink, user=None, changes=changes
-        )
+        grants = _JobGrants(self._store, job, toolbox)
+        run = replace(run, grants=grants, sink=sink, user=None, changes=changes, unpaged=True)
         result = toolbox.call(run, job.call)
         if result.ok:
             if result.note:

@@ -67,6 +67,7 @@ class Run(Struct, frozen=True, kw_only=True):
     caller: Caller | None = None
     draft: Draft | None = None
     building: bool = False  # answers then hold from draft to draft, and are stored only with the tool
+    unpaged: bool = False  # a job compares results, and would miss a change beyond the first page
     only_reading: bool = False  # nothing may be sent but GET and HEAD
     shown: tuple[Path, ...] = ()  # the folders of the skills in use
     unstored: bool = False  # the code may be a stranger's, so stored grants do not count

@@ -51,8 +51,9 @@ class ReadingTools:
     def list_files(self, run: Run, directory: str = ".", recursive: bool = False) -> str:
         """names in a folder"""
         paths = self._paths(run, self._access.for_reading(run, "list_files", directory), recursive)
-        names = self._names(paths[: limits.LISTED_FILES])
-        if len(paths) <= limits.LISTED_FILES:
+        most = _lines_shown(run, len(paths), limits.LISTED_FILES)
+        names = self._names(paths[:most])
+        if len(paths) <= most:
             return "\n".join(names) or "[the folder is empty]"
         # The counts come first, since a long result is cut in the middle.
         advice = f"[only {limits.LISTED_FILES} are shown: list a subfolder, or use search_files]"
@@ -61,7 +62,8 @@ class ReadingTools:
     def read_file(self, run: Run, path: str, line: int = 1, column: int = 1, lines: int = 0) -> ToolResult:
         """a page of text, a document or an image"""
         file = self._access.for_reading(run, "read_file", path)
-        room = _room(limits.INLINE_CHARS - _NOTES - min(len(path), limits.KIB))
+        chars = limits.WATCHED_CHARS if run.unpaged else limits.INLINE_CHARS
+        room = _room(chars - _NOTES - min(len(path), limits.KIB))
         if _is_plain(file):
             version, page = version_of(file), _seen(_here("page", file, path, line, column, lines, **room))
             self._access.note_read(run, file, version, page.text)
@@ -72,11 +74,14 @@ class ReadingTools:
         """lines matching a regex"""
         root = self._access.for_reading(run, "search_files", path)
         root.stat()
-        bounds = (limits.SEARCH_COLLECTED, limits.SEARCH_EXCERPT_CHARS, limits.SEARCH_TIME)
+        collected = limits.WATCHED_LINES + 1 if run.unpaged else limits.SEARCH_COLLECTED
+        bounds = (collected, limits.SEARCH_EXCERPT_CHARS, limits.SEARCH_TIME)
         found = _checked(self._confined(run, "find", pattern, root, glob, *bounds))
         lines = [
             f"{self._access.shown(Path(name))}:{number}: {text}"
-            for name, number, text in found["hits"][: limits.SEARCH_MATCHES]
+            for name, number, text in found["hits"][
+                : _lines_shown(run, len(found["hits"]), limits.SEARCH_MATCHES)
+            ]
         ]
         if len(found["hits"]) > len(lines):
             lines.append("[there are more: narrow the pattern, path or glob]")
@@ -128,6 +133,12 @@ class ReadingTools:
         if not seen.ok:  # the file's doing, and no fault of the tool's
             raise ToolFailure(seen.text, "failed" if seen.is_fault else seen.failure)
         return seen.value
+
+
+def _lines_shown(run: Run, found: int, page: int) -> int:
+    if run.unpaged and found > limits.WATCHED_LINES:
+        raise ToolFailure(f"A job can watch {limits.WATCHED_LINES:,} lines at most. Narrow it.", "limit")
+    return found if run.unpaged else page
 
 
 def _room(chars: int) -> dict[str, int]:
