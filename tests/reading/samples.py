@@ -118,18 +118,22 @@ def zipped(**members):
 
 
 def open_document(text):
-    names = ("office", "table", "text")
-    spaces = " ".join(f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in names)
     cell = f'<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>'
     rows = "".join(
         f"<table:table-row>{each}</table:table-row>" for each in (cell.replace(text, "name"), cell)
     )
-    sheet = f'<office:spreadsheet><table:table table:name="T">{rows}</table:table></office:spreadsheet>'
+    return odf("spreadsheet", f'<table:table table:name="T">{rows}</table:table>')
+
+
+def odf(kind, body, styles=""):
+    names = ("office", "style", "table", "text")
+    spaces = " ".join(f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in names)
     content = (
-        f"<office:document-content {spaces}><office:body>{sheet}</office:body></office:document-content>"
+        f"<office:document-content {spaces}><office:automatic-styles>{styles}</office:automatic-styles>"
+        f"<office:body><office:{kind}>{body}</office:{kind}></office:body></office:document-content>"
     )
     parts = {"content.xml": content, "META-INF/manifest.xml": "<manifest/>"}
-    return zipped(mimetype="application/vnd.oasis.opendocument.spreadsheet", **parts)
+    return zipped(mimetype=f"application/vnd.oasis.opendocument.{kind}", **parts)
 
 
 def tarred(*names):

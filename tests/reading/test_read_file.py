@@ -228,8 +228,25 @@ def test_raised_and_lowered_digits_stay_apart_in_a_word_file(world, agent):
     paragraph.add_run(" for 10")
     paragraph.add_run("2").font.subscript = True
     paragraph.add_run("5").font.superscript = False
+    document.styles.add_style("Up", docx.enum.style.WD_STYLE_TYPE.CHARACTER).font.superscript = True
+    paragraph.add_run("7", style="Up")
+    paragraph.add_run("8", style="Strong")
     world.file("f.docx", samples.saved(document))
-    assert "Price 12⁹⁹ for 10₂5" in agent.call("read_file", "f.docx").text
+    assert "Price 12⁹⁹ for 10₂5⁷**8**" in agent.call("read_file", "f.docx").text
+
+
+def test_raised_and_lowered_digits_stay_apart_in_an_open_document(world, agent):
+    runs = {"0% 100%": "12", "super 58%": "99", "-25% 58%": "2"}
+    style = '<style:style style:name="T{}"><style:text-properties style:text-position="{}"/></style:style>'
+    styles = "".join(style.format(text, position) for position, text in runs.items())
+    spans = "".join(f'<text:span text:style-name="T{text}">{text}</text:span>' for text in runs.values())
+    world.file("f.odt", samples.odf("text", f"<text:p>{spans}5</text:p>", styles))
+    assert "12⁹⁹₂5" in agent.call("read_file", "f.odt").text
+
+
+def test_raised_and_lowered_digits_stay_apart_in_rich_text(world, agent):
+    world.file("f.rtf", r"{\rtf1\ansi 12{\super\fs16 99} for 10\sub 2\'e9\super -3\nosupersub 5\par}")
+    assert "12⁹⁹ for 10₂é⁻³5" in agent.call("read_file", "f.rtf").text
 
 
 def test_raised_digits_stay_apart_on_a_slide(world, agent):

@@ -57,9 +57,9 @@ def _markdown(content: bytes, kind: str) -> str:
     with libraries.borrowed():
         import anydoc
 
-    margins: dict[str, None] = {}  # sections repeat their headers
-    if kind in ("docx", "pptx"):
-        content, margins = office.with_shifted_digits(content), dict.fromkeys(office.margins(content))
+    # Sections repeat their headers.
+    margins = dict.fromkeys(office.margins(content) if kind == "docx" else ())
+    content = office.with_shifted_digits(content, kind)
     body = anydoc.to_markdown_bytes(content, kind, ocr="reject")  # type: ignore[arg-type]
     return body + "".join(f"\n{margin}\n" for margin in margins)
 
