@@ -143,3 +143,12 @@ def test_the_prompt_says_the_date_the_folder_and_what_the_sandbox_shows(world):
     system = world.asked()[0].system
     assert re.search(r"Today is \w+ \d{4}-\d\d-\d\d", system)
     assert str(world.workspace) in system and "sandbox" in system
+
+
+def test_what_a_script_printed_is_shown_though_its_last_line_has_a_value(world):
+    assert world.run(script("import sys\nsys.stdout.write('a,b\\n')"), "[SHOW]").answer.startswith("a,b\n")
+
+
+def test_a_script_may_end_with_exit(world):
+    result = world.run(script("print('early')\nexit()\nprint('late')"), "[SHOW]")
+    assert (result.status, result.answer.strip()) == ("success", "early")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from outgrow.events import Notice
 from outgrow.sandbox.inside import documents
 from outgrow.tools import mentions
+from tests.reading import samples
 from tests.support.world import echo
 
 
@@ -30,6 +31,9 @@ def named(agent, text):
         ("@Sales March.csv now", "@Sales March.csv"),
         ("first\nSales March.csv", "Sales March.csv"),
         (r"sum My\ File.csv", "My File.csv"),
+        (r"sum @a\ \(1\).csv", "@a (1).csv"),
+        ("sum @big.csv\u2014quickly", "@big.csv"),
+        ("see @main.py#L10-20", "@main.py"),
         ("read year=2024/part.csv", "year=2024/part.csv"),
         ("lis «bank.csv»", "bank.csv"),
         ("请看bank.csv里的总数。", "bank.csv"),
@@ -39,6 +43,22 @@ def named(agent, text):
 def test_a_file_is_found_however_people_write_its_name(world, agent, text, name):
     world.file(name.removeprefix("@"), "x")
     assert named(agent, text) == [name]
+
+
+def test_a_file_may_be_named_by_its_address(world, agent):
+    assert named(agent, f"sum {(path := world.file('a b.csv', 'x')).as_uri()}") == [str(path)]
+
+
+@pytest.mark.parametrize("name", ["*.csv", "Screenshot 2024-03-05 at 10.11.12 AM.png"])
+def test_what_is_plainly_meant_as_a_file_is_not_dropped_in_silence(world, name):
+    world.run("Which?", request=f"see @{name}")
+    assert f"@{name} is not attached" in world.seen(Notice)[0].text
+
+
+def test_the_user_is_told_which_images_had_no_room(world):
+    names = [world.file(f"{n}.png", samples.picture(size=(9, n))).name for n in range(1, 6)]
+    world.run("Red.", request=" ".join(f"@{name}" for name in names))
+    assert ["5.png" in notice.text for notice in world.seen(Notice)] == [True]
 
 
 @pytest.mark.parametrize("text", ["a/b token", "a.txt token", "me@token", '"token"', "请看token", "(token)"])

@@ -297,3 +297,15 @@ def test_a_column_of_mixed_formats_is_described_however_many_sheets_share_the_ro
             sheet.append([day, f"Shop {day % 5}", "Travel", day * 7, "€4.50" if day == 9 else day + 0.5])
     book.save(file := io.BytesIO())
     assert previewed("year.xlsx", file.getvalue()).count("Amount: float | text '€9.99' ×1") == 12
+
+
+@pytest.mark.parametrize("above", ["Holder;Maria;Berlin\nAccount;4711;Giro\n\n", "# by Maria;Acme;Berlin\n"])
+def test_lines_above_the_header_that_are_as_wide_as_it_are_not_taken_for_it(preview, above):
+    rows = "".join(f"2024-03-{n:02};Bob;{n * 7}.50\n" for n in range(1, 29))
+    text = preview("bank.csv", f"{above}date;name;amount\n{rows}").text
+    assert f"28 rows; the header is line {above.count(chr(10)) + 1}" in text and "Maria" not in text
+
+
+def test_a_single_column_keeps_its_decimal_commas(preview):
+    text = preview("one.csv", "Betrag\r\n" + "".join(f"{n * 7},{n + 10}\r\n" for n in range(60))).text
+    assert "separator ';'" in text and "Betrag: 9,99" in text

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import docx
+import fpdf
 import pptx
 import pytest
 from hypothesis import given
@@ -262,6 +263,37 @@ def test_raised_digits_stay_apart_on_a_slide(world, agent):
 def test_raised_digits_stay_apart_in_a_pdf(world, agent):
     world.file("f.pdf", samples.pdf("1299 or\n12) ' /F 7 Tf 3 Ts (99) Tj /F 11 Tf 0 Ts (or 1299"))
     assert agent.call("read_file", "f.pdf").text.split()[-5:] == ["1299", "or", "12⁹⁹", "or", "1299"]
+
+
+def test_a_word_file_keeps_its_hyphens_and_symbols_and_counts_its_pictures(world, agent):
+    document = docx.Document()
+    run = document.add_paragraph().add_run("10")._r
+    for tag in ("noBreakHyphen/>", "t>20</w:t>", 'sym w:font="Symbol" w:char="F06D"/>'):
+        run.append(docx.oxml.parse_xml(f"<w:r {docx.oxml.ns.nsdecls('w')}><w:{tag}</w:r>")[0])
+    document.add_picture(io.BytesIO(samples.picture()))
+    world.file("f.docx", samples.saved(document))
+    assert {"10-20µ", "[not shown: 1 picture]"} <= set(agent.call("read_file", "f.docx").text.splitlines())
+
+
+@pytest.mark.parametrize(("width", "pictures"), [(210, 1), (30, 0)])
+def test_a_scan_with_a_stamp_is_shown_and_a_page_with_a_logo_is_not(world, agent, width, pictures):
+    (page := fpdf.FPDF()).add_page()
+    page.image(Image.new("RGB", (21, 29)), 0, 0, width)
+    page.set_font("helvetica")
+    page.text(9, 9, "Case 1:24-cv-01234 Document 7 Filed 03/05/24 Page 1 of 1")
+    world.file("f.pdf", bytes(page.output()))
+    read = agent.call("read_file", "f.pdf")
+    assert "Document 7" in read.text and len(read.images) == pictures
+
+
+def test_a_pdf_comes_with_what_was_filled_in_and_noted(world, agent):
+    field = b"<</Subtype/Widget/FT/Tx/T(amount)/V(4711.00)/Rect[0 0 9 9]>>"
+    note = b"<</Subtype/Text/Contents(Rejected by Anna)/Rect[0 0 9 9]>>"
+    form = samples.pdf("Amount claimed:").replace(b"/Catalog", b"/Catalog/AcroForm<</Fields[]>>")
+    world.file("f.pdf", form.replace(b"/MediaBox", b"/Annots[%b%b]/MediaBox" % (field, note)))
+    assert (
+        "claimed:\n[field amount] 4711.00\n[note] Rejected by Anna" in agent.call("read_file", "f.pdf").text
+    )
 
 
 def test_a_word_file_comes_with_its_headers_footers_and_comments(world, agent):

@@ -38,6 +38,11 @@ def test_each_matching_line_is_given_once_with_its_number(world, search):
         (".", "[a-b].*", {"a.js", "src/b.ts"}),
         (".", "*.JS", {"a.js"}),
         (".", "**/*.yml", {".github/ci.yml"}),
+        (".", "!src/**", {"a.js", "e.py", ".github/ci.yml"}),
+        (".", "*.py !**/deep/**", {"e.py", "src/c.py"}),
+        (".", "*.js|*.ts", {"a.js", "src/b.ts"}),
+        (".", "src/deep/", {"src/deep/d.py"}),
+        (".", ".ts", {"src/b.ts"}),
     ],
 )
 def test_globs_work_as_people_write_them(world, search, path, glob, found):
@@ -55,6 +60,23 @@ def test_a_name_is_found_in_any_encoding_and_in_gzip(world, search):
             f"{n}:1: Herr Müller" for n in ("cp1252", "utf-16", "utf-8", "z.gz")
         ]
     assert search("Ã") == "[no match]"
+
+
+@pytest.mark.parametrize(
+    ("line", "encoding"), [("4242;Иванов Сергей Петрович", "cp1251"), ("4242;佐藤 山田 鈴木", "cp932")]
+)
+def test_a_line_that_is_found_by_a_number_is_shown_in_its_own_encoding(world, search, line, encoding):
+    world.file("a.csv", f"{line}\n".encode(encoding))
+    assert search("4242") == f"a.csv:1: {line}"
+
+
+def test_what_cannot_be_searched_is_not_taken_to_have_no_match(world, search):
+    world.file("a.docx", samples.letter())
+    assert "read_file" in search("Dear", "a.docx")
+    world.file("logs/cut.gz", gzip.compress(b"a")[:-4])
+    assert "not searched: logs/cut.gz" in search("ERROR", "logs")
+    world.file("crash.log", b"boot ok\n" * 90_000 + b"\0" * 9 + b"\nERROR disk\n")
+    assert search("ERROR", "crash.log") == "crash.log:90002: ERROR disk"
 
 
 def test_what_is_ignored_does_not_crowd_out_the_source_and_is_named(world, search):

@@ -80,7 +80,11 @@ class Attached:
             self.notices.append(f"Not shown to the model: {parts[0].text}")
         self._room -= estimate_tokens(text)
         self.texts.append(f"{heading}\n{text if self._room >= 0 else '(too long to show here: read it)'}")
-        images = (image for part in parts for image in part.images)
+        images = [image for part in parts for image in part.images]
+        if images and len(self.images) + len(images) > limits.IMAGES_IN_PROMPT:
+            said = f"A request takes {limits.IMAGES_IN_PROMPT} images, so {path.name} is left to read_file."
+            self.notices.append(said)
+            self.texts.append(f"[{said}]")
         self.images += [
             self._run.attachments.keep_image(image, "image" if paged else "input") for image in images
         ]

@@ -136,4 +136,6 @@ class Loop:
     def _expanded(self, thought: str, wrap: Callable[[str], str] = str) -> str:
         earlier = (act.outcome.observation for turn in self._run.earlier for act in turn.acts if act.outcome)
         last = self._last.text if self._turn.acts else ["", *earlier][-1]
+        if self._last.ok and self._last.printed and self._last_name == "run_python":
+            last = f"{self._last.printed}\n{last}"  # its last line may have a value only by chance
         return results.expanded(thought, last, self._run.attachments.folder, wrap)

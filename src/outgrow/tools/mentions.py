@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from urllib.parse import unquote
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,16 +23,19 @@ _WORD = re.compile(
     rf"|(?P<bare>(?![(*]{{1,4}}@)[^{_APART},;=\[\]]{{1,4096}}))"
 )
 _RUN_ON = re.compile(
-    rf"\.[A-Za-z][A-Za-z0-9]{{0,7}}(?=[{_UNSPACED}]|:\d)|[{_UNSPACED}](?=@)"
+    rf"\.[A-Za-z][A-Za-z0-9]{{0,7}}(?=[{_UNSPACED}\u2013\u2014]|(?::|#L)\d)|[{_UNSPACED}](?=@)"
 )  # as in main.py:12
+_DROPPED = re.compile(r"\\([ ()\[\]&'])|file://(/\S+)")  # as terminals spell a file that is dropped on them
 _NAME_START = re.compile(rf"\A|(?<=[ {_UNSPACED}])")
-_LIKE_A_FILE = re.compile(r"[^/]/|/[^/]|[\w)\]]\.[^\W_]{1,8}\Z")
+_LIKE_A_FILE = re.compile(r"[^/]/|/[^/]|[\w)\]*]\.[^\W_]{1,8}\Z")
 _DATA_FILE = re.compile(r"\w\.(csv|tsv|xlsx?|ods|docx|pptx|pdf|jsonl?|xml|db|sqlite3?|log|txt|gz)\Z", re.I)
 # With no extension, nothing but its name tells a missing file from a person.
 _BARE_FILE = re.compile(
     r"\.\w[\w.-]*|(Container|Docker|Gem|Jenkins|Just|Make|Proc|Rake|Vagrant)file|CHANGELOG|LICEN[CS]E|README"
 )
-_SPACED_NAME = re.compile(r"[\w-]+( [^\Wa-z][\w-]*)* [^\s@]+")  # "My Shot 1.png", not "anna about a.txt"
+_SPACED_NAME = re.compile(
+    r"[\w-]+( [^\Wa-z][\w-]*)*( \d.*)? [^\s@]+"
+)  # "My Shot 1.png", not "anna about a.txt"
 _DECORATORS = re.compile(
     r"^(?:[ \t]*@[\w.]+(?:\(.*\))?\n){1,9}(?=[ \t]*(?:async )?(?:def|class) \w+[(:])", re.M
 )
@@ -53,7 +57,7 @@ def files_in(run: Run, access: FileAccess, text: str) -> list[Mention]:
     """Those that exist and may be read unasked, and those that are plainly files and missing."""
     found: dict[Path | str, Mention] = {}
     text = _RUN_ON.sub(r"\g<0> ", _URL.sub("", _DECORATORS.sub("", text)))
-    text = text.replace("\\ ", " ")  # as a terminal spells a dropped file
+    text = _DROPPED.sub(lambda found: found[1] or unquote(found[2]), text)
     for guesses in islice(_candidates(text), _MOST_TRIED):
         present = (
             replace(each, path=path) for each in guesses if (path := _readable(run, access, each.name))

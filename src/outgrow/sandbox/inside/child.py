@@ -119,6 +119,7 @@ def _settle(limits: dict[str, int]) -> None:
     _lower(resource.RLIMIT_NPROC, 8 * limits["processes"])  # it counts threads too
     _lower(resource.RLIMIT_CORE, 1)  # unlike 0, this also stops a dump that is piped to a collector
     sys.set_int_max_str_digits(0)
+    vars(builtins).update(exit=sys.exit, quit=sys.exit)  # as `site` would
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from .. import libraries
+from .shapes import counted
 from .sources import Source, Unreadable
 
 
@@ -59,7 +60,9 @@ def _markdown(content: bytes, kind: str) -> str:
 
     # Sections repeat their headers.
     margins = dict.fromkeys(office.margins(content) if kind == "docx" else ())
-    content = office.with_shifted_digits(content, kind)
+    if count := kind in office.ZIPPED and office.pictures(content):
+        margins[f"[not shown: {counted(count, 'picture')}]"] = None
+    content = office.spelled_out(content, kind)
     body = anydoc.to_markdown_bytes(content, kind, ocr="reject")  # type: ignore[arg-type]
     return body + "".join(f"\n{margin}\n" for margin in margins)
 

@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 RAISED = str.maketrans("0123456789-\u2212", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
 LOWERED = str.maketrans("0123456789-\u2212", "₀₁₂₃₄₅₆₇₈₉₋₋")
 
+ZIPPED = ("docx", "pptx", "odt", "odp")
+
 # In Word, PowerPoint and OpenDocument. A group matches if the text is lowered.
 _SHIFT = re.compile(
     r'<w:vertAlign w:val="(?:superscript|(subscript))"|<a:rPr [^<>]*baseline="(-)?[1-9]'
@@ -28,14 +30,20 @@ _WITH_TEXT = re.compile(
 _WITH_STYLES = ("word/styles.xml", "styles.xml", "content.xml")
 _RTF_SHIFTED = re.compile(r"\\(?:super|(sub))\b.*?(?=[{}]|\\(?:nosupersub|plain|super|sub)\b)", re.DOTALL)
 _RTF_PIECE = re.compile(r"\\(?:[a-z]+-?\d*|'..|.)|([\d-])")  # a control word, or else a digit
+_SYMBOL = re.compile(r'<w:noBreakHyphen ?/>|<w:sym w:font="([^"]*)" w:char="[F0]0(\w\w)" ?/>')
+_SYMBOLS = {
+    "Symbol": dict(zip(b"abdDmpW-\xa3\xb3\xb0\xb1\xb4", "αβδΔµπΩ-≤≥°±×", strict=True)),
+    "Wingdings": dict(zip(b"o\xa8\xfb\xfc\xfd\xfe", "☐☐✗✓☒☑", strict=True)),
+}
+_PICTURE = re.compile(r"(word/media|ppt/media|Pictures)/.")
 _MARGIN = re.compile(r"word/(header|footer|comments)\d*\.xml")
 
 
-def with_shifted_digits(content: bytes, kind: str) -> bytes:
-    """The same file, with characters of their own for the digits in superscripts and subscripts."""
+def spelled_out(content: bytes, kind: str) -> bytes:
+    """The same file, with characters of their own for symbols, and for raised and lowered digits."""
     if kind == "rtf":
         return _RTF_SHIFTED.sub(_shifted_rtf, content.decode("latin-1")).encode("latin-1")
-    if kind not in ("docx", "pptx", "odt", "odp"):
+    if kind not in ZIPPED:
         return content
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
         sheets = (old.read(name).decode(errors="replace") for name in _WITH_STYLES if name in old.namelist())
@@ -60,6 +68,11 @@ def margins(content: bytes) -> Iterator[str]:
                     yield f"[{part[1].removesuffix('s')}{author}] {text}"
 
 
+def pictures(content: bytes) -> int:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return sum(bool(_PICTURE.match(name)) for name in archive.namelist())
+
+
 def _said(element: ElementTree.Element) -> str:
     tag = element.tag.rpartition("}")[2]
     return (element.text or "") if tag == "t" else " " * (tag in ("p", "tab", "ptab", "br"))
@@ -69,9 +82,16 @@ def _shifted(xml: bytes, styles: Mapping[str, re.Match[str] | None]) -> bytes:
     def shifted(run: str, shift: re.Match[str] | None) -> str:
         return _TEXT.sub(lambda text: text[0].translate(_digits(shift)), run) if shift else run
 
-    text = _SHIFTED.sub(lambda run: shifted(run[0], run), xml.decode(errors="surrogateescape"))
+    text = _SYMBOL.sub(_as_text, xml.decode(errors="surrogateescape"))
+    text = _SHIFTED.sub(lambda run: shifted(run[0], run), text)
     text = _STYLED.sub(lambda run: shifted(run[0], styles.get(run[1] or run[2])), text)
     return text.encode(errors="surrogateescape")
+
+
+def _as_text(symbol: re.Match[str]) -> str:
+    font, code = symbol.groups()
+    character = _SYMBOLS.get(font, {}).get(int(code, 16), "\ufffd") if font else "-"
+    return f"<w:t>{character}</w:t>"
 
 
 def _shifted_rtf(run: re.Match[str]) -> str:

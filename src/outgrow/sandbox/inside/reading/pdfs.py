@@ -1,9 +1,10 @@
 """A PDF, page by page. A scanned page has no text, and is drawn instead."""
 
+import ctypes
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .. import libraries
@@ -14,7 +15,8 @@ from .sources import Source
 SCANNED = re.compile(r"^\[page (\d+): scanned\]$", re.MULTILINE)
 _NUMBER = re.compile(r"[0-9][0-9\u2212-]*[0-9]")
 _SMALL = 0.85  # of the size of the digits beside it
-_STAMP = 40  # characters that a scanner or a page number may add to a picture
+_CAPTION = 40  # characters beside a picture of any size
+_STAMP = 400  # and those that a scanner, a signature or a court adds to one that fills the page
 
 
 class Pdf:
@@ -23,6 +25,7 @@ class Pdf:
             import pypdfium2
 
         self._pages = pypdfium2.PdfDocument(source.stream().read() if source.packer else source.stream())
+        self._pages.init_forms()
         self.length = len(self._pages)
 
     def text(self, numbers: Iterable[int] = ()) -> str:
@@ -50,9 +53,39 @@ class Pdf:
     def _page(self, number: int) -> str:
         page = self._pages[number - 1]
         text = _text_of(page.get_textpage()).replace("\r\n", "\n").replace("\x02", "-\n").strip()
-        # With no text at all, any drawing may be letters; beside a little, only an image (type 3).
-        scanned = len(text) < _STAMP and any(not text or part.type == 3 for part in page.get_objects())
-        return f"[page {number}{': scanned' * scanned}]\n{text}".strip()
+        scanned = ": scanned" * _is_scanned(page, len(text))
+        return "\n".join(filter(None, [f"[page {number}{scanned}]", text, *self._added_to(page)]))
+
+    def _added_to(self, page: Any) -> Iterator[str]:
+        """What was filled in or noted, which is no part of the page's text."""
+        from pypdfium2 import raw
+
+        for place in range(raw.FPDFPage_GetAnnotCount(page)):
+            note, form = raw.FPDFPage_GetAnnot(page, place), self._pages.formenv
+            if form and (value := _string(raw.FPDFAnnot_GetFormFieldValue, form, note)):
+                yield f"[field {_string(raw.FPDFAnnot_GetFormFieldName, form, note)}] {value}"
+            elif raw.FPDFAnnot_GetSubtype(note) not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP) and (
+                said := _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
+            ):
+                yield f"[note] {said}"
+            raw.FPDFPage_CloseAnnot(note)
+
+
+def _string(get: Callable[..., int], *arguments: object) -> str:
+    size = get(*arguments, None, 0)
+    get(*arguments, buffer := (ctypes.c_ushort * size)(), size)
+    return " ".join(bytes(buffer).decode("utf-16-le", "replace").rstrip("\0").split())
+
+
+def _is_scanned(page: Any, characters: int) -> bool:
+    """With no text at all, any drawing may be letters; beside a little, only an image (type 3)."""
+
+    def counts(image: Any) -> bool:
+        left, bottom, right, top = image.get_bounds()
+        return bool(characters < _CAPTION or (right - left) * (top - bottom) > math.prod(page.get_size()) / 2)
+
+    parts = page.get_objects() if characters < _STAMP else ()
+    return any(not characters or (part.type == 3 and counts(part)) for part in parts)
 
 
 def _text_of(letters: Any) -> str:

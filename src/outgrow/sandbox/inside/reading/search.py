@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
@@ -28,9 +29,9 @@ _WIDE_PAGES = {"cp932": "shift_jis", "gb18030": "gb18030", "cp949": "euc-kr", "c
 _WIDE = re.compile(
     "[\u2e80-\ud7af\uff00-\uffef]"
 )  # they have ü and я too, but are not worth a pass for those
-_OUTER_COMMA = re.compile(r"\s*,\s*(?![^{\[]*[}\]])")
+_BETWEEN_GLOBS = re.compile(r"(?:\s*[,;|]\s*|\s+(?=[*!]))(?![^{\[]*[}\]])")
 _HIT = re.compile(rb"([^\0]+)\0(\d+):(\d+):(.*?)\r?\n?", re.DOTALL)
-_FAILED = re.compile(rb"^(?:rg: )?\./(.+?): (.+)", re.MULTILINE)
+_FAILED = re.compile(rb"^(?:rg: )?\./(.+?): (?:\n-+\n)?(.+)", re.MULTILINE)
 _LOGGED = re.compile(rb"^(?:rg: )?DEBUG\|.*\n", re.MULTILINE)
 _IGNORED = re.compile(rb"ignoring \./(.+?): Ignore\(")
 # A byte that continues no character, or a character that is cut short.
@@ -50,8 +51,9 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     """Up to about `most` lines, each cut to `width` around its match. A limit of 0 is none."""
     os.stat(path)
     folder, target = (path, "") if os.path.isdir(path) else os.path.split(path)
-    run = partial(_run, folder or ".", width, time.monotonic() + (timeout or _FOR_EVER))
-    matching = [*_MATCHING, f"--regexp={pattern}"]
+    encoding_of = cache(_encoding)
+    run = partial(_run, folder or ".", width, encoding_of, time.monotonic() + (timeout or _FOR_EVER))
+    matching = [*_MATCHING, f"--regexp={pattern}", *(_for_one_file(path) if target else ())]
     matching += ["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))
     # Only --debug tells what is ignored. With a glob it would also log each file that does not fit.
     globs = _globs(glob, path)
@@ -69,7 +71,6 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
                 places = [f"./{os.path.relpath(name, folder)}" for name, _, _ in runs[0].hits]
     hits: dict[tuple[str, int], str] = {}
     doubtful: dict[str, str] = {}
-    encoding_of = cache(_encoding)
     for page in ("auto", *pages) if places else ():
         encoding = f"--encoding={_WIDE_PAGES.get(page, page)}"
         runs.append(run([*matching, *[f"--max-count={most}"] * bool(most), encoding, *places], most))
@@ -93,6 +94,14 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     )
 
 
+def _for_one_file(path: str) -> list[str]:
+    """A log may hold a run of zeros from a crash, at which ripgrep would give up."""
+    with opened(path, 1 << 16) as source:
+        if source.kind in ("office", "pdf"):
+            raise Unreadable(f"{os.path.basename(path)} is a document, whose text only read_file gives.")
+        return ["--text"] * (source.kind == "text")
+
+
 def _depth(path: str) -> tuple[int, str]:
     return path.count("/"), path
 
@@ -100,15 +109,19 @@ def _depth(path: str) -> tuple[int, str]:
 def _globs(glob: str, path: str) -> list[str]:
     """As people write them: in a list, and from the folder searched, the one that leads to it or the root."""
     wanted = []
-    for each in (part.removeprefix("./") for part in (glob, *_OUTER_COMMA.split(glob.strip(", ")))):
+    for part in (glob, *_BETWEEN_GLOBS.split(glob.strip(", "))):
+        sign, each = "!" * part.startswith("!"), part.removeprefix("!").removeprefix("./")
         if not each.strip("*/"):  # to ripgrep, this would ask for the ignored files too
             return []
         starts = (os.path.relpath(path), os.path.abspath(path)) if "/" in each else ()
-        for spelling in (each, *("/" + each.removeprefix(f"{start}/") for start in starts)):
+        spellings = [each, *("/" + each.removeprefix(f"{start}/") for start in starts)]
+        if "*" not in each:  # it may be a folder or an extension
+            spellings += [f"{each.rstrip('/')}/**", *[f"*{each}"] * each.startswith(".")]
+        for spelling in spellings:
             # Brackets may be part of a name, as in app/[id], and must be where they hold no valid range.
             ranges = re.findall(r"(?=(\w)-(\w)[^\[]*\])", spelling)
-            wanted += [spelling] * all(low <= high for low, high in ranges)
-            wanted.append(re.sub(r"(?<!\\)\[", "[[]", spelling))
+            wanted += [sign + spelling] * all(low <= high for low, high in ranges)
+            wanted.append(sign + re.sub(r"(?<!\\)\[", "[[]", spelling))
     return ["--glob-case-insensitive", *(f"--glob={each}" for each in dict.fromkeys(wanted))]
 
 
@@ -118,7 +131,14 @@ def _command(arguments: list[str]) -> list[str]:
     return [program, *_WALKING, *arguments, *_LEAVING_OUT]  # of two globs, the later wins
 
 
-def _run(folder: str, width: int, deadline: float, arguments: list[str], most: int) -> Found:
+def _run(
+    folder: str,
+    width: int,
+    encoding_of: Callable[[str], str],
+    deadline: float,
+    arguments: list[str],
+    most: int,
+) -> Found:
     hits, failed = [], []
     with tempfile.TemporaryFile() as log:
         output = subprocess.DEVNULL if "--files" in arguments else subprocess.PIPE
@@ -127,10 +147,10 @@ def _run(folder: str, width: int, deadline: float, arguments: list[str], most: i
             clock.start()
             for line in process.stdout or ():
                 if hit := _HIT.fullmatch(line):
+                    name = _located(folder, hit[1])
                     start = max(0, int(hit[3]) - 1 - width // 2) if width else 0
-                    hits.append(
-                        (_located(folder, hit[1]), int(hit[2]), _decoded(hit[4], start, width).rstrip())
-                    )
+                    text = _decoded(hit[4], start, partial(encoding_of, name))
+                    hits.append((name, int(hit[2]), text[: width or None].rstrip()))
                 elif binary := re.match(rb"\./(.+?)(\0|: )", line):
                     failed.append((_located(folder, binary[1]), "binary"))
                 if most and len(hits) >= most:
@@ -151,12 +171,13 @@ def _located(folder: str, name: bytes) -> str:
     return os.path.normpath(os.path.join(folder, os.fsdecode(name)))
 
 
-def _decoded(line: bytes, start: int, width: int) -> str:
+def _decoded(line: bytes, start: int, find_encoding: Callable[[], str]) -> str:
     try:
         line.decode()
     except UnicodeDecodeError:
-        return line[start:].decode("cp1252", "replace")[: width or None]
-    return line[start:].decode(errors="ignore")[: width or None]
+        page = "cp1252" if find_encoding().startswith("utf") else find_encoding()  # a stray line
+        return line.decode(page, "replace")[len(line[:start].decode(page, "ignore")) :]
+    return line[start:].decode(errors="ignore")
 
 
 def _has_letters(page: str, pattern: str) -> bool:

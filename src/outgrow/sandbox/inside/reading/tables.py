@@ -20,6 +20,9 @@ _TOP = 200  # rows that settle the separator and the header
 _FOOTER = 5
 _FIRST_ROWS = 3
 _ODD_ROWS = 8
+_PREAMBLE = 20  # rows above a header
+# Under one name, a comma is a decimal one: a spreadsheet that writes those has no ; to put between columns.
+_AMOUNTS_ALONE = re.compile(r"[^\n\t;|,]+(?:\n-?[\d.]+(?:,\d+)?-?\r?)+")
 
 
 @dataclass
@@ -44,6 +47,8 @@ def separator(text: str) -> tuple[str, float]:
         widths = Counter(len(row) for row in islice(rows, _TOP) if row)
         return max(((n / widths.total(), width) for width, n in widths.items() if width > 1), default=(0, 1))
 
+    if _AMOUNTS_ALONE.fullmatch(text[:100_000].rpartition("\n")[0]):
+        return ";", 1
     best = max("\t;|,", key=fit)
     return (best, fit(best)[0]) if fit(best)[0] > 0.3 else (",", 0)
 
@@ -78,7 +83,9 @@ class Table:
         self._rows, self._unit, self._number, self._shown = rows, unit, number, shown
         self._typed, self._share = typed, share
         self._filled = [place for place, row in enumerate(rows) if _is_filled(row)]
-        self._top, self.has_header = _header([rows[place] for place in self._filled[:_TOP]])
+        above = _preamble(rows, self._filled)
+        top, self.has_header = _header([rows[place] for place in self._filled[above:_TOP]])
+        self._top = above + top
 
     def findings(self, contents: bool) -> Findings:
         if not self._filled:
@@ -187,6 +194,17 @@ def _sort(cell: Any) -> str:
     if not _has(cell):
         return "empty"
     return "words" if isinstance(cell, str) and re.search("[aA]", form(cell)) else "figures"
+
+
+def _preamble(rows: Sequence[Row], filled: list[int]) -> int:
+    """How many rows, however wide, an empty row or a `#` sets apart from a header with figures below it."""
+    for count in range(1, min(_PREAMBLE, len(filled) // 2)):
+        before, header, first = (rows[place] for place in filled[count - 1 : count + 2])
+        is_apart = filled[count] - filled[count - 1] > 1 or str(before[0]).startswith("# ")
+        is_full = sum(map(_has, header)) >= max(2, sum(map(_has, first)))
+        if is_apart and is_full and "figures" not in map(_sort, header) and "figures" in map(_sort, first):
+            return 0 if header in rows[: filled[count]] else count  # or else it heads each group
+    return 0
 
 
 def _header(rows: list[Row]) -> tuple[int, bool]:
