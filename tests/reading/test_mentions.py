@@ -45,6 +45,11 @@ def test_a_file_is_found_however_people_write_its_name(world, agent, text, name)
     assert named(agent, text) == [name]
 
 
+def test_a_screenshots_narrow_space_may_be_typed_as_a_plain_one(world, agent):
+    world.file("Shot at 10.11.12\u202fAM.png", "x")
+    assert named(agent, "see @Shot at 10.11.12 AM.png") == ["@Shot at 10.11.12 AM.png"]
+
+
 def test_a_file_may_be_named_by_its_address(world, agent):
     assert named(agent, f"sum {(path := world.file('a b.csv', 'x')).as_uri()}") == [str(path)]
 

@@ -5,7 +5,6 @@ import sqlite3
 from contextlib import closing
 
 import docx
-import fpdf
 import pptx
 import pytest
 from hypothesis import given
@@ -275,13 +274,10 @@ def test_a_word_file_keeps_its_hyphens_and_symbols_and_counts_its_pictures(world
     assert {"10-20µ", "[not shown: 1 picture]"} <= set(agent.call("read_file", "f.docx").text.splitlines())
 
 
-@pytest.mark.parametrize(("width", "pictures"), [(210, 1), (30, 0)])
+@pytest.mark.parametrize(("width", "pictures"), [(595, 1), (90, 0)])
 def test_a_scan_with_a_stamp_is_shown_and_a_page_with_a_logo_is_not(world, agent, width, pictures):
-    (page := fpdf.FPDF()).add_page()
-    page.image(Image.new("RGB", (21, 29)), 0, 0, width)
-    page.set_font("helvetica")
-    page.text(9, 9, "Case 1:24-cv-01234 Document 7 Filed 03/05/24 Page 1 of 1")
-    world.file("f.pdf", bytes(page.output()))
+    image = f"ET q {width} 0 0 842 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q BT"
+    world.file("f.pdf", samples.pdf(f"Case 1:24-cv-01234 Document 7 Filed 03/05/24 Page 1 of 1) ' {image} ("))
     read = agent.call("read_file", "f.pdf")
     assert "Document 7" in read.text and len(read.images) == pictures
 

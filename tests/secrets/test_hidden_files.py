@@ -42,6 +42,13 @@ def test_key_files_are_hidden_and_files_with_like_names_are_not(world):
         assert agent.call("read_file", "cacert.pem").ok
 
 
+def test_a_file_that_is_one_secret_word_is_hidden_and_notes_of_that_name_are_not(world):
+    for name in ("api_key.txt", "token.txt", ".vault_pass", "production.key", "version.txt"):
+        world.file(name, "value9Xk2mQ\n")
+    world.file("password.txt", "How to choose a value of 12 letters")
+    assert visible(world.agent()) == {"version.txt", "password.txt"}
+
+
 def test_a_duplicate_of_a_key_file_is_hidden(world):
     for name in ("credentials (1).json", ".env copy", "id_rsa (1)", "secrets - Copy.yaml", "notes (1).json"):
         world.file(name, "value")

@@ -41,6 +41,12 @@ ORDINARY = [
     "password: req.body?.password,",
     "password: form.password2",
     "password = sha256_digest",
+    "SECRET_REGION=us-east-1",
+    "S3_KEY=exports/2024/01/05/a1.csv",
+    '"password": "VARCHAR(255)"',
+    "arn:aws:secretsmanager:us-east-1:123456789012:secret:db-AbC123",
+    f"oci://nginx:latest@sha256:{DIGEST}",
+    f'{{"token": null, "commit": "{DIGEST}"}}',
     "password = DEFAULT_PASSWORD_2024",
     "password = Settings.ADMIN_2024",
     "Cookie: theme=dark; last_page=quarterly-report-overview",
@@ -134,6 +140,16 @@ def test_a_capitalised_password_in_an_ini_file_is_no_variable(keys, form):
         "aws configure set aws_secret_access_key …",
         "CREATE USER a WITH PASSWORD '…';",
         "psk=…",
+        '<string name="api_key">…</string>',
+        "<key>API_KEY</key>\n<string>…</string>",
+        'const key = process.env.API_KEY || "…";',
+        'const API_KEY: &str = "…";',
+        'API_KEYS = [\n    "…"\n]',
+        'variable "db_password" {\n  default = "…"\n}',
+        "API_KEY ?= …",
+        "GITHUB_PAT=…",
+        "requirepass …",
+        "Authorization: Bot …",
     ],
 )
 def test_a_value_is_masked_where_it_stands_apart_from_its_name(keys, form):
@@ -181,7 +197,20 @@ def test_masking_twice_is_masking_once_and_any_mask_is_recognised(keys, seed, be
 
 
 @pytest.mark.parametrize(
-    "unit", ["key", "token=", "password=x1", "://a:", "eyJ", "a", "sk-", "mysql ", "a\0", "Cookie:a="]
+    "unit",
+    [
+        "key",
+        "token=",
+        "password=x1",
+        "://a:",
+        "eyJ",
+        "a",
+        "sk-",
+        "mysql ",
+        "a\0",
+        "Cookie:a=",
+        'key"aB3dE6gH9jK2mN5pQ8sT1v"',
+    ],
 )
 def test_a_long_repetitive_text_is_got_through(keys, unit):
     assert keys.mask(unit * 300_000 + " end").endswith(" end")

@@ -331,3 +331,34 @@ def test_a_commit_is_told_as_one_change_to_gits_records(world, git, bash):
 def test_what_is_more_than_gits_record_keeping_is_named(world, git, bash, command, listed):
     bash(command, allow="", user=(person := Person("no")))
     assert f"\n{listed}" in person.questions[0].shown and "records" not in person.questions[0].text
+
+
+def test_a_command_that_names_dev_null_may_delete(world, git, bash):
+    assert bash("git rm -q src/a.txt 2>/dev/null").ok and not (world.workspace / "src/a.txt").exists()
+
+
+def test_a_first_commit_leaves_a_hidden_file_out_and_can_be_undone(world, git, bash):
+    shutil.rmtree(world.workspace / ".git")
+    world.file(".env", "KEY=1")
+    assert bash("git init -q && git add . && git commit -qm first").ok
+    assert git("ls-files") == "src/a.txt\n"
+    assert world.cli("undo").returncode == 0 and not (world.workspace / ".git").exists()
+
+
+def test_a_hidden_file_does_not_pass_for_one_that_the_user_ignores(world, git, bash):
+    world.file(".env", "KEY=1")
+    assert "user's git would add: .env" in bash("git check-ignore .env").text
+    world.file(".gitignore", ".env")
+    assert bash("git check-ignore .env").text == "exit code 0\n.env"
+
+
+def test_a_global_setting_does_not_pass_for_kept(world, git, bash):
+    assert "for this command only" in bash("git config --global user.name Bob").text
+    assert bash("git config user.name").text == "exit code 0\nAda"
+
+
+@pytest.mark.parametrize("since", ["checkout -q topic", "pack-refs --all"])
+def test_undo_leaves_a_branch_that_has_been_taken_up(world, git, bash, since):
+    bash("git branch topic")
+    git(*since.split())
+    assert "use git instead" in world.cli("undo").stderr and git("rev-parse", "topic")

@@ -137,3 +137,45 @@ def test_a_folder_that_was_filled_during_the_call_is_not_deleted(world, tmp_path
     command = f"rm -r out; curl -s {world.web.page('/', '')}"
     assert "meanwhile" in world.agent(allow="shell,write", user=person).call("run_bash", command).text
     assert (world.workspace / "out/t/draft").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "to=$(mktemp -d); tar czf $to/d.tgz d && rm -r d",
+        'mkdir "$HOME/.old" && cat d/a > "$HOME/.old/all" && rm -r d',
+        "mv link ~/",
+    ],
+)
+def test_what_is_packed_or_moved_to_a_place_that_vanishes_stays(world, user, bash, command):
+    (world.workspace / "link").symlink_to(world.file("d/a", "mine"))
+    before = tree(world.workspace)
+    with pytest.raises(Halt, match="write:"):
+        bash(command)
+    assert tree(world.workspace) == before
+
+
+@pytest.mark.parametrize("command", ["ls ~", "du -s $HOME", 'find "${HOME}" -name a'])
+def test_the_sandboxs_own_home_does_not_pass_for_the_users(user, bash, python, command):
+    assert f"does not show: {user}" in bash(command).note
+
+
+def test_a_script_is_told_what_its_glob_could_not_see(user, python):
+    assert f"does not show: {user}" in python("import pathlib\nlist(pathlib.Path.home().glob('*'))").note
+
+
+@pytest.mark.parametrize("command", ["mkdir -p ~/projects/new", "echo x >> $HOME/.bashrc"])
+def test_what_is_made_in_the_sandboxs_own_home_does_not_pass_for_kept(user, bash, command):
+    assert "Not kept" in bash(command).note
+
+
+def test_a_new_folder_beside_the_workspace_is_asked_for(world, bash):
+    world.file("a", "mine")
+    assert bash("mkdir ../archive && mv a ../archive/", user=Person("once", "once", "once")).ok
+    assert (world.workspace.parent / "archive/a").read_text() == "mine"
+
+
+def test_what_a_link_in_the_workspace_leads_to_is_asked_for(world, user, bash):
+    (user / "x").write_text("mine")
+    (world.workspace / "data").symlink_to(user)
+    assert bash("cat data/x", user=Person("once")).text == "exit code 0\nmine"

@@ -40,7 +40,7 @@ _TOKEN = r"""(?xa)
       | LS0tLS1CRUdJTiB(?=SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)([\w+/]{40,}=*)  # a key block, in base64
     )"""
 _IN_URL = r"""(?xa) ://
-    (?: (?P<user>[^\s:/?\#"'<>\\]{0,200}) : (?P<password>[^\s/"'<>\\]{1,300}) @ [\w\[{$]
+    (?: (?P<user>[^\s:/?\#"'<>\\]{0,200}) : (?P<password>[^\s/"'<>\\]{1,300}) @ (?!sha256:) [\w\[{$]
       | [\w.-]{0,200}+ : (?!\d+/|[$%{:]|(?i:port)/)  # what follows a host and its port is a path
         (?P<slashed> (?:[^\s/"'<>\\@]{1,100}+/){1,4} [^\s/"'<>\\@]{1,100}+ ) @ \w
       | ([\w-]{20,300}) @
@@ -61,6 +61,9 @@ _PASSWORD_PLACES = {
     "curl ": r"curl(?:(?! -u| --user\b)(?:\\\n|[^\n|;])){0,300}"
     rf"""(?: (?:-u ?|--user[ =])["']?[^\s:]{{0,100}}:{_ARGUMENT})?""",
     "IDENTIFIED BY": rf"IDENTIFIED BY (?=['\"]){_ARGUMENT}",
+    "identified by": rf"identified by (?=['\"]){_ARGUMENT}",
+    "requirepass": rf"requirepass {_ARGUMENT}",
+    "masterauth": rf"masterauth {_ARGUMENT}",
     "@tcp(": r":([^\s:\"'`]{8,100})@tcp\(",
 }
 _TOKEN_PLACES = {f"{name}=": rf"{name}=(?<=[?&]{name}=)([\w%+/-]{{20,}}=*)" for name in ("key", "sig")}
@@ -68,26 +71,30 @@ _TOKEN_PLACES = {f"{name}=": rf"{name}=(?<=[?&]{name}=)([\w%+/-]{{20,}}=*)" for 
 _COOKIES = r"""(?i)(?:(?<=set-)cookie["']?:[^;\n]{0,4096}|cookie["']?(?::|,\s{0,40}"value":)[^\n]{0,8192})"""
 _COOKIE = r"""(?<![\w.%-])[\w.%-]{1,100}+=\\?"?([\w%.:+/|~-]{16,}+=*)"""
 
-_NAME_PARTS = b"key token secret pass pwd psk auth credential bearer _salt".split()
+_NAME_PARTS = b"key token secret pass pwd psk auth credential bearer _salt _pat".split()
 _SIGN = rb"""(?x)
     (?P<rest>[\w-]{0,40}+)
     (?P<sign> \\?["'] ,? \s{0,40}+ \\?["']? value \\?["']? [ ]?[:=]  # the name is itself a field's value
       | ["']? [ ]?[:=] \r?\n
       | \\?["'`]? \]? \*{0,2} [ \t]{0,40}+ (?: :[ ]?[\w\[\]]{1,20}[ ]= | := | => | = | :\*{0,2} )
       | ["'], (?=[ ]{0,40}+["']) | > | [ ] | ["']?\r?\n[ ]{0,40}value: )
-    [ \t]{0,40}+ (?=\S{5}|["'].{16})"""
+    [ \t]{0,40}+ (?=\S{5}|["'].{16}|\w{3,4}[ ]\S{16})"""
 # An atomic group, since before Python 3.11.5 a possessive group goes wrong after a failed lookahead.
-_VALUE = r"""(?xa)
-    [bur]? (?P<quote>\\?["'`]) (?P<scheme>(?:Bearer|Basic|[Tt]oken)[ ])?
-      (?P<quoted>[^\s"'`\\]{8,}+) (?P=quote)
-    | (?P<bare_scheme>(?:Bearer|Basic|[Tt]oken)[ ])?
-      (?P<bare> (?> (?: [^\s"'`\\<,;(){}\[\]&] | &(?![\w.-]{1,40}=) ){8,} ) ) (?P<next>.?)
+_SCHEME = r"(?i:Bearer|Basic|Token|Bot|Api-?Key|OAuth|SSWS)[ ]"
+_VALUE = rf"""(?xa)
+    [bur]? (?P<quote>\\?["'`]) (?P<scheme>{_SCHEME})?
+      (?P<quoted>[^\s"'`\\]{{8,}}+) (?P=quote)
+    | (?P<bare_scheme>{_SCHEME})?
+      (?P<bare> (?> (?: [^\s"'`\\<,;(){{}}\[\]&] | &(?![\w.-]{{1,40}}=) ){{8,}} ) ) (?P<next>.?)
 """
 # A value with all its punctuation, where quotes, the line's end or another setting show how far it goes.
 _WHOLE_VALUE = r"""(?xa)
     (?P<quote>["'`]) (?P<quoted> (?> (?:(?!(?P=quote))[ -~]){0,128} ) ) (?P=quote) (?![\w\\@\#$%^~])
     | (?P<bare> (?> (?: (?!(?:\\n|[;&,])\w{3,40}=) [!-~] ){8,128} ) ) (?!\S)
 """
+# In any other syntax: a type, a default, a call or a tag may stand between a name and the next drawn value.
+_SET_OFF = r"""(?:(?<=["'>])|(?<=\?= )|(?<=:-))[\w+/=-]{20,200}+(?=["'<}\r\n]|\Z)"""
+_LEADING_NAME = r"""(?:[\w-]++["']?[^"'\n,;]{0,40}?)(?:(?<=[(\[{>])\s++[^"'\n,;]{0,12}?)?["']?\Z"""
 _LINE_END = r"(?m)[ \t]{0,40}(?:[ \t]\#|\r?$)"
 _CALL = r"[\w.:!?&*]+[(\[].*[)\]]"
 _VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:[?!]?(?:\.|->|::)[A-Za-z_]\w*+)+[?!]?|(?=.*_)\w+"
@@ -133,6 +140,7 @@ def _secrets(text: str) -> list[Span]:
         *_in_places(text),
         *_in_cookies(text),
         *_assigned(text, plain.lower(), shape),
+        *_nearby(text, shape),
         *_key_blocks(text),
     ]
 
@@ -206,7 +214,7 @@ def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
             earliest = max(0, at - 60)
             start = max(earliest, shape.rfind(b" ", earliest, at) + 1)
             name, sign = text[start : named.end("rest")], named["sign"].decode()
-            if not (kind := _kind_of(name)):
+            if not (kind := _kind_of(name)) or "arn:aws" in text[earliest:start]:
                 continue
             if sign.endswith("\n") or (name, sign) == ("PASS", ":"):  # often a block's start, or a verdict
                 kind = "perhaps"
@@ -218,6 +226,22 @@ def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
                 done = span[1]
             elif found and len(found[0]) > _LONGEST_REREAD:
                 done = found.end() - 1
+
+
+def _nearby(text: str, shape: bytes) -> Iterator[Span]:
+    """Only the little that comes before each long word is read."""
+    end = 0
+    while (start := shape.find(_LONG_WORD, end)) >= 0:
+        end = shape.find(b" ", start) % (len(shape) + 1)
+        if not (value := _compiled(_SET_OFF).match(text, start)) or not looks.is_random(value[0], 20):
+            continue
+        before = text[max(0, start - 120) : start]
+        if not any(part in before.encode("ascii", "replace").lower() for part in _NAME_PARTS):
+            continue
+        lead = _compiled(_LEADING_NAME).search(before)
+        names = re.findall(r"[\w-]+", lead[0]) if lead else ()
+        if any(_kind_of(name) in ("password", "token") for name in names) and not looks.is_stand_in(value[0]):
+            yield value.span()
 
 
 def _whole_secret(text: str, at: int, name: str, sign: str, kind: looks.SecretKind) -> Span | None:

@@ -8,8 +8,8 @@ SecretKind = Literal[
 ]  # chosen by a person; drawn at random; either or no secret
 
 _PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
-_PASSWORD = r"(?:passw(?:or)?d|passphrase|secret)$|^(?:pass|pwd|pin)$"
-_TOKEN = r"token$|^(?:auth|authorization|credentials?|bearer|pem)$|(?:api|access|secret|private|auth)key$"
+_PASSWORD = r"(?:passw(?:or)?d|passphrase|secret)$|^(?:(?:db|admin|root)?pass|pwd|pin)$"
+_TOKEN = r"token$|^(?:auth|authorization|credentials?|bearer|pem|pat)$|(?:api|access|secret|private|auth)key$"
 _SECRET_KEYS = """
     api access secret private auth signing encryption master app license account subscription client service
     admin shared preshared consumer role
@@ -24,6 +24,7 @@ _ABOUT = """
     id ids name names file path dir url uri endpoint host port type kind hash digest sha md fingerprint arn
     length len size count limit ttl expiry expires at time timeout version format algorithm method mode prefix
     header field label env var regex pattern chars enabled required user username email address ref
+    region hasher encoder backend date template project rate min max policy
 """
 # Before "secret": the name of one that a cluster keeps.
 _KEPT = "existing tls pull"
@@ -34,6 +35,7 @@ _STAND_IN = (
     r"|^0x(?:\w{1,16}|\w{40})$|^[\d.]+$|\(\?:|(?i:xxxx|example|your[-_a-z]{3}|changeme)"
     r"|(?:^[~^v]?|[<>=~]=)\d+\.\d+\.\d+(?:[-+][\w.]+)?$|^\d{4}-\d\d-\d\dT[\d:.+Z-]+$"
     r"|^\$[a-z_]+\d*$|%[YHdm].?%[mMd]|a-zA-Z|a-z0-9|\[\^?(?:a-z|A-Z|0-9)|\\[dws][+*{]"
+    r"|^[A-Za-z]+\(\d+\)$|^(?:workspace|npm|arn):|/[\w.-]+\.[a-z]{2,4}$"
     r"|^ ?([+,.]).*\1 ?$"  # the code between two strings
 )
 
@@ -45,7 +47,7 @@ def kind_of(name: str) -> SecretKind | None:
         word, before, after = words[at], words[:at], words[at + 1 :]
         if re.search(_PASSWORD, word) or (word == "psk" and not after):  # within a name, it is a cipher's
             kind: SecretKind = "perhaps" if word == "secret" and _any_of(before[-1:], _KEPT) else "password"
-        elif re.search(_TOKEN, word) or (word == "key" and _any_of(before[-1:], _SECRET_KEYS)):
+        elif re.search(_TOKEN, word) or (word in ("key", "keys") and _any_of(before[-1:], _SECRET_KEYS)):
             kind = "password" if word == "key" and before[-1] == "secret" else "token"
         elif word in ("key", "salt") and name.isupper() and before:
             kind = "perhaps"

@@ -1,5 +1,6 @@
 """What a tool may need, in the one spelling that `--allow`, the manifest and messages share."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
@@ -72,6 +73,10 @@ def written_paths(needs: Iterable[str]) -> list[str]:
 
 def expanded(path: str) -> Path:
     return Path.home() / path[2:] if path == "~" or path.startswith("~/") else Path(path)
+
+
+def with_tildes(command: str) -> str:
+    return re.sub(r"""["']?\$(?:HOME\b|\{HOME\})["']?""", "~", command)
 
 
 def covers(grant: str, need: str) -> bool:

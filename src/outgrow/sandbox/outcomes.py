@@ -115,7 +115,8 @@ def _unwritable(printed: str, execution: Execution, layout: Layout, policy: Poli
         lines = " ".join(line for line in printed.splitlines() if complaint in line)
         for path in execution.task.mentions:
             is_shown = within(path, [*map(str, execution.task.read)]) and layout.mode(path) == "read"
-            if is_shown and os.path.basename(path) in lines and not policy.protected(path):
+            is_new = not os.path.lexists(path) and not within(path, [str(policy.workspace), *NEVER_SHOWN])
+            if (is_shown or is_new) and os.path.basename(path) in lines and not policy.protected(path):
                 yield path if os.path.isdir(path) else os.path.dirname(path)
 
 

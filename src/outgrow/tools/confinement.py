@@ -25,6 +25,8 @@ from outgrow.tools.run import Caller, Run
 from outgrow.workspace.places import within
 from outgrow.workspace.stage import CannotStage, Stage
 
+_ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".gpg", ".bundle")
+
 
 class Confinement:
     """`call` is the toolbox's: a tool that is imported is called like any other."""
@@ -313,14 +315,14 @@ def _hidden_in(printed: str, stage: Stage | None) -> list[str]:
 
 def _promised(task: Task, outcome: Outcome) -> list[str]:
     """Scratch files vanish. One that the call names, or names the folder of, may be meant for the user."""
-    given = f"{task.args}{task.kwargs}{'' if task.function else task.source}"
+    given = needs.with_tildes(f"{task.args}{task.kwargs}{'' if task.function else task.source}")
+    said = f"{given}\n{outcome.text}"
     return [
         path
         for path in outcome.discarded
         if _is_at_home(path)
-        or path in given
-        or path in outcome.text
-        or any(f"{folder}/" in given for folder in Path(path).parents[:-1])
+        or path in said
+        or any(f"{folder}/" in given for folder in Path(path).parents[:-1] if folder != Path("/dev"))
     ]
 
 
@@ -339,15 +341,16 @@ def _lost(task: Task, outcome: Outcome, result: ToolResult) -> list[str]:
     gone = {
         (Path(edit.path).name, old.size, old.modified)
         for edit in edits
-        if (old := edit.before) and old.kind == "file" and old.slot not in moved
+        if (old := edit.before) and not old.is_folder and old.slot not in moved
     }
     names, versions = {(name, size) for name, size, _ in gone}, {each[1:] for each in gone}
     lost = [
         path
         for path, (size, modified) in outcome.discarded.items()
-        if (size, modified) in versions or (deleted and (Path(path).name, size) in names)
+        if (size, modified) in versions
+        or (deleted and ((Path(path).name, size) in names or path.endswith(_ARCHIVES)))
     ]
-    promised = _promised(task, outcome) * bool(gone or deleted)
+    promised = [path for path in _promised(task, outcome) if (gone or deleted) and not path.endswith("/")]
     return lost or [path for path in promised if deleted or _is_at_home(path)]
 
 

@@ -33,9 +33,8 @@ _DATA_FILE = re.compile(r"\w\.(csv|tsv|xlsx?|ods|docx|pptx|pdf|jsonl?|xml|db|sql
 _BARE_FILE = re.compile(
     r"\.\w[\w.-]*|(Container|Docker|Gem|Jenkins|Just|Make|Proc|Rake|Vagrant)file|CHANGELOG|LICEN[CS]E|README"
 )
-_SPACED_NAME = re.compile(
-    r"[\w-]+( [^\Wa-z][\w-]*)*( \d.*)? [^\s@]+"
-)  # "My Shot 1.png", not "anna about a.txt"
+# "My Shot 1.png", not "anna about a.txt"
+_SPACED_NAME = re.compile(r"[\w-]+( [^\Wa-z][\w-]*)*( \d.*)? (?=\S*[^\W\d])[^\s@]+")
 _DECORATORS = re.compile(
     r"^(?:[ \t]*@[\w.]+(?:\(.*\))?\n){1,9}(?=[ \t]*(?:async )?(?:def|class) \w+[(:])", re.M
 )
@@ -102,6 +101,8 @@ def _ending(text: str) -> list[Mention]:
 def _readable(run: Run, access: FileAccess, name: str) -> Path | None:
     with suppress(OSError, ToolFailure):
         path = access.resolved(name)
+        if not path.exists():  # macOS puts a narrow space into the times in names
+            path = access.resolved(re.sub(r"(?<=\d) (?=[AP]M\b)", "\u202f", name))
         if name and (path.is_file() or path.is_dir()) and access.readable_unasked(run, path):
             return path
     return None

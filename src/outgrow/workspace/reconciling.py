@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -65,6 +65,10 @@ def exchanged(edits: Sequence[Edit], by_slot: dict[str, Entry]) -> list[Edit]:
 
 def sparing(edits: Sequence[Edit], *, strict: bool) -> tuple[list[Edit], list[Edit]]:
     """The edits to make, and the removals to leave out: of objects that later work in git may need."""
+    edited = {edit.path for edit in edits}
+    for edit in edits if strict else ():
+        if not edit.after and _is_taken_up(edit.path, edited):
+            raise placing.Conflict(edit.path)
     spared: set[Edit] = set()
     present: set[Edit] = set()
     for folder, rest in ((edit.path, edit.rest) for edit in edits if edit.rest):
@@ -76,6 +80,17 @@ def sparing(edits: Sequence[Edit], *, strict: bool) -> tuple[list[Edit], list[Ed
             spared.update(edit for edit in removed if git.is_object(edit.path))
     left_out = spared | present
     return [edit for edit in edits if edit not in left_out], list(spared)
+
+
+def _is_taken_up(path: str, edited: Container[str]) -> bool:
+    """Whether it is a branch that has since been checked out, or packed away with the others."""
+    repository, _, branch = path.partition("/.git/refs/heads/")
+    for name in ("HEAD", "packed-refs") if branch else ():
+        with suppress(OSError), opened(record := f"{repository}/.git/{name}") as file:
+            is_born = name == "HEAD" and f"{repository}/.git/logs/HEAD" in edited  # by a first commit
+            if not (is_born or record in edited) and os.fsencode(f" refs/heads/{branch}\n") in file.read():
+                return True
+    return False
 
 
 def _repositories(edits: Sequence[Edit]) -> set[str]:

@@ -167,14 +167,16 @@ class Worker:
         ]
 
     def _left_behind(self) -> Iterator[tuple[str, tuple[int, int]]]:
-        """The files in scratch folders, with their sizes and times. Caches lie deep, and so come last."""
+        """What is in scratch folders, with its size and time. Caches lie deep, and so come last."""
         pending = deque(sorted(self._added()))
         while pending:
             with suppress(OSError):
                 status = os.lstat(path := pending.popleft())
-                if stat.S_ISDIR(status.st_mode):
-                    pending += (f"{path}/{name}" for name in os.listdir(path))
-                elif stat.S_ISREG(status.st_mode):
+                if stat.S_ISDIR(status.st_mode) and (names := os.listdir(path)):
+                    pending += (f"{path}/{name}" for name in names)
+                elif stat.S_ISDIR(status.st_mode):
+                    yield f"{path[:200]}/", (0, 0)
+                elif stat.S_ISREG(status.st_mode) or (os.path.islink(path) and path not in self._links):
                     yield path[:200], (status.st_size, status.st_mtime_ns)
 
     def _reset(self) -> None:

@@ -10,16 +10,18 @@ def tool_func(command: str) -> int:
     """The exit code. The shell's exit ends the wait, not its output's: `server &` keeps that open."""
     hidden = json.loads(os.environ.pop("OUTGROW_HIDDEN", "[]"))
     os.environ["PYTHONUNBUFFERED"] = "1"  # or a script would show nothing until it ends
-    if settings := os.environ.pop("OUTGROW_GIT", ""):
-        _configure_git(*json.loads(settings))
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-    with _kept_from_git(hidden if "git" in command else []):
+    with ExitStack() as afterwards:
+        if settings := os.environ.pop("OUTGROW_GIT", ""):
+            afterwards.enter_context(_git_configured(*json.loads(settings)))
+        afterwards.enter_context(_kept_from_git(hidden if "git" in command else [], command))
         shell = os.posix_spawn("/bin/bash", ["bash", "-c", command], os.environ, setsigdef=ignored_by_python)
         code = os.waitstatus_to_exitcode(os.waitpid(shell, 0)[1])
     return code if code >= 0 else 128 - code
 
 
-def _configure_git(settings: dict[str, str], texts: dict[str, str]) -> None:
+@contextmanager
+def _git_configured(settings: dict[str, str], texts: dict[str, str]) -> Iterator[None]:
     """As global settings, so that a repository's own come first."""
 
     def quoted(text: str) -> str:
@@ -30,7 +32,11 @@ def _configure_git(settings: dict[str, str], texts: dict[str, str]) -> None:
         section, *middle, name = key.split(".")
         heading = f"{section} {quoted('.'.join(middle))}" if middle else section
         lines.append(f"[{heading}]\n{name} = {quoted(value)}\n")
-    os.environ["GIT_CONFIG_GLOBAL"] = _saved("own.gitconfig", "".join(lines))
+    path = os.environ["GIT_CONFIG_GLOBAL"] = _saved("own.gitconfig", "".join(lines))
+    os.utime(path, (0, 0))
+    yield
+    if os.path.exists(path) and os.path.getmtime(path):
+        print("[git's global settings changed for this command only. run_on_machine can change the user's]")
 
 
 def _saved(name: str, text: str) -> str:
@@ -40,17 +46,25 @@ def _saved(name: str, text: str) -> str:
 
 
 @contextmanager
-def _kept_from_git(hidden: list[str]) -> Iterator[None]:
+def _kept_from_git(hidden: list[str], command: str) -> Iterator[None]:
     """Git cannot read a hidden file, so for this command it takes one as unchanged, or else as ignored."""
     repositories: dict[str, list[str]] = {}
     for path in hidden:
         top = os.path.dirname(path)
         while top != "/" and not os.path.exists(f"{top}/.git"):
             top = os.path.dirname(top)
-        if top != "/":
+        top = os.getcwd() if top == "/" else top  # where the command may yet make a repository
+        if path.startswith(f"{top}/"):
             repositories.setdefault(top, []).append(os.path.relpath(path, top))
     with ExitStack() as afterwards:
         for top, paths in repositories.items():
+            if re.search(r"check-ignore|--ignored|--exclude-standard", command) and (
+                exposed := _git(top, "ls-files", "--others", "--exclude-standard", "--", *paths)
+            ):
+                names = ", ".join(os.fsdecode(exposed).splitlines()[:5])
+                afterwards.callback(
+                    print, f"[Ignored only here, as hidden. The user's git would add: {names}]"
+                )
             if tracked := _listed(top, b"H", *paths):
                 afterwards.callback(_unmark, top, tracked, set(_listed(top, b"S")))
                 _git(top, "update-index", "--skip-worktree", "--", *tracked)

@@ -2,6 +2,7 @@
 
 import ast
 import errno
+import itertools
 import json
 import os
 import re
@@ -24,8 +25,9 @@ from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Run
 from outgrow.workspace import git, git_settings
 
-_OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|~/|\.\.(?![^/\s]))[^\s'\";|&<>()*?]*")
-_MENTIONS = 20
+_OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|(?:~|\.\.)(?![^/\s;|&)]))[^\s'\";|&<>()*?]*")
+_INSIDE = re.compile(r"(?<![^\s'\"=<(])(?:\./)?([\w-][\w.-]{0,60}+)(?![\w.-])[^\s'\";|&<>()*?]*")
+_MENTIONS = 100
 
 
 class RunningTools:
@@ -55,6 +57,9 @@ class RunningTools:
         if run.shown and task.packages:  # a skill's script, which it starts, needs them too
             task = replace(task, environment={"PYTHONPATH": ":".join(map(os.path.realpath, task.packages))})
         texts = " ".join(str(node.value) for node in ast.walk(module) if isinstance(node, ast.Constant))
+        paths = [word for word in texts.split() if "/" in word and word.isprintable()]
+        paths += ["~"] * (".home()" in code)
+        task = replace(task, mentions=self._named_outside(" ".join(paths)))  # an empty glob raises nothing
         wanted = [
             *self._confinement.needs_of("run_python", uses),
             *self._confinement.secrets_named(run, "run_python", texts),
@@ -70,14 +75,11 @@ class RunningTools:
             raise ToolFailure(f"timeout must be above 0 and at most {limits.TOOL_TIME_MAX}.", "arguments")
         variables = " ".join(re.findall(r"\$\{?(\w+)", command))
         wanted = self._confinement.secrets_named(run, "run_bash", variables)
-        named = (
-            os.path.realpath(self._workspace / needs.expanded(word)) for word in _OUTSIDE.findall(command)
-        )
         task = Task(
             source=program("run_bash"),
             args=(command,),
             timeout=run.budget.clamp(timeout),
-            mentions=tuple(dict.fromkeys(named))[:_MENTIONS],
+            mentions=self._named_outside(needs.with_tildes(command)),
         )
         if re.search(r"(?<![\w.-])git\s", command):
             # Git takes what it cannot see of its working tree as deleted.
@@ -120,17 +122,24 @@ class RunningTools:
             wanted = [needs.anchored(need, self._workspace) for need in walls]
             if set(wanted) <= set(grants) or not result.repeatable or result.failure == "declined":
                 return result
-            if result.ok and not (run.user and self._missed(result, wanted)):
+            if result.ok and not (run.user and self._missed(task, result, wanted)):
                 return result
             if not ask(*wanted):
                 if result.ok:
                     return result
                 raise declined()
 
-    def _missed(self, result: ToolResult, wanted: list[str]) -> bool:
-        """Whether a command that names paths outside went wrong without them, or saw only a part of one."""
+    def _named_outside(self, code: str) -> tuple[str, ...]:
+        """The real paths of the words that may lead out of the workspace, also through a link in it."""
+        words = itertools.islice(_INSIDE.finditer(code), _MENTIONS)
+        linked = [word[0] for word in words if (self._workspace / word[1]).is_symlink()]
+        named = (self._workspace / needs.expanded(word) for word in (*_OUTSIDE.findall(code), *linked))
+        return tuple(dict.fromkeys(map(os.path.realpath, itertools.islice(named, _MENTIONS))))
+
+    def _missed(self, task: Task, result: ToolResult, wanted: list[str]) -> bool:
+        """Whether code that names paths outside went wrong without them, or saw only a part of one."""
         is_above = any(map(self._workspace.is_relative_to, needs.values("read", wanted)))
-        return bool(result.value) or is_above or os.strerror(errno.ENOENT) in result.printed
+        return bool(task.function and result.value) or is_above or os.strerror(errno.ENOENT) in result.printed
 
     def _pins(self, run: Run, requires: Sequence[str], code: str) -> tuple[str, ...]:
         """Scripts share one set of packages, so each is asked about once."""
