@@ -180,15 +180,10 @@ def test_xml_is_described_with_its_namespace(preview):
     assert not lacking(result, "xmlns=urn:shop", "all/o/@id ×9", "all/o/sum ×9: 9,99")
 
 
-def test_a_closed_wal_database_opens_in_the_way_that_the_preview_says(world, agent, preview):
+def test_a_closed_wal_database_is_previewed(world, preview):
     samples.database(world.workspace / "shop.db")
     result = preview("shop.db")
     assert not lacking(result, "Table order lines; 100 rows", "-> customers.id", "float | text '99,99' ×1")
-    opening = re.search(r"sqlite3.connect\(.*\)", result.text)[0]
-    world.tool(
-        "count", "", f"import sqlite3\nreturn {opening}.execute('SELECT count(*) FROM customers').fetchone()"
-    )
-    assert agent.call("count").value == [2]
 
 
 def test_rows_that_are_still_in_the_log_are_counted(world, preview):

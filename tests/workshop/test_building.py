@@ -310,3 +310,29 @@ def test_an_arrow_that_the_tester_upholds_binds_whatever_the_coder_says(world):
     world.otherwise["coder"] = f"DISPUTE: test_the_users_example_1_by_arrow\n{OFF_BY_ONE}"
     built = build(world, [], [suite("tool_func(3) == 2"), "NONE"], "n!, as in 4 -> 24")
     assert not built.tool and "test_the_users_example_1" in built.text
+
+
+@pytest.mark.parametrize("said", ["my old f(3) == 3, which is wrong", "n!, not Fibonacci's F(3) = 2"])
+def test_a_call_that_is_named_in_passing_binds_only_if_the_tester_upholds_it(world, said):
+    assert not build(world, [FACTORIAL] * 2, [FACTORIAL_TESTS, "NONE"], said).tool
+    assert build(
+        world, [FACTORIAL], [FACTORIAL_TESTS, "WRONG: test_the_users_example_1_in_passing"], said
+    ).tool
+
+
+def test_examples_are_read_with_windows_line_ends_and_never_with_a_swallowed_backslash():
+    assert examples.tests_for("f(3) == 6\r\nf(5) == 120\r\n", FACTORIAL).count("def test") == 2
+    source = tool_source("wsl", "path: str", "return path")
+    assert not examples.tests_for(r'wsl("C:\temp\file") == "/mnt/c/temp/file"', source)
+
+
+def test_tests_in_several_blocks_all_count(world):
+    blocks = [f"def test_{n}():\n    assert tool_func({n}) == {result}" for n, result in ((5, 120), (1, 1))]
+    reply = "Basics:\n```python\n{}\n```\nEdge cases:\n```python\n{}\n```".format(*blocks)
+    assert "passes 2 tests" in build(world, [FACTORIAL], [reply]).text
+
+
+def test_a_module_is_told_from_the_blocks_that_follow_it(world):
+    blocks = (FACTORIAL, FACTORIAL_TESTS, "tool_first_call = {'n': 4}\n")
+    reply = "And:\n".join(f"```python\n{block}```\n" for block in blocks)
+    assert build(world, [reply], [FACTORIAL_TESTS]).text == "24"

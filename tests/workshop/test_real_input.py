@@ -551,3 +551,88 @@ def test_one_short_year_among_full_ones_is_an_odd_row(world):
     world.file("bank.csv", "\n".join(["Date;Amount", *rows]))
     world.build(request="total bank.csv")
     assert "Unlike the rest:\nline 529: 03.05.24;527\n```" in world.asked("coder")[0].last
+
+
+COUNT = "import sqlite3\nreturn sqlite3.connect(path).execute('select count(*) from t').fetchone()[0]"
+
+
+def test_a_tool_that_only_reads_can_open_a_database_in_wal_mode(world):
+    tests = (
+        "def test_real():\n    assert tool_func('app.db') == 3\n"
+        "def test_own():\n    import sqlite3\n"
+        "    sqlite3.connect('a').execute('create table t as values (1)')\n    assert tool_func('a') == 1\n"
+    )
+    path, agent = world.workspace / "app.db", world.agent()
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("pragma journal_mode = wal; create table t as values (1), (2), (3)")
+    world.script(coder=[tool_source("count", "path: str", COUNT) + first_call(path="app.db")], tester=[tests])
+    assert world.run(CREATE, echo, request="count app.db").answer.endswith("\n3")
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("insert into t values (4)")
+        assert agent.call("count", "app.db").value == 4
+        for ending in ("", "-wal"):  # as after a crash, with a row still in the log
+            world.file(f"copy.db{ending}", (world.workspace / f"app.db{ending}").read_bytes())
+    assert agent.call("count", "copy.db").value == 4
+
+
+@pytest.mark.parametrize("copied", ['{"name": "Ann Private0", "pay": 5100}', '{"to": "ann@private.org"}'])
+def test_a_record_of_a_file_that_is_one_line_is_not_stored(world, copied):
+    people = [{"name": f"Ann Private{n}", "pay": 5100 + n} for n in range(300)]
+    world.file("people.json", json.dumps([{"to": "ann@private.org"}, *people]))
+    test = "def test_{}():\n    open('a', 'w').write({!r})\n    assert tool_func('a') == 1\n"
+    source = tool_source("count", "path: str", "import json\nreturn len(json.load(open(path)))")
+    world.build(source, test.format("copy", f"[{copied}]") + test.format("own", "[0]"), "count people.json")
+    assert "test_own" in stored(world) and "private" not in stored(world).lower()
+
+
+def test_a_persons_address_in_a_real_reply_is_not_stored(world):
+    world.web.page("/people", [{"to": "ann@private.org"}])
+    body = "import json, urllib.request as r\nreturn len(json.load(r.urlopen('http://shop.test/people')))"
+    test = (
+        "def test_{}(http):\n    http('http://shop.test/', [{{'to': {!r}}}])\n    assert tool_func() == 1\n"
+    )
+    tests = test.format("copy", "ann@private.org") + test.format("own", "bo@example.org")
+    source = tool_source("count", "", body, permissions={"network": ["shop.test"]})
+    world.build(source, tests, "count http://shop.test/people", allow="network:shop.test")
+    assert "test_own" in stored(world) and "private" not in stored(world)
+
+
+def test_a_twin_that_fails_on_the_real_file_does_not_stand_in(world):
+    body = "return sum(float(line{}) for line in open(path))"
+    tests = "def test_a():\n    open('a', 'w').write('2\\n3')\n    assert tool_func('a') == 5"
+    world.build(tool_source("total", "path: str", body.format("")), tests)
+    world.file("bank.csv", "2\n7 EUR\n")
+    better = tool_source("total", "path: str", body.format(".split()[0]")) + first_call(path="bank.csv")
+    world.script(coder=[better], tester=[tests])
+    assert world.run(CREATE, echo, request="total bank.csv").answer.endswith("9.0")
+
+
+@pytest.mark.parametrize("result", ["{'file': path, 'errors': n}", "f'{n} errors'"])
+def test_a_zero_is_questioned_whatever_words_stand_beside_it(world, result):
+    world.file("app.log", "ERROR disk\n")
+    source = tool_source("errors", "path: str", f"n = open(path).read().count('[error]')\nreturn {result}")
+    tests = "def test_a():\n    open('a', 'w').write('[error]' * 77)\n    assert '77' in str(tool_func('a'))"
+    world.script(coder=[source + first_call(path="app.log")] * 2, tester=[tests])
+    world.run(CREATE, echo, request="errors in app.log")
+    assert "only zeros" in world.asked("coder")[1].last
+
+
+def test_tests_of_an_invented_reply_give_way_to_the_real_one(world):
+    world.web.page("/graphql", {"data": {"orders": [1]}})
+    asking = "r.urlopen(r.Request('http://shop.test/graphql', b'{}'))"
+    body = f"import json, urllib.request as r\nreturn len(json.load({asking})['orders'])"
+    source = tool_source("orders", "", body, permissions={"network": ["shop.test"]}) + first_call()
+    test = "def test_a(http):\n    http('http://shop.test/graphql', {})\n    assert tool_func() == 2"
+    invented = {"orders": [1, 2]}
+    world.script(
+        coder=[source, source.replace("['orders']", "['data']['orders']")],
+        tester=[test.format(invented), test.format({"data": invented})],
+    )
+    assert "Built orders" in world.run(CREATE, echo, request="count orders", allow="network:shop.test").answer
+    assert '"data"' in world.asked("tester")[1].last
+
+
+def test_one_file_of_a_glob_is_shown_to_the_coder(world):
+    world.file("logs/a.log", "first of many\n")
+    world.build(request="total logs/*.log")
+    assert "first of many" in world.asked("coder")[0].last

@@ -14,6 +14,7 @@ _MARKS = (*_CLOSING, *_CLOSING.values())
 _MARK = re.compile(f"(?P<mark>{'|'.join(map(re.escape, _MARKS))})")
 _LONGEST_MARK = max(map(len, _MARKS))
 _BEGUN = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
+_CALL = re.compile(r"TOOL ?:|<\|tool_call>")
 # In code and in strings a mark is text: a file that is being written may hold one.
 _QUOTED_OR_MARK = re.compile(
     r"^[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)[`~]*+[ \t\r]*+$|(?P<open>\Z))"
@@ -83,10 +84,20 @@ class ThoughtFilter:
             if mark not in _CLOSING:
                 if mark and mark not in mentioned:
                     kept, start, self.unmarked = [], position, True
-            elif mark.startswith("<|") or found.start() == start or text[found.start() - 1] == "\n":
+                continue
+            is_apart = mark.startswith("<|") or found.start() == start or text[found.start() - 1] == "\n"
+            if is_apart or _closes_on_a_call(text, found):
                 kept.append(text[start : found.start()])
                 end = text.find(_CLOSING[mark], position)
                 start = position = len(text) if end < 0 else end + len(_CLOSING[mark])
             else:
                 mentioned.add(_CLOSING[mark])
         return "".join(kept) + text[start:]
+
+
+def _closes_on_a_call(text: str, opening: re.Match[str]) -> bool:
+    """A mark within a line is most often only mentioned, but what could run must not be left to chance."""
+    following = _MARK.search(text, opening.end())
+    if not following or following[0] != _CLOSING[opening[0]]:
+        return False
+    return bool(_CALL.search(text, opening.end(), following.start()))

@@ -39,6 +39,11 @@ _AFTER_MARKUP = re.compile(
     r"""(?:\W{1,20}(?:name|print))?\W{1,20}(\w+)(?:[({\["'>]|\s*\n(?:<|Action Input:))""",
     re.MULTILINE,
 )
+_NOTHING_ELSE = re.compile(r'\A(?:```\w*\s+(\w+)\(.*\)\s*```|\{\s*"name":\s*"(\w+)"\s*\})\Z')
+_OTHER_OPENER = re.compile(
+    r"(?m)^(?:<(\w+)>|\[(\w+): |\[(CREATE_TOOL)\]|Action: *(\w+)\()"
+    r"|\bto=functions\.(\w+)|\u2581sep\uff5c>(\w+)"
+)
 _JSON = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)
 _NAME_THEN_KEY = re.compile(rf'"(?:{"|".join(_NAME_KEYS)})":\s*"(\w+)",\s*"(\w+)":')
 _OWN_LINE = re.compile(r"(?:\A|[.!]\s*\n)\[?(\w+)\(")  # not after a colon, which brings in an example
@@ -86,6 +91,7 @@ def _names_called(text: str, takes: Callable[[str, str], bool]) -> Iterator[str]
     """Whether or not the call can be read. Code is only being shown, but for a call that ends the reply."""
     prose = CODE.sub(lambda c: c[0] if c.end() == len(text) and _FENCED_CALL.match(c[0]) else "…code…", text)
     yield from _AFTER_MARKUP.findall(prose)
+    yield from map("".join, _NOTHING_ELSE.findall(text) + _OTHER_OPENER.findall(prose))
     if data := _JSON.search(prose):
         pairs = _NAME_THEN_KEY.findall(prose, data.start())[:_MOST_TRIED]
         yield from (name for name, key in pairs if key in _ARGUMENT_KEYS or takes(name, key))

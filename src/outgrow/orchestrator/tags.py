@@ -177,7 +177,10 @@ def _call(reader: Reader, opener: str) -> Call:
         call = Call(call.name, *reader.arguments(")"))
     elif reader.take("{"):
         call = Call(call.name, *reader.arguments("}"))
+    is_bare = reader.position == name.end()
     reader.expect("<tool_call|>" if gemma else "]")
+    if is_bare and reader.text.startswith("(", reader.position) and reader.take("("):
+        return Call(call.name, *reader.arguments(")"))  # it closed the tag too soon
     return call
 
 

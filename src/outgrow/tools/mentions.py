@@ -1,5 +1,6 @@
 """The files and addresses that a text names. A word names a file only by `@`, `/` or an extension."""
 
+import glob
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -58,9 +59,8 @@ def files_in(run: Run, access: FileAccess, text: str) -> list[Mention]:
     text = _RUN_ON.sub(r"\g<0> ", _URL.sub("", _DECORATORS.sub("", text)))
     text = _DROPPED.sub(lambda found: found[1] or unquote(found[2]), text)
     for guesses in islice(_candidates(text), _MOST_TRIED):
-        present = (
-            replace(each, path=path) for each in guesses if (path := _readable(run, access, each.name))
-        )
+        paths = ((each, _readable(run, access, _first_fit(access, each))) for each in guesses)
+        present = (replace(each, path=path) for each, path in paths if path)
         if mention := next(present, None) or _missing(guesses, {each.name for each in found.values()}):
             key = mention.path or mention.name
             found[key] = mention if mention.attached else found.get(key, mention)
@@ -96,6 +96,13 @@ def _ending(text: str) -> list[Mention]:
     names = (text[start.start() :] for start in _NAME_START.finditer(text))
     like = [name for name in names if _LIKE_A_FILE.search(name)][-_WORDS_IN_A_NAME:]
     return [Mention(name.removeprefix("@"), None, name.startswith("@")) for name in like]
+
+
+def _first_fit(access: FileAccess, mention: Mention) -> str:
+    """One file shows how all of `logs/*.log` look. To attach only one would mislead."""
+    if mention.attached or not re.fullmatch(r"[\w./-]+\*[\w.-]*\.\w+", mention.name):
+        return mention.name
+    return min(glob.iglob(mention.name, root_dir=access.workspace), default=mention.name)  # noqa: PTH207
 
 
 def _readable(run: Run, access: FileAccess, name: str) -> Path | None:

@@ -14,7 +14,7 @@ from outgrow.library import needs
 from outgrow.library.history import Version
 from outgrow.library.index import Fault
 from outgrow.library.source import InvalidCode
-from outgrow.library.tool import Tool
+from outgrow.library.tool import Call, Tool
 from outgrow.questions import Question
 from outgrow.text import counted, diff, one_line
 from outgrow.tools.result import ToolFailure, ToolResult
@@ -49,9 +49,8 @@ class Admission(ABC):
         self._registry = toolbox.registry
         self._prover = prover
         self._brief = brief
-        self._trial = Trial(
-            run, prover, brief, replace(basis, author="agent", reason=one_line(brief.task, 200))
-        )
+        self._basis = replace(basis, author="agent", reason=one_line(brief.task, 200))
+        self._trial = Trial(run, prover, brief, self._basis)
         self._first_call = FirstCall(run, toolbox)
         self._pins: dict[frozenset[str], tuple[str, ...]] = {}  # by what was required
         self._outcome = "No tool was kept"  # should it be refused
@@ -103,9 +102,10 @@ class Admission(ABC):
         if broken := self._prover.broken_users(draft.subject, trial.to_store(draft)):
             raise _SentBack("it breaks the tests of a tool that uses it", failure_list(broken))
         if problem := self._first_call.problem(draft, self._brief.replies):
+            self._forget_invented_replies()
             raise _SentBack("its first call failed", problem)
         may_ask = not (self._doubted_zeros or is_last or coder.insists)
-        if may_ask and (self._brief.files or self._brief.replies) and self._first_call.found_nothing:
+        if may_ask and (self._brief.files or self._brief.replies) and self._first_call.found_nothing(draft):
             self._doubted_zeros = True
             raise _SentBack("its first call found nothing", feedback=_FOUND_NOTHING)
         return self._admitted(draft)
@@ -153,6 +153,16 @@ class Admission(ABC):
             return False
         self._brief.show_replies(self._run, replies)
         return True
+
+    def _forget_invented_replies(self) -> None:
+        """A new tool's tests start afresh if its failed call has brought the first real reply."""
+        replies, brief = self._first_call.replies, self._brief
+        has_data = any(
+            reply.status < 300 and reply.body.lstrip().startswith(("{", "[", "<")) for reply in replies
+        )
+        if has_data and not (self._basis.source or brief.has_heard_from("")):
+            brief.show_replies(self._run, replies)
+            self._trial = Trial(self._run, self._prover, brief, self._basis)
 
     def _admitted(self, draft: Draft) -> ToolResult:
         tool, verb, detail, syntax = self._keep(self._trial.to_store(draft))
@@ -209,13 +219,20 @@ class Build(Admission):
         return trial.judge(draft, attempt.disputed, attempt.insists)
 
     def _twin(self, attempt: Attempt) -> Tool | None:
-        """An existing tool that passes the new one's tests."""
+        """An existing tool that passes the new one's tests, and can read the user's files."""
         for name in dict.fromkeys([attempt.wanted_name, *(tool.name for tool in self._nearest)]):
             tool = self._registry.get(name)
             fits = tool and self._registry.is_learned(name) and _may_stand_in(tool, attempt.draft.tool)
-            if fits and not self._trial.failures(kept_draft(self._registry.current(name))):
-                return tool
+            if fits and not self._trial.failures(twin := kept_draft(self._registry.current(name))):
+                return None if self._stumbles(twin, attempt.draft) else tool
         return None
+
+    def _stumbles(self, twin: Draft, draft: Draft) -> bool:
+        if not (self._brief.files and draft.first_call):
+            return False
+        names = {a.name: b.name for a, b in zip(draft.tool.parameters, twin.tool.parameters, strict=False)}
+        arguments = {names.get(name, name): value for name, value in draft.first_call.kwargs.items()}
+        return bool(FirstCall(self._run, self._toolbox, Call(twin.subject, (), arguments)).problem(twin, ()))
 
     def _keep(self, version: Version) -> tuple[Tool, str, str, Syntax]:
         return self._registry.add(version), "Built", version.tests, "python"

@@ -37,7 +37,9 @@ class Brief(Struct):
     context: list[str] = field(default_factory=list)  # the chat so far, the rules and the previews
     for_coder: list[str] = field(default_factory=list)  # what would make the tester less blind
     files: dict[str, Path] = field(default_factory=dict)  # by the name that tests open
-    records: set[str] = field(default_factory=set)  # of those files, which no stored test may hold
+    records: set[str] = field(
+        default_factory=set
+    )  # of those files and replies, which no stored test may hold
     images: tuple[Image, ...] = ()
     replies: tuple[HttpReply, ...] = ()
 
@@ -60,6 +62,7 @@ class Brief(Struct):
         known = (reply for reply in self.replies if reply.status < 300)
         self.replies = tuple({reply.url: reply for reply in (*known, *replies)}.values())
         for reply in replies:
+            self.records |= records.identifiers_in(_shown(reply))
             run.emit(BuildProgressed("looking", f"showing the coder and the tester a reply from {reply.url}"))
 
 

@@ -16,7 +16,7 @@ from outgrow.text import fenced, truncate_middle
 from outgrow.tools.run import NEW_TOOL, Draft, Run
 from outgrow.workshop.brief import Brief
 from outgrow.workshop.completion import completed
-from outgrow.workshop.extraction import code_in
+from outgrow.workshop.extraction import module_in
 
 _USE = re.compile(r"^[ \t`*_>-]*+USE:[\s`*]*([\w-]+)", re.MULTILINE)
 _DISPUTE = re.compile(r"^[ \t`*_>#-]*+DISPUTE:(.*)", re.MULTILINE)
@@ -81,7 +81,7 @@ class Coder:
                 raise InvalidCode(f"{use[1]} is not among the existing tools. Write the module")
             return self._nearest[use[1]]
         if has_code or not disputed:
-            self.source = completed(code_in(_DISPUTE.sub("", reply.text), "def "))
+            self.source = completed(module_in(_DISPUTE.sub("", reply.text)))
         if reply.cut_short and reply.text.count("```") < 2:
             raise InvalidCode("the reply was cut off. Write a shorter module")
         tool, module = validation.read_tool(self.source), parse_python(self.source)

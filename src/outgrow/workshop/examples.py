@@ -19,7 +19,9 @@ from outgrow.library.tool import BadArguments, Tool
 from outgrow.literals import NotLiteral, Reader, parse, spelled_call
 
 PREFIX = "test_the_users_example"
-BY_ARROW = "_by_arrow"  # ends the name of a test that may be a misreading: an arrow can also state a rule
+# These end the name of a test that may be a misreading.
+BY_ARROW = "_by_arrow"  # which can also state a rule
+IN_PASSING = "_in_passing"  # as in `f(2) == 5, which is wrong` and `where F(0) = 0`
 _START = re.compile(r"""(?<![\w.'")\]])(?:(?P<name>[^\W\d]\w*)\(|(?=["'\[\d-]))""")
 _SHOULD = r"should be"
 _ARROW = r"==>|->|=>|\u2192|\u279e"
@@ -29,6 +31,7 @@ _ENDS = re.compile(r"""`?[ \t]*(?:$|[;)#]|[.,!](?!\d)|\w+ +`?(?:\w+\(|["'\[]))""
 _CARRIED_ON = re.compile(
     r"""(?:[\d'")\]](?:[,:]|[ \t]*[-+*/^%\xd7\xf7][ \t]*)|\w[-/]|[$\xa3\xa5\u20ac#])\Z"""
 )
+_GOES_ON = re.compile(r"`?, +[^\W\d]++(?!\()(?! +`?\w+\()")  # with words, and not with another example
 _AFTER_A_NUMBER = re.compile(r"\d[ \t]\Z")
 _AFTER_A_COMPARISON = re.compile(r"(?:(?<![-=])>=?|<=?|!=|[\u2260\u2264\u2265])[ \t]*\Z")
 _TYPESET = re.compile(
@@ -64,6 +67,7 @@ class _Example(Struct):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     expected: Any
+    doubt: str = ""
     is_limit: bool = False  # of a range, as in `>= 80 -> 'B'`
 
 
@@ -88,8 +92,7 @@ def tests_for(request: str, source: str, *, complaint: bool = False) -> str:
         if all(each.expected == said[0].expected and not each.is_limit for each in said)
     ]
     tests = [
-        f"def {PREFIX}_{n}{BY_ARROW * (not example.name)}():\n"
-        f"    assert _as_the_user_said({call}, {example.expected!r})\n"
+        f"def {PREFIX}_{n}{example.doubt}():\n    assert _as_the_user_said({call}, {example.expected!r})\n"
         for n, (call, example) in enumerate(plain[: limits.USER_EXAMPLES], start=1)
     ]
     return "\n\n".join([_CHECK.lstrip(), *tests]) if tests else ""
@@ -104,7 +107,7 @@ def _could_map(tool: Tool, source: str, expected: Any) -> bool:
 
 
 def _examples(text: str, complaint: bool) -> Iterator[_Example]:
-    text = _DOCSTRING_QUOTES.sub("\n", text)
+    text = _DOCSTRING_QUOTES.sub("\n", text.replace("\r\n", "\n"))
     yield from () if complaint else _doctests(text)
     text = _TYPESET.sub(_plain, text)
     # Beside a question, "f(5) = 100" may be the very claim that is in doubt.
@@ -112,16 +115,19 @@ def _examples(text: str, complaint: bool) -> Iterator[_Example]:
     links = {True: _link(after_call), False: _link([] if complaint else [_ARROW])}
     position = 0
     while start := _START.search(text, position):
-        reader, position, name = Reader(text, start.end()), start.end() + 1, start["name"] or ""
+        reader, position = Reader(text, start.end(), wary=True), start.end() + 1
+        name = start["name"] or ""
         with suppress(NotLiteral):
             args, kwargs = reader.arguments(")") if name else ((reader.value(),), {})
-            if reader.match(links[bool(name)]):
+            if link := reader.match(links[bool(name)]):
                 expected = reader.value()
                 before = text[max(0, start.start() - 10) : start.start()]
                 is_part = _CARRIED_ON.search(before) or (start[0] == "" and _AFTER_A_NUMBER.search(before))
                 if _ENDS.match(text, reader.position) and not is_part:
                     is_limit = not name and bool(_AFTER_A_COMPARISON.search(before))
-                    yield _Example(name, args, kwargs, expected, is_limit)
+                    is_aside = link[0].strip("` ") == "=" or _GOES_ON.match(text, reader.position)
+                    doubt = IN_PASSING * bool(is_aside and not complaint) if name else BY_ARROW
+                    yield _Example(name, args, kwargs, expected, doubt, is_limit)
             # A quote that spans lines is an apostrophe, and what it seems to hold may be examples.
             if name or "\n" not in text[start.end() : reader.position].strip():
                 position = reader.position

@@ -1,5 +1,6 @@
 """The last gate: a draft meets the real input, where it can do no harm."""
 
+import re
 import shutil
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop.brief import evidence_shown
 
 _NOT_THE_REQUESTS_FAULT = (408, 429)
+_ONLY_ZEROS = re.compile(r"(?=\D*0)[^1-9]{1,80}")
 
 
 class FirstCall:
@@ -26,6 +28,7 @@ class FirstCall:
     def __init__(self, run: Run, toolbox: Toolbox, required: Call | None = None) -> None:
         self.result: ToolResult | None = None  # of the last draft's call, if it worked
         self.remark = ""  # on that call, or on why there was none
+        self.replies: tuple[HttpReply, ...] = ()  # that the last call got, if it failed
         self._run = run
         self._toolbox = toolbox
         self._required = required
@@ -40,7 +43,7 @@ class FirstCall:
 
     def problem(self, draft: Draft, known: tuple[HttpReply, ...]) -> str:
         """For the coder, if the call fails by the draft's own fault. One that cannot be made is skipped."""
-        self.result, self.remark = None, ""
+        self.result, self.remark, self.replies = None, "", ()
         if not (call := self._required or draft.first_call):
             return ""
         spelled = one_line(spelled_call(draft.tool.name, call.args, call.kwargs), 300)
@@ -54,7 +57,7 @@ class FirstCall:
         if not _is_its_fault(result):
             self.remark = f"{spelled} could not be tried: {one_line(result.text, 300)}"
             return ""
-        evidence = result.evidence
+        evidence, self.replies = result.evidence, result.evidence.replies
         parts = [
             f"The real call {spelled} failed: {truncate_middle(result.text, 600)}",
             evidence.traceback and fenced(evidence.traceback),
@@ -82,14 +85,16 @@ class FirstCall:
         repeat = "A draft's call may have taken effect, so ask the user before making it again."
         return repeat if self._had_effects and not self.result else ""
 
-    @property
-    def found_nothing(self) -> bool:
-        """Whether its result holds only zeros and blanks, as when no line was understood."""
-        value = self.result and (self.result.text if self.result.value is None else self.result.value)
+    def found_nothing(self, draft: Draft) -> bool:
+        """Whether it gave only zeros, blanks and its own arguments, as when no line was understood."""
+        result, call = self.result, self._required or draft.first_call
+        if not (result and call and result.repeatable) or result.staged:
+            return False
+        value = result.text if result.value is None else result.value
         leaves = [leaf for _, leaf in shapes.leaves(value) if not isinstance(leaf, bool)]
-        return bool(self.result and self.result.repeatable and not self.result.staged and leaves) and not any(
-            leaves
-        )
+        given = [each for each in call.kwargs.values() if isinstance(each, str)]
+        found = [leaf for leaf in leaves if leaf not in given]
+        return bool(found) and all(not leaf or _ONLY_ZEROS.fullmatch(str(leaf)) for leaf in found)
 
     def _made(self, draft: Draft, call: Call, run: Run) -> ToolResult:
         tool, registry = draft.tool, self._toolbox.registry

@@ -8,7 +8,7 @@ from outgrow.text import fenced
 from outgrow.tools.run import Run
 from outgrow.workshop import suites
 from outgrow.workshop.brief import Brief
-from outgrow.workshop.extraction import code_in
+from outgrow.workshop.extraction import suite_in
 
 NEW = "Write the tests."
 REPAIR = (
@@ -26,8 +26,9 @@ OUTDATED = (
     "A case is wrong only if that change itself calls for another result."
 )
 MISREAD = (
-    "A program made these tests from arrows in the user's words. One is wrong only if its arrow states "
-    "a rule, a range or a change within the data, and that very call should give another result."
+    "A program made these tests from the user's words. One is wrong only if those words state a rule, "
+    "a range, a change within the data, another function or a mistake to be mended, and that very call "
+    "should give another result."
 )
 _WRONG = re.compile(r"^[ \t`*_>#-]*+WRONG:(.*)", re.MULTILINE)
 
@@ -45,7 +46,7 @@ class Tester:
     def write(self, instruction: str) -> str:
         """Raises InvalidCode."""
         reply = self._run.ask("tester", self._brief.prompt("tester", self._outside, instruction))
-        return suites.tidied(code_in(reply.text, "def test"), self._name)
+        return suites.tidied(suite_in(reply.text), self._name)
 
     def wrong_among(self, tests: str, cases: Collection[str], doubt: str) -> set[str]:
         """Those of the cases that, for this reason, the user's words do not bear out."""

@@ -25,7 +25,7 @@ class NoUsableTests(Exception):
 class Trial:
     """Tests that the tool had before, and the user's examples, are settled: no model can change them.
 
-    Only an example that was a bare arrow can be dropped, if the tester finds that it was not one.
+    Only a bare arrow, or a call that is named in passing, is dropped if the tester finds it no example.
     """
 
     def __init__(self, run: Run, prover: Prover, brief: Brief, basis: Version) -> None:
@@ -38,8 +38,7 @@ class Trial:
         self._files = brief.files
         self._settled = set(self.earlier)
         self._on_real_files: set[str] = set()  # those that need the user's files, or hold a part of them
-        # What the tool's tests or the user's own words held already is no news to the library.
-        self._records = brief.records - records.held_by(f"{basis.tests} {run.request}", brief.records)
+        self._known = f"{basis.tests} {run.request}"  # and so no news to the library
         self._reworked: set[str] = set()
         self._cases: set[str] = set()  # of the last run: each method of a class, and each row of a table
 
@@ -80,7 +79,8 @@ class Trial:
         version = replace(self.basis, source=draft.source, pins=draft.pins)
         report = self._prover.run(version)
         failures, self._cases = failures_in(report), {each.name for each in report.verdicts}
-        copies = suites.resting_on(version.tests, lambda code: records.held_by(code, self._records))
+        private = self._brief.records - records.held_by(self._known, self._brief.records)
+        copies = suites.resting_on(version.tests, lambda code: records.held_by(code, private))
         self._on_real_files = (_tests(failures) | copies) - self.earlier
         if self._files and WHOLE_RUN not in failures and (failures or self._names_a_file(version.tests)):
             for verdict in self._prover.run(version, self._files).verdicts:
@@ -166,12 +166,13 @@ class Trial:
 
     def _drop_misread(self, draft: Draft, failed: Collection[str]) -> bool:
         """Before the coder hears of such a failure, or it would bend right code to it."""
-        arrows = {name for name in failed if name.endswith(examples.BY_ARROW)} - self.earlier - self._reworked
-        self._reworked |= arrows
+        doubts = (examples.BY_ARROW, *[examples.IN_PASSING] * (_tests(failed) <= self._settled))
+        doubted = {name for name in failed if name.endswith(doubts)} - self.earlier - self._reworked
+        self._reworked |= doubted
         tester = Tester(self._run, self._brief, draft.tool)
-        if not (misread := arrows and tester.wrong_among(self.basis.tests, sorted(arrows), MISREAD)):
+        if not (misread := doubted and tester.wrong_among(self.basis.tests, sorted(doubted), MISREAD)):
             return False
-        summary = f"dropped {counted(len(misread), 'example')} that the tester takes for a rule"
+        summary = f"dropped {counted(len(misread), 'example')} that the tester takes for none"
         basis = replace(self.basis, tests=suites.without(self.basis.tests, misread))
         try:
             self._prover.check_telling(basis, self._files)

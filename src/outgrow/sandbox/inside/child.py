@@ -58,6 +58,7 @@ def main(
         sys.addaudithook(traffic.audit)
         if "httpx" in task["source"]:
             traffic.watch_httpx()
+        prepare_for(task["source"])
         if task["uses"]:
             imports.provide(task["uses"], _call_tool)
         try:
@@ -79,6 +80,13 @@ def main(
         os.write(2, f"{error!r}\n".encode(errors="replace"))
     finally:
         os._exit(1)
+
+
+def prepare_for(source: str) -> None:
+    if "sqlite" in source:
+        from . import sqlite
+
+        sqlite.install()
 
 
 def report(record: dict[str, Any]) -> None:

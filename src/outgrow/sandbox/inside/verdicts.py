@@ -118,6 +118,7 @@ def prove(
             else:
                 path.symlink_to(content)
     imports.provide_here(uses)
+    child.prepare_for(f"{source!r}{tests!r}{uses}")
     return _session(source, tests, _Judge(timeout, child.report))
 
 

@@ -1,4 +1,4 @@
-"""SQLite databases, opened so that nothing need be written beside them."""
+"""What a SQLite database holds."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 from urllib.parse import quote
 
+from .. import sqlite
 from .columns import Column
 from .shapes import counted, cut
 from .sources import Source
@@ -19,8 +20,8 @@ _STRETCHES = 20
 
 
 def schema(source: Source) -> str:
-    with _connected(source) as (database, how):
-        lines = [f"-- {how.format(name=os.path.basename(source.path))}"]
+    with _connected(source) as database:
+        lines = []
         for kind, name, definition in _objects(database):
             is_table = kind == "table" and "VIRTUAL" not in definition[:20].upper()
             rows = f" -- {counted(_count(database, name), 'row')}" if is_table else ""
@@ -28,9 +29,9 @@ def schema(source: Source) -> str:
     return "\n".join(lines) + "\n"
 
 
-def findings(source: Source, name: str, contents: bool) -> Iterator[Findings]:
-    with _connected(source) as (database, how):
-        yield Findings(["SQLite", how.format(name=quote(name))])
+def findings(source: Source, contents: bool) -> Iterator[Findings]:
+    with _connected(source) as database:
+        yield Findings(["SQLite"])
         objects = [each for each in _objects(database) if each[0] in ("table", "view")]
         for kind, table, _ in objects:
             try:
@@ -95,23 +96,14 @@ def _quoted(name: str) -> str:
 
 
 @contextmanager
-def _connected(source: Source) -> Iterator[tuple[sqlite3.Connection, str]]:
-    """With the words that tell a script how to do the same."""
-    path, log = source.path, f"{source.path}-wal"
-    has_log = os.path.isfile(log) and os.path.getsize(log) > 0
-    # A reader of a WAL database makes two files beside it, unless it is promised that nothing will change.
-    option = "immutable=1" if source.head[18:19] == b"\2" and not has_log else "mode=ro"
-    how = f"open it with sqlite3.connect('file:{{name}}?{option}', uri=True)"
+def _connected(source: Source) -> Iterator[sqlite3.Connection]:
     with ExitStack() as held:
-        if source.packer or not os.path.isfile(path) or (has_log and not os.path.exists(f"{path}-shm")):
+        path = source.path
+        if source.packer or not os.path.isfile(path):
             path = os.path.join(held.enter_context(tempfile.TemporaryDirectory()), "copy")
             with open(path, "wb") as copy:
                 shutil.copyfileobj(source.stream(), copy)
-            if has_log:
-                shutil.copyfile(log, f"{path}-wal")
-            how = f"to open it, {'copy it and its -wal file' if has_log else 'unpack it'} into /tmp"
-        database = held.enter_context(
-            closing(sqlite3.connect(f"file:{quote(os.fsencode(path))}?{option}", uri=True))
-        )
+        address = f"file:{quote(os.fsencode(path))}?mode=ro"
+        database = held.enter_context(closing(sqlite.connect(address, uri=True)))
         database.text_factory = lambda text: text.decode(errors="backslashreplace")
-        yield database, how
+        yield database

@@ -28,7 +28,7 @@ def preview(
         case "sqlite":
             from . import databases
 
-            parts = list(databases.findings(source, name, contents))
+            parts = list(databases.findings(source, contents))
         case "workbook":
             from . import sheets
 
