@@ -1,5 +1,6 @@
 import os
 import signal
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -29,6 +30,14 @@ def world(tmp_path, monkeypatch):
         yield world
         for agent in world.agents:
             agent.close(0)
+
+
+@pytest.fixture
+def spend(monkeypatch):
+    """Moves the clock of a call in the sandbox, which otherwise stands still."""
+    spent = []
+    monkeypatch.setattr("outgrow.sandbox.execution.time", SimpleNamespace(monotonic=lambda: sum(spent)))
+    return spent.append
 
 
 def pytest_configure():

@@ -11,6 +11,7 @@ import pytest
 from outgrow.library.tool import Call
 from outgrow.workspace.stage import await_removals
 from tests.support import model_server as scripted
+from tests.support.processes import children
 from tests.support.world import FACTORIAL, FACTORIAL_TESTS, Person, script
 
 FAULTS = [
@@ -75,10 +76,6 @@ WORK = [
 ]
 
 
-def children():
-    return sum(len(path.read_text().split()) for path in Path("/proc/self/task").glob("*/children"))
-
-
 def renew_interned_strings():
     """Python makes their table anew now and then, which looks like growth unless the old one was traced."""
     for n in range(2_000):
@@ -90,7 +87,7 @@ def held():
     await_removals()
     product = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/tests/*")])
     memory = sum(statistic.size for statistic in product.statistics("filename"))
-    return len(os.listdir("/proc/self/fd")), threading.active_count(), children(), memory  # noqa: PTH208
+    return len(os.listdir("/proc/self/fd")), threading.active_count(), len(children()), memory  # noqa: PTH208
 
 
 @pytest.mark.parametrize("turns", [100, pytest.param(1000, marks=pytest.mark.soak)])

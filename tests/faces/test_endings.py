@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.model_server import stall
+from tests.support.processes import until
 
 OUTGROW = f"{sys.executable} -m outgrow"
 
@@ -79,5 +80,16 @@ def test_a_terminal_that_closes_ends_the_chat(world, open_chat, moment):
     chat.ready() if moment == "You:" else chat.say("go")
     chat.see(moment)
     chat.process.ptyproc.fileobj.close()
-    assert chat.process.wait() is not None  # it left by itself, and was not killed by the signal
+    until(lambda: not chat.process.isalive())
+    assert chat.process.exitstatus is not None  # it left by itself, and was not killed by the signal
     assert not any(world.workspace.iterdir()) and not list(world.home.glob("state/staging/*"))
+
+
+@pytest.mark.parametrize("moment", ["You:", "[y] once"])
+def test_sigterm_at_a_prompt_ends_the_chat(world, open_chat, moment):
+    world.script("[TOOL: run_bash('touch a')]")
+    chat = open_chat()
+    chat.ready() if moment == "You:" else chat.say("go")
+    chat.see(moment)
+    chat.process.kill(signal.SIGTERM)
+    assert chat.end() == 143 and not any(world.workspace.iterdir())

@@ -73,7 +73,8 @@ def test_a_correction_outlasts_a_question_and_never_answers_it(world, open_chat)
 
 
 def test_a_question_waits_for_the_word_that_is_being_typed(world, open_chat):
-    chat = open_chat()
+    patient = "import outgrow.terminal.keyboard as keys; keys._PAUSE = 600; import outgrow.__main__"
+    chat = open_chat(program=(sys.executable, "-c", patient))
     world.script(lambda request: chat.type("keep a cop") or "[TOOL: write_file('a', 'b')]", echo)
     chat.say("go")
     chat.see("write_file(")

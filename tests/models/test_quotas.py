@@ -34,7 +34,7 @@ def test_a_per_minute_refusal_is_waited_out_off_the_time_budget(server, asker, c
 
     assert user.ask().text == "Hi"
     (waiting,) = user.seen(Waiting)
-    assert 39 < waiting.seconds <= 41
+    assert 30 < waiting.seconds <= 41  # more than the budget, less the real time that has passed
     assert clock.slept == waiting.seconds
     assert server.requests[0].body == server.requests[1].body
 

@@ -11,6 +11,7 @@ import pytest
 
 from outgrow import limits
 from outgrow.sandbox import Task
+from tests.support.processes import children, until
 
 
 @pytest.mark.parametrize(
@@ -125,8 +126,9 @@ def test_a_limit_stops_the_call_and_is_named(run, body, words):
     assert run("return 1").value == 1
 
 
-def test_the_time_limit_keeps_what_was_printed(run):
-    outcome = run("print('begun')\nwhile True: pass", timeout=0.5)
+def test_the_time_limit_keeps_what_was_printed(run, spend):
+    body = "print('begun')\nwhile True: pass"
+    outcome = run(body, timeout=0.5, watch=lambda printed: printed.endswith(b"\n") and spend(0.6))
     assert (outcome.failure, outcome.printed) == ("limit", "begun\n")
     assert "0.5 s" in outcome.text
 
@@ -255,16 +257,9 @@ def test_workers_are_bounded_and_end_on_close(sandbox, run, home, running, monke
     assert len(os.listdir("/proc/self/fd")) <= descriptors  # noqa: PTH208
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
 def test_ctrl_c_ends_the_call_and_the_next_one_works(run, workspace, running):
     def interrupt():
-        wait_until((workspace / "begun").exists)
+        until((workspace / "begun").exists)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     threading.Thread(target=interrupt).start()
@@ -286,10 +281,10 @@ sandbox.check()
 sandbox.run(Task(source="import time; open('begun', 'w'); time.sleep(60)", write=True, timeout=60))
 """
     with subprocess.Popen([sys.executable, "-c", script]) as agent:
-        wait_until((workspace / "begun").exists)
+        until((workspace / "begun").exists)
         assert len(running()) > 2
         agent.kill()
-    wait_until(lambda: not running())
+    until(lambda: not running())
 
 
 def test_a_call_that_was_forked_ahead_sees_the_workspace_as_it_is_now(run, workspace, put):
@@ -302,10 +297,6 @@ def test_a_call_that_was_forked_ahead_sees_the_workspace_as_it_is_now(run, works
 
 
 def test_a_waiting_child_that_was_killed_costs_no_call(run):
-    def children(pid):
-        tasks = Path(f"/proc/{pid}/task").glob("*/children")
-        return [int(child) for task in tasks for child in task.read_text().split()]
-
     others = set(children(os.getpid()))
     assert run("return 1").value == 1
     (bubblewrap,) = set(children(os.getpid())) - others

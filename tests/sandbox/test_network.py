@@ -2,7 +2,6 @@ import shutil
 import ssl
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -51,13 +50,13 @@ def test_there_is_no_network_but_the_proxy(run, web):
     assert run("return open('/proc/net/route').readlines()[1:]").value == []
 
 
-def test_the_question_is_put_once_on_the_calling_thread_with_the_clock_stopped(run, web):
+def test_the_question_is_put_once_on_the_calling_thread_with_the_clock_stopped(run, web, spend):
     run("pass")
     asked = []
 
     def ask(host):
         asked.append((host, threading.current_thread()))
-        time.sleep(1.1)
+        spend(1.1)
         return True
 
     body = f"""
@@ -69,9 +68,9 @@ def test_the_question_is_put_once_on_the_calling_thread_with_the_clock_stopped(r
     assert asked == [("127.0.0.1", threading.current_thread())]
 
 
-def test_a_commands_own_clock_stops_too(bash, web):
+def test_a_commands_own_clock_stops_too(bash, web, spend):
     url = web.page("/", "hello")
-    assert bash(f"curl -s {url}", 1, may_reach=lambda host: not time.sleep(1.1)) == "exit code 0\nhello"
+    assert bash(f"curl -s {url}", 1, may_reach=lambda host: not spend(1.1)) == "exit code 0\nhello"
 
 
 def test_a_question_that_raises_ends_the_call_only(run, web, running):

@@ -31,8 +31,9 @@ def test_a_command_returns_although_a_server_keeps_the_pipe_open(bash):
     assert bash("sleep 60 & echo started") == "exit code 0\nstarted"
 
 
-def test_a_timeout_keeps_the_output_so_far(bash):
-    assert bash("echo begun; sleep 60", 0.5) == "The tool was stopped at the limit of 0.5 s of time.\nbegun"
+def test_a_timeout_keeps_the_output_so_far(bash, spend):
+    said = bash("echo begun; sleep 60", 0.5, watch=lambda printed: printed.endswith(b"\n") and spend(0.6))
+    assert said == "The tool was stopped at the limit of 0.5 s of time.\nbegun"
 
 
 def test_endless_output_is_stopped(bash):

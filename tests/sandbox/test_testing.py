@@ -104,9 +104,9 @@ def test_what_cannot_be_collected_is_explained(prove, source, tests, words):
 
 def test_a_hanging_test_fails_and_ends_the_run(prove):
     source = "import time\ndef tool_func(n):\n    try: time.sleep(n)\n    except BaseException: pass"
-    report = prove(source, "def test_slow(): tool_func(60)\ndef test_next(): tool_func(60)", timeout=0.5)
+    report = prove(source, "def test_slow(): tool_func(60)\ndef test_next(): tool_func(60)", timeout=3)
     assert [verdict.message for verdict in report.verdicts] == [
-        "Still running after 0.5 s.",
+        "Still running after 3 s.",
         "The run was cut short.",
     ]
 

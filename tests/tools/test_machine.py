@@ -10,14 +10,8 @@ import mcp
 import pytest
 
 from outgrow import Halt, OutgrowError
+from tests.support.processes import until
 from tests.support.world import Person, echo
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_the_model_is_told_what_the_sandbox_did_not_show_or_has_ended(world, tmp_path):
@@ -71,7 +65,7 @@ def test_a_command_on_the_machine_gets_no_key_and_its_server_stays_up(world, mon
     assert "API_KEY" not in agent.call("run_on_machine", "env").text
     server = int(agent.call("run_on_machine", "nohup sleep 60 & echo $!").text.split()[-1])
     agent.close()
-    assert Path(f"/proc/{server}/cmdline").read_bytes()
+    until(lambda: Path(f"/proc/{server}/cmdline").read_bytes() == b"sleep\x0060\x00")
     os.kill(server, signal.SIGKILL)
 
 
@@ -84,15 +78,17 @@ def test_ctrl_z_pauses_a_call_and_its_clock(world):
     world.tool(
         "slow",
         "",
-        "import time\nopen('begun', 'w')\nfor _ in range(10): time.sleep(0.1)",
+        "import time\nopen('begun', 'w')\nwhile not open('go').read(): time.sleep(0.05)",
         permissions={"write": True},
         timeout=4,
     )
+    world.file("go", "")
     command = [sys.executable, "-m", "outgrow", "tools", "call", "slow", "--allow", "write"]
     with subprocess.Popen(command, env=world.env, cwd=world.workspace, process_group=0) as agent:
         until(lambda: any(world.home.glob("state/staging/*/0/begun")))
         agent.send_signal(signal.SIGTSTP)
         time.sleep(4.5)
+        world.file("go", "now")
         agent.send_signal(signal.SIGCONT)
     assert agent.returncode == 0 and (world.workspace / "begun").exists()
 

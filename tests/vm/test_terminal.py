@@ -14,10 +14,12 @@ COMMAND = """
 import sys, libvirt
 from outgrow.cli.vm import vm
 from outgrow.errors import OutgrowError
+from outgrow.terminal.signals import wake_on_signals
 from outgrow.vm import recipe
 from tests.vm import support
 recipe.SESSION = support.TEST_DRIVER
 guest = support.ready_guest(libvirt.open(support.TEST_DRIVER))
+wake_on_signals()
 try:
     vm()
 except OutgrowError as error:

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from outgrow import Halt, OutgrowError, Refusal, limits, paths
+from outgrow.events import Printing
 from outgrow.sandbox.overlays import Overlays
 from outgrow.workspace.stage import CannotStage
 from tests.support.terminal import Terminal
@@ -140,16 +141,18 @@ def test_a_refusal_changes_nothing_and_its_reason_reaches_the_model(world):
     assert "-one\n+two" in person.questions[0].diff
 
 
-def test_a_failed_or_stopped_call_leaves_its_state_as_it_was(world):
+def test_a_failed_or_stopped_call_leaves_its_state_as_it_was(world, spend):
     body = """
     import os, time
     with open(os.environ['TOOL_STATE'] + '/n', 'a') as file:
         file.write('.')
-    time.sleep(pause)
+    if pause:
+        print('waiting')
+        time.sleep(pause)
     return os.path.getsize(file.name) // divisor
     """
     world.tool("count", "divisor=1, pause=0", body, timeout=2)
-    call = world.agent().call
+    call = world.agent(on_event=lambda event: isinstance(event, Printing) and spend(3)).call
     assert [call("count").value, call("count", 0).failure, call("count", 1, 60).failure] == [
         1,
         "raised",

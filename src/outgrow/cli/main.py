@@ -140,6 +140,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except BrokenPipeError:
         code = _PIPE_CLOSED
     finally:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it may trail the error that has ended the chat
         _drop_what_cannot_be_written()
     gc.freeze()  # the last collection would only walk what is about to vanish
     sys.exit(code)

@@ -1,11 +1,13 @@
 """The line editor: multi-line input, history with search, completion and the status line."""
 
 import re
+import signal
 import sys
 import termios
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
@@ -50,12 +52,13 @@ class LineEditor:
             self._session.app.loop.call_later(0.05, once_drawn)
 
         self._pastes = list(draft.pastes)
-        try:
-            text = self._session.prompt(
-                default=draft.text, bottom_toolbar=lambda: visible(status()), refresh_interval=5, pre_run=soon
-            ).strip()
-        finally:
-            wake_on_signals()
+        text = _prompt(
+            self._session,
+            soon,
+            default=draft.text,
+            bottom_toolbar=lambda: visible(status()),
+            refresh_interval=5,
+        )
         if self._pastes and text:
             self._earlier[text] = Line(text, tuple(self._pastes))
         return self._earlier.get(text, Line(text))
@@ -80,12 +83,40 @@ def read_answer(prompt: str) -> str:
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     clear_typeahead(session.input)
     try:
-        return session.prompt().strip()
+        return _prompt(session)
     except EOFError:
         return ""
     finally:
         clear_typeahead(session.input)
+
+
+def _prompt(session: PromptSession[str], before: Callable[[], None] = lambda: None, **options: Any) -> str:
+    """A signal to end waits for the event loop to close: an exit from within it can leave it stuck."""
+    app, arrived = session.app, list[int]()
+
+    def leave_if_told() -> None:
+        if arrived and app.future and not app.future.done():
+            app.exit(result="")
+
+    def note(number: int, frame: object) -> None:
+        arrived.append(number)
+        if app.loop and not app.loop.is_closed():
+            app.loop.call_soon_threadsafe(leave_if_told)
+
+    def start() -> None:
+        before()
+        leave_if_told()
+
+    ending = [number for number in (signal.SIGTERM, signal.SIGHUP) if callable(signal.getsignal(number))]
+    handlers = {number: signal.signal(number, note) for number in ending}
+    try:
+        return session.prompt(pre_run=start, **options).strip()
+    finally:
         wake_on_signals()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
 
 
 class _History(FileHistory):
