@@ -17,7 +17,7 @@ from outgrow.events import Event, RequestStarted, Saved
 from outgrow.paths import Home
 from outgrow.text import encodable
 from outgrow.turns import Turn, turns_of
-from outgrow.workspace.project import project_of
+from outgrow.workspace.project import folders_of, project_of
 
 _SAVED = get_args(Saved)
 _REQUEST_LINE = b'\n{"event":"RequestStarted"'
@@ -107,10 +107,15 @@ class Chats:
 
     def of_project(self, workspace: Path, among: int | None = None) -> Iterator[Chat]:
         """Those that began in this workspace's project, of all or of the last used."""
-        project = cache(lambda folder: project_of(Path(folder)))
-        ours = project(encodable(str(workspace)))
+        ours = Path(encodable(str(workspace)))
+        project, above = project_of(ours), folders_of(ours)
+
+        @cache
+        def is_ours(folder: Path) -> bool:
+            return folder in above or ours in folders_of(folder) or project_of(folder) == project
+
         began = ((chat, chat.opening().workspace) for chat in self.all()[:among])
-        return (chat for chat, folder in began if folder and project(folder) == ours)
+        return (chat for chat, folder in began if folder and is_ours(Path(folder)))
 
     def holding(self, trace_id: str) -> Chat:
         return Chat(self._folder / f"{trace_id.partition('.')[0]}.jsonl")

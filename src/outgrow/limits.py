@@ -21,6 +21,7 @@ PROMPT_TOKENS = 12_000  # per model request: under Gemma's 16,000 a minute, with
 HISTORY_TOKENS = 3_000  # of those, for earlier turns
 RECENT_TURNS = 16
 MESSAGE_TOKENS = 1_200  # for the user's own messages from the turns before those
+MESSAGE_CHARS = 1_000  # of one of those, from both its ends
 KEPT_MESSAGES = 1_000  # from which they are chosen
 REPLY_TOKENS = 8_192
 REPLY_CHARS = 200_000  # for a server that ignores REPLY_TOKENS
@@ -146,7 +147,7 @@ WATCHED_CHARS = 2_000_000  # of a file that a job reads
 WATCHED_LINES = 20_000  # names or matches that a job lists
 
 # Memory
-FACT_CHARS = 500  # one remembered fact, earlier message or passage that a search finds
+FACT_CHARS = 500  # one remembered fact, or one passage that a search finds
 MEMORY_TOKENS = 1_200  # of a prompt, for what was remembered
 RULES_TOKENS = 5_000  # and for the other rules
 PASSAGES_FOUND = 10

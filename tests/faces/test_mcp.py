@@ -96,11 +96,12 @@ def test_a_server_that_dies_or_never_starts_does_not_stop_the_agent(world, shop)
     ("transport", "path", "key"), [("streamable-http", "mcp", "httpUrl"), ("sse", "sse", "url")]
 )
 def test_a_server_over_http(world, shop, transport, path, key):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with subprocess.Popen(
-        [sys.executable, *shop["args"], str(port), transport], env=shop["env"], stderr=subprocess.DEVNULL
-    ) as server:
+    held = socket.socket()  # bound and not listening, so that no other test is given the port
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    port = held.getsockname()[1]
+    command = [sys.executable, *shop["args"], str(port), transport]
+    with held, subprocess.Popen(command, env=shop["env"], stderr=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None and (probe := socket.socket()).connect_ex(("127.0.0.1", port)):
                 probe.close()
@@ -212,7 +213,6 @@ def test_an_entry_copied_from_gemini_cli_is_honoured(world, odd, tmp_path):
         cwd="$FOLDER",
         args=["${REGION}", "${UNSET:-south}", "$1 $UNSET"],
         env={"GIVEN": "$REGION pa$WORD"},
-        timeout=1_000,
         includeTools=["where", "slow", "order"],
         excludeTools=["order", "wher"],
     )
@@ -221,8 +221,15 @@ def test_an_entry_copied_from_gemini_cli_is_honoured(world, odd, tmp_path):
     where = json.loads(agent.call("odd__where").text)
     assert where == [str(tmp_path), ["north", "south", "$1 $UNSET"], "north pa$WORD"]
     assert agent.keys.mask(f"north of {tmp_path}") == f"north of {tmp_path}"
-    assert "no answer in 1 s" in agent.call("odd__slow").text
     assert agent.call("odd__order", []).failure == "unknown"
+    assert "no answer in 1 s" in odd(timeout=1_000).call("odd__slow").text
+
+
+def test_a_server_starts_in_the_workspace_and_its_words_on_a_parameter_reach_the_model(world, odd):
+    agent = odd()
+    assert json.loads(agent.call("odd__where").text)[0] == str(world.workspace)
+    assert "Fast costs more" in agent.call("search_tools", "order").text
+    assert "Fast costs more" in agent.call("odd__order").text
 
 
 @pytest.mark.parametrize(

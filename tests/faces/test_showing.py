@@ -22,6 +22,8 @@ LITERAL = [
     "# a comment in C #\n---\n    indented",
     "x=`date` ![chart](out.png) [a](b) <b> &amp; C:\\dir\\",
     "|a|b|\n|-|-|\n|ls | wc|2|",
+    "SELECT `order` FROM `group`; echo `date`",
+    "```python:src/app.py\npass\n```",
 ]
 
 
@@ -40,7 +42,7 @@ def test_rendering_loses_no_character_that_matters(world, open_chat):
 
 
 def test_bold_words_code_and_tables_are_rendered_and_items_hang():
-    assert rendered("**Total:** run `ls *.py` (**`now`**)") == "Total: run ls *.py (now)"
+    assert rendered("**Total:** run `ls *.py` (**`now`**)") == "Total: run `ls *.py` (`now`)"
     assert rendered("- one two three four", 14).split("\n") == ["- one two ", "  three four"]
     assert rendered("1. a\n   ```sh\n   ls\n   ```") == "1. a\nls"
     assert rendered(f"```make\n\t{'word ' * 9}end\n```", 20) == f"\t{'word ' * 9}end"

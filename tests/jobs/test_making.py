@@ -144,3 +144,10 @@ def test_a_new_tool_does_not_step_into_a_job_whose_tool_is_gone(world, weekly):
 
 def test_the_chat_has_the_commands(world, weekly):
     assert "Total: 3" in world.cli(input="/jobs run weekly\n").stdout
+
+
+def test_the_command_that_is_handed_off_makes_the_same_job(world, machine):
+    world.tool("report", "region: str | None = None, code=''", "return repr((region, code))")
+    said = world.run("[TOOL: schedule('r', 'report', {'region': None, 'code': '1234'}, 'daily')]").reason
+    world.cli(*shlex.split(said.partition("&& outgrow ")[2]))
+    assert world.cli("jobs", "run", "r").stdout == "(None, '1234')\n"

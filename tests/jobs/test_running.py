@@ -231,3 +231,9 @@ def test_a_job_changes_only_what_it_was_granted(world, writer, path, allow, code
     world.file("in.txt", "1")
     assert world.cli("jobs", "add", "weekly", "append", path, "--allow", allow).returncode == 0
     assert fire(world).returncode == code and (world.workspace / path).exists() == (code == 0)
+
+
+def test_a_host_that_stays_up_is_no_news(world, machine):
+    world.web.tunnels["shop.test:443"] = world.web.port
+    world.cli("jobs", "add", "weekly", "ping", "shop.test", "--allow", "network:shop.test")
+    assert [bool(fire(world).stdout) for _ in range(3)] == [True, False, False]

@@ -261,3 +261,11 @@ def test_any_header_gives_a_plain_name_and_one_line_or_a_reason(tmp_path_factory
     with suppress(OutgrowError):
         read = read_header(folder)
         assert read.name.replace("-", "").isalnum() and read.description.splitlines() == [read.description]
+
+
+def test_skills_whose_names_are_not_in_ascii_keep_apart(tmp_path):
+    def name_of(name):
+        (tmp_path / "SKILL.md").write_text(f"---\nname: {name}\ndescription: d\n---\n")
+        return read_header(tmp_path).name
+
+    assert name_of("Übersetzen") == "ubersetzen" and name_of("周报") != name_of("翻译")

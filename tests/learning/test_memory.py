@@ -240,3 +240,17 @@ def test_the_agent_finds_how_it_works_in_its_manual(world, question, answer):
 def test_a_dry_run_remembers_nothing(world):
     assert "dry run" in world.run(remember(), echo, dry_run=True).answer
     assert texts(world) == []
+
+
+def test_the_end_of_a_long_message_is_kept_too(world):
+    agent, world.otherwise["orchestrator"] = world.agent(), "Yes."
+    for request in ("I cook a lot. " * 200 + "I am allergic to peanuts.", *["and then?"] * 22):
+        agent.run(request)
+    assert "peanuts" in world.asked()[-1].text
+
+
+def test_a_folders_chats_are_found_from_its_subfolder_and_not_from_beside_it(world):
+    world.run("Noted.", request="the plumber wants 4711")
+    (inner := world.workspace / "2027").mkdir(), (beside := world.workspace.parent / "beside").mkdir()
+    found = [world.agent(workspace=each).call("search_chats", "plumber").text for each in (inner, beside)]
+    assert ["4711" in text for text in found] == [True, False]

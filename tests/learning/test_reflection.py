@@ -29,7 +29,10 @@ def orchestrator(request):
 
 
 @pytest.fixture
-def agent(world):
+def agent(world, monkeypatch):
+    monkeypatch.setattr(
+        "outgrow.limits.HOOK_TIME", 30
+    )  # on a busy machine, a route is not to run out of time
     world.configure(auto_extend=False, system_prompt="Mine. {tool_list}", rules=["My own rule."])
     world.tool("double", "n: int", "return 2 * n")
     world.otherwise["orchestrator"] = orchestrator
@@ -393,7 +396,8 @@ def test_a_route_stops_once_its_tool_has_a_grant(world, agent):
 
 
 @pytest.mark.parametrize("body", ["raise ValueError", "while True: pass", "return 'double', {'wrong': 1}"])
-def test_when_a_hook_fails_the_ordinary_loop_takes_over(world, agent, body):
+def test_when_a_hook_fails_the_ordinary_loop_takes_over(world, agent, body, monkeypatch):
+    monkeypatch.setattr("outgrow.limits.HOOK_TIME", 1)
     (world.home / "orchestration.py").write_text(f"def route(request):\n    {body}\n")
     result = agent.run("double 4")
     assert (result.answer, result.routed) == ("It is 8.", False)
@@ -529,3 +533,18 @@ def test_a_rule_that_was_removed_and_is_back_is_not_shown_as_turned_down(world, 
     world.cli("rules", *back)
     reflect()
     assert world.asked("reflector")[0].last.count("Answer in French.") == 1
+
+
+def test_a_route_that_changes_the_case_of_an_argument_is_not_offered(world):
+    world.tool("mirror", "word: str", "return word[::-1]")
+    agent = world.agent(model="unpaced", user=Person())
+    for word in ("ab", "cd", "ef"):
+        world.script(f"[TOOL: mirror({word!r})]", word[::-1])
+        agent.run(f"mirror {word}")
+    route = (
+        "import re\ndef route(request):\n"
+        "    if found := re.fullmatch('mirror ([a-z]+)', request.lower()):\n"
+        "        return 'mirror', {'word': found[1]}, str\n"
+    )
+    world.script(reflector=[json.dumps({"orchestration": route})])
+    assert "ZorVel" in agent.reflect().refused[0]

@@ -261,3 +261,13 @@ def test_content_in_parts_gives_its_text_without_its_thoughts(server, asker):
     thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
     server.script(streamed({"content": [thought, {"type": "text", "text": "Fo"}]}, {"content": "ur"}))
     assert asker("openai:gpt").ask().text == "Four"
+
+
+@pytest.mark.usefixtures("clock")
+@pytest.mark.parametrize(
+    "reason", ["function_call_filter: MALFORMED_FUNCTION_CALL", "content_filter: RECITATION"]
+)
+def test_googles_words_for_a_bad_end_bring_a_retry_that_differs(server, asker, reason):
+    server.script(streamed({"content": "Let me check."}, reason=reason), "Whole.")
+    assert asker("openai:gpt").ask() == Reply("Whole.")
+    assert "Your last reply" in server.requests[-1].text

@@ -1,10 +1,11 @@
 import io
+import threading
 import time
-from pathlib import Path
 
 import pytest
 
 from outgrow.events import CallFinished, Decided, ModelReplied, TextRetracted, TextStreamed
+from outgrow.sandbox.worker import Worker
 from tests.support.model_server import KEY, call, cut_short, dropped, endless, server_error
 from tests.support.world import FACTORIAL, FACTORIAL_TESTS, Person, echo
 
@@ -252,17 +253,42 @@ def test_a_tag_in_a_models_thoughts_is_not_run(doubling, model):
     assert doubling.run(reply, echo, model=model).answer == "Got: [RESULT double] 2"
 
 
-def test_the_sandbox_starts_while_the_model_thinks(world):
-    def children():
-        return {
-            pid for task in Path("/proc/self/task").glob("*/children") for pid in task.read_text().split()
-        }
+def test_the_sandbox_starts_while_the_model_thinks(world, monkeypatch):
+    started, start = threading.Event(), Worker.__init__
+    monkeypatch.setattr(Worker, "__init__", lambda *args: start(*args) or started.set())
+    assert world.run(lambda request: "Started." if started.wait(30) else "Not started.").answer == "Started."
 
-    def once_it_has_started(request):
-        deadline = time.monotonic() + 30
-        while not children() - before and time.monotonic() < deadline:
-            time.sleep(0.01)
-        return "Started." if children() - before else "Not started."
 
-    before = children()
-    assert world.run(once_it_has_started).answer == "Started."
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '```python\nread_file("a.txt")\n```',
+        "<read_file>\n<path>a.txt</path>\n</read_file>",
+        'commentary to=functions.read_file json {"path": "a.txt"}',
+        "<\uff5ctool\u2581sep\uff5c>read_file",
+        'Action: read_file("a.txt")',
+        '{"name": "list_files"}',
+        "[read_file: a.txt]",
+        "[CREATE_TOOL] sums things",
+    ],
+)
+def test_a_call_in_yet_another_markup_is_not_the_answer(world, reply):
+    assert world.run(reply, "Second.").answer == "Second." and "not written as a tag" in world.asked()[1].last
+
+
+def test_arguments_after_a_tag_that_was_closed_too_soon_are_not_lost(world):
+    world.file("src/inner.txt", "")
+    assert "inner.txt" in world.run('[TOOL: list_files](directory="src")', echo).answer
+
+
+def test_a_tag_in_a_thought_within_a_line_does_not_run(world):
+    result = world.run("Sure. <think>Or [TOOL: write_file('a', 'b')]? No.</think>Done.", allow="write")
+    assert (result.answer, result.calls) == ("Sure. Done.", [])
+
+
+@pytest.mark.parametrize("text", [r"$$a \times b$$", r"\noindent Hello"])
+def test_tex_is_sent_back_and_a_list_of_files_is_not(world, text):
+    world.run(
+        f'[TOOL: write_file("a", "{text}")]', r'[TOOL: write_file("b", "a.py\nb.py")]', echo, allow="write"
+    )
+    assert {path.name: path.read_text() for path in world.workspace.iterdir()} == {"b": "a.py\nb.py"}

@@ -50,7 +50,7 @@ class JobAgent(Protocol):
 class _Ending(NamedTuple):
     status: Status
     text: str  # the result, or what went wrong
-    cause: str = ""  # of a failure, without the details that differ from run to run
+    cause: str = ""  # what it comes to, without the details that differ from run to run
     fault: Fault | None = None
 
 
@@ -132,7 +132,7 @@ class JobRun:
         if result.ok:
             if result.note:
                 save(Notice(result.note))
-            return _Ending("success", result.text)
+            return _Ending("success", result.text, "up" * (job.call.name == "ping"))  # whatever its time
         text, fault = f"{job.call.name} failed: {result.text}", None
         if result.needs:
             raise Halt("human_handoff", text)

@@ -47,7 +47,7 @@ class Scheduler:
             run.check_real("make a job")
             if not run.user:
                 wish = f"The agent would make a job of {tool}, which only you can approve."
-                raise Halt("human_handoff", f"{wish} To make it: {_command_for(job)}")
+                raise Halt("human_handoff", f"{wish} To make it: {self._command_for(job)}")
             self._approve(run, job)
             left_to_do = self.keep(job)
         except OutgrowError as error:
@@ -68,7 +68,7 @@ class Scheduler:
                 wish = f"The job would {' and '.join(map(needs.in_words, lacking))}."
                 raise Halt("human_handoff", f"{wish} {needs.to_allow(lacking)}")
             self._approve(run, job)
-        replaced = f"It replaces: {_command_for(before)}" if before else ""
+        replaced = f"It replaces: {self._command_for(before)}" if before else ""
         return "\n".join(filter(None, [job_summary(job), replaced, self.keep(job)]))
 
     def planned(self, run: Run, name: str, call: Call, when: str, given: Sequence[str] = ()) -> Job:
@@ -123,7 +123,7 @@ class Scheduler:
         in_cron = job.when and not timer.installed
         timer.remove()
         self.store.remove(name)
-        said = f"Removed the job {name}, and its log. To make it again: {_command_for(job)}"
+        said = f"Removed the job {name}, and its log. To make it again: {self._command_for(job)}"
         if UndoJournal(self.store.home, Path(job.folder), name).history():
             undo = in_folder(job.folder, f"outgrow undo {shlex.quote(f'--job={name}')}")
             said += f"\nIts changes to files stay. To take back the last: {undo}"
@@ -152,6 +152,14 @@ class Scheduler:
             Question(f"{verb}? It runs with no model, and unasked.", job_summary(job), "text", code)
         ):
             raise declined()
+
+    def _command_for(self, job: Job) -> str:
+        call = job.call
+        tool = self._toolbox.get(call.name) or Tool(call.name, "", "")
+        words = [job.name, call.name, *tool.as_words(call.args, call.kwargs)]
+        words += ["--when", job.when] * bool(job.when)
+        words += ["--allow", ",".join(dict.fromkeys(map(needs.flag, job.grants)))] * bool(job.grants)
+        return in_folder(job.folder, f"outgrow jobs add {shlex.join(words)}")
 
     def _fit_tool(self, name: str) -> Tool:
         if not (tool := self._toolbox.get(name)):
@@ -212,19 +220,3 @@ def job_command(verb: str, name: str) -> str:
 
 def in_folder(folder: Path | str, command: str) -> str:
     return f"cd {shlex.quote(str(folder))} && {command}"
-
-
-def _command_for(job: Job) -> str:
-    def word(value: object) -> str:
-        return value if isinstance(value, str) else repr(value)
-
-    call = job.call
-    words = [job.name, call.name, *map(word, call.args), *(f"{k}={word(v)}" for k, v in call.kwargs.items())]
-    options = f" --when {shlex.quote(job.when)}" * bool(job.when) + f" --allow {_flags(job.grants)}" * bool(
-        job.grants
-    )
-    return in_folder(job.folder, f"outgrow jobs add {shlex.join(words)}{options}")
-
-
-def _flags(grants: Iterable[str]) -> str:
-    return shlex.quote(",".join(dict.fromkeys(map(needs.flag, grants))))

@@ -8,7 +8,7 @@ from msgspec import Struct
 from outgrow.library.tool import Call
 
 # A word of no language: a route cannot know what it means, so it must not pass over it.
-_STRANGE, _UNSPACED = "zorvel", "ゾルヴェル"
+_STRANGE, _CAPITALS, _UNSPACED = "zorvel", "ZorVel", "ゾルヴェル"
 _PIECE = re.compile(r""""[^"]*"|(?<!\w)'[^']*'(?!\w)|\d+(?:\.\d+)?|\w+(?:[./-]\w+)*""")
 _NUMBERS = (
     *("-{}", "{}.5", "1,{:0>3}", "1 {:0>3}", "{},5", "1.{:0>3}.000", "{}/2", "{}+1", "{}-1", "{}^2"),
@@ -21,7 +21,7 @@ class NearMiss(Struct, frozen=True):
     argument: str = ""  # a call that passes this on, as it is, has understood the request
 
     def misleads(self, call: Call) -> bool:
-        given = {str(value).casefold() for value in call.kwargs.values()}
+        given = {text for value in call.kwargs.values() for text in (str(value), str(value).casefold())}
         return not self.argument or given.isdisjoint([self.argument, f"{self.argument}.0"])
 
 
@@ -42,6 +42,7 @@ def near_misses(request: str) -> Iterator[NearMiss]:
                 yield NearMiss(before + number + after, number if _is_plain(number) else "")
         elif text[0] not in "\"'":
             yield NearMiss(before + _STRANGE + after, _STRANGE)
+            yield NearMiss(before + _CAPITALS + after, _CAPITALS)
             if text.isascii():
                 yield NearMiss(f"{before}{text}_{_STRANGE}{after}")
                 yield NearMiss(f"{before}{text}{_UNSPACED}{after}")

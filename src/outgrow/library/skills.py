@@ -1,6 +1,8 @@
 """Reads an Agent Skill: a folder with a SKILL.md, whose YAML header says what it is for."""
 
 import re
+import unicodedata
+import zlib
 from pathlib import Path
 
 from msgspec import Struct
@@ -32,12 +34,18 @@ def read_card(folder: Path) -> str:
 def read_header(folder: Path) -> Header:
     found = _HEADER.match(read_card(folder)[: limits.SKILL_HEADER_CHARS])
     fields = _fields(found[1]) if found else {}
-    spellings = (re.findall("[a-z0-9]+", name.lower()) for name in (fields.get("name", ""), folder.name))
-    name = "-".join(next(filter(None, spellings), ["unnamed"]))[: limits.SKILL_NAME_CHARS].rstrip("-")
+    name = _spelled(fields.get("name", "")) or _spelled(folder.name) or "unnamed"
     if not (description := visible(encodable(one_line(fields.get("description", ""), limits.KIB)))):
         hint = "Begin it with three lines: ---, then `description: what it is for`, then ---."
         raise OutgrowError(f"{folder / CARD} has no description.", hint)
     return Header(name, description, fields.get("disable-model-invocation", "").strip().lower() == "true")
+
+
+def _spelled(name: str) -> str:
+    """A checksum stands for the letters that a tool's name cannot have."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.lower()))
+    ending = [f"{zlib.crc32(ascii(name).encode()):08x}"] * bool(re.search(r"[^\W_a-z0-9]", plain))
+    return "-".join([*re.findall("[a-z0-9]+", plain), *ending])[: limits.SKILL_NAME_CHARS].rstrip("-")
 
 
 def _fields(header: str) -> dict[str, str]:

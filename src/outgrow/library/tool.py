@@ -75,7 +75,13 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     @property
     def line(self) -> str:
         """How the tool is listed to a model."""
-        return f"{one_line(self.signature, 400)}: {one_line(self.description, limits.DESCRIPTION_CHARS)}"
+        description = one_line(self.description, limits.DESCRIPTION_CHARS)
+        return f"{one_line(self.signature, 400)}: {description}{self.notes}"
+
+    @property
+    def notes(self) -> str:
+        """What an MCP server says of its parameters, such as their units."""
+        return f" ({one_line('; '.join(self.doc.splitlines()), 300)})" if self.server and self.doc else ""
 
     @property
     def short_line(self) -> str:
@@ -120,6 +126,17 @@ class Tool(Struct, frozen=True, omit_defaults=True):
             else:
                 args.append(ordered[min(len(args), len(ordered) - 1)].read(word) if ordered else word)
         return args, kwargs
+
+    def as_words(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[str]:
+        """What `from_words` reads as these arguments."""
+        by_name, words = {p.name: p for p in self.parameters}, []
+        named = self.named(args, kwargs)
+        for name, value in (kwargs if "*" in named else named).items():
+            parameter = by_name.get(name, Parameter(name))
+            if repr(value) != parameter.default:
+                is_plain = isinstance(value, str) and parameter.read(value) == value
+                words.append(f"{name}={value if is_plain else repr(value)}")
+        return [*(str(value) for value in args if "*" in named), *words]
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments checked against the signature, and converted to its types."""

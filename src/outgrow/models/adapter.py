@@ -125,6 +125,15 @@ def spoiled(model: str, problem: str, advice: str = "") -> ProviderError:
     return ProviderError("spoiled", f"{model} {problem}.", "Try again, or reword the request.", advice=advice)
 
 
+def gave_up(model: str, reason: str) -> ProviderError:
+    """`reason` is in Google's words."""
+    advice = {
+        "MALFORMED_FUNCTION_CALL": "held an unreadable call. Use the form that you were given.",
+        "RECITATION": "was withheld for reciting published text. Write it in your own way.",
+    }.get(reason, "was withheld. Write it differently.")
+    return spoiled(model, f"gave up its reply ({reason})", f"Your last reply {advice}")
+
+
 def blocked(model: str, reason: str) -> ProviderError:
     return ProviderError(
         "blocked",

@@ -25,11 +25,6 @@ from outgrow.models.messages import Message, Prompt
 _FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 _FILTERED = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII")
 _CALL = re.compile(r"\bcall:(?:default_api[:.])?([\w.-]+) ?\{")
-_ADVICE = {
-    "MALFORMED_FUNCTION_CALL": "Your last reply held an unreadable call. Use the form that you were given.",
-    "RECITATION": "Your last reply was withheld for reciting published text. Write it in your own way.",
-    "OTHER": "Your last reply was withheld. Write it differently.",
-}
 _NO_AUTOMATIC_CALLS = types.AutomaticFunctionCallingConfig(disable=True)
 
 
@@ -159,8 +154,7 @@ def _piece(query: Query, event: types.GenerateContentResponse) -> Piece:
     if candidate and reason == "MALFORMED_FUNCTION_CALL" and query.role == "orchestrator":
         rescued = _as_gemma_writes(candidate.finish_message or "")
     if not rescued and reason not in ("", "STOP", "MAX_TOKENS", "CONTINUATION"):
-        advice = _ADVICE.get(reason, _ADVICE["OTHER"])
-        raise adapter.spoiled(model, f"gave up its reply ({reason})", advice)
+        raise adapter.gave_up(model, reason)
     parts = (candidate and candidate.content and candidate.content.parts) or []
     usage = event.usage_metadata or types.GenerateContentResponseUsageMetadata()
     return Piece(

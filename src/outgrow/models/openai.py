@@ -22,7 +22,8 @@ from outgrow.models.messages import Message, Prompt
 
 # Servers have many words for a good end too, such as "eos", so one that is not listed counts as that.
 _FAILED = ("error", "network_error", "abort", "insufficient_system_resource")
-_FILTERED = ("content_filter", "sensitive", "refusal")
+_FILTERED = ("content_filter", "sensitive", "refusal", "safety", "prohibited_content")
+_GIVEN_UP = ("malformed_function_call", "recitation")
 _CUT_SHORT = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
 
 
@@ -134,7 +135,11 @@ class Adapter:
             for event in events:
                 chunk = msgspec.convert(event, _Chunk)
                 choice = chunk.choices[0] if chunk.choices else _Choice()
-                delta, usage, reason = choice.delta or _Delta(), chunk.usage or _Usage(), choice.finish_reason
+                delta, usage = choice.delta or _Delta(), chunk.usage or _Usage()
+                # Google's server adds a word of its own: "content_filter: RECITATION".
+                reason, _, detail = (choice.finish_reason or "").lower().partition(": ")
+                if (detail or reason) in _GIVEN_UP:
+                    raise adapter.gave_up(query.model, (detail or reason).upper())
                 if reason in _FILTERED:
                     raise adapter.blocked(query.model, reason)
                 if reason in _FAILED:

@@ -7,7 +7,7 @@ from outgrow import limits
 from outgrow.config import Config, Rule
 from outgrow.library.ranking import fitting, ranked
 from outgrow.models.messages import estimate_tokens
-from outgrow.text import encodable, one_line
+from outgrow.text import encodable, truncate_middle
 from outgrow.turns import Turn
 from outgrow.workspace.project import folders_of, project_of
 
@@ -27,7 +27,7 @@ class Memory:
 
     def add(self, turn: Turn) -> None:
         label = "" if turn.is_typed else "(pasted) "
-        self._said.append(f"\n- {label}{one_line(turn.words, limits.FACT_CHARS)}")
+        self._said.append(f"\n- {label}{' '.join(truncate_middle(turn.words, limits.MESSAGE_CHARS).split())}")
         if len(self._said) > limits.KEPT_MESSAGES:
             del self._said[len(self._said) // 2]
         self.holds_outside_text |= turn.holds_outside_text

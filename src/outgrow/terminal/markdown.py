@@ -1,6 +1,6 @@
 """Markdown as highlighting. A reply is as likely to hold a crontab, a glob or a diff, so its marks stay.
 
-Only a table's rules, a block's fences, and the marks around plainly bold words and code are taken away.
+Only a table's rules, a block's fences, and the marks around plainly bold words are taken away.
 """
 
 import re
@@ -56,7 +56,7 @@ class Rendered:
     def _blocks(self, lines: list[str]) -> Iterator[tuple[list[int], Text | Table]]:
         tokens = _BLOCKS.parse(self._text)
         for place, token in enumerate(tokens):
-            if token.type == "fence" and token.map and len(token.info.split()) <= 1:
+            if token.type == "fence" and token.map and _is_plain(token):
                 yield token.map, highlighted(token.content, token.info.strip() or "text")
             elif token.type == "table_open" and token.map and _is_regular(lines[slice(*token.map)]):
                 yield token.map, _table(tokens[place:])
@@ -86,9 +86,14 @@ def _styled(line: str, style: str = "") -> Text:
     text, done = Text(style="bold" if _HEADING.match(line) else style), 0
     for found in _MARKED.finditer(line):
         text.append(line[done : found.start()])
-        text.append(Text(found["code"], "bold cyan") if found["code"] else _styled(found["bold"], "bold"))
+        text.append(Text(found[0], "bold cyan") if found["code"] else _styled(found["bold"], "bold"))
         done = found.end()
     return text.append(line[done:])
+
+
+def _is_plain(fence: Token) -> bool:
+    """Its label names only a language, and no block inside it could own its end."""
+    return bool(re.fullmatch(r" *[\w+#-]* *", fence.info)) and fence.markup not in fence.content
 
 
 def _is_regular(rows: list[str]) -> bool:

@@ -3,9 +3,11 @@
 import hashlib
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.config import McpServer
@@ -26,7 +28,8 @@ if TYPE_CHECKING:
 
 
 class McpServers:
-    def __init__(self, home: Home, keys: Keys, index: Index) -> None:
+    def __init__(self, home: Home, keys: Keys, index: Index, workspace: Path) -> None:
+        self._workspace = workspace
         self._home = home
         self._keys = keys
         self._index = index
@@ -85,6 +88,7 @@ class McpServers:
         if name not in self._running:
             server, origin = (self._configured or {}).get(name, McpServer()), f"mcp:{name}/"
             ready = filled(name, server, self._keys)
+            ready = replace(ready, cwd=str(self._workspace / ready.cwd))
             from outgrow.tools.mcp_connection import Connection
 
             log = self._home.state / "mcp" / f"{mcp_listing.identifier(name)}.log"

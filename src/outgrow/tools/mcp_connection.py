@@ -100,7 +100,7 @@ class Connection:
                         descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, files.PRIVATE)
                     env = {key: str(value) for key, value in server.env.items()}
                     launch = mcp.StdioServerParameters(
-                        command=server.command, args=list(server.args), env=env, cwd=server.cwd or None
+                        command=server.command, args=list(server.args), env=env, cwd=server.cwd
                     )
                     transport = stdio_client(launch, stack.enter_context(os.fdopen(descriptor, "w")))
                 # A result that breaks its server's own schema is still what came of the call.
@@ -143,8 +143,8 @@ def _transports(name: str, server: McpServer) -> tuple[_Transport, ...]:
         return ("sse", "http") if "/sse" in server.url else ("http", "sse")
     elif not server.command:
         problem = "has neither a command nor a url"
-    elif server.cwd and not Path(server.cwd).is_dir():
-        problem = f"has the cwd {Path(server.cwd).absolute()}, which is not a folder"
+    elif not Path(server.cwd).is_dir():
+        problem = f"has the cwd {server.cwd}, which is not a folder"
     else:
         return ("stdio",)
     raise ToolFailure(f"The MCP server {name} {problem}. Check its entry in config.json.", "missing")

@@ -59,7 +59,7 @@ class Toolbox:
         self.confinement = Confinement(home, keys, registry, sandbox, self.call)
         self.access = FileAccess(sandbox.policy)
         self._reading = ReadingTools(self.access, self.confinement)
-        self.servers = McpServers(home, keys, registry.index)
+        self.servers = McpServers(home, keys, registry.index, self.access.workspace)
         self.skills = Skills(sandbox.policy, registry)
         self._keys = keys
         self._methods: dict[str, Callable[..., str | ToolResult]] = {}
@@ -159,9 +159,8 @@ class Toolbox:
             advice = (
                 f". Put {text} in a fenced block after the tag" if (text := tool.text_lacking(call)) else ""
             )
-            return ToolResult(
-                f"{error}. The signature is {tool.signature}{advice}", "arguments", repeatable=True
-            )
+            text = f"{error}. The signature is {tool.signature}{tool.notes}{advice}"
+            return ToolResult(text, "arguments", repeatable=True)
         except ToolFailure as failure:
             never_began = failure.kind == "declined" or run.draft is not None
             result = ToolResult(str(failure), failure.kind, repeatable=never_began)
