@@ -38,3 +38,10 @@ def test_of_several_kinds_of_record_the_one_that_fits_unchanged_is_taken():
     kinds = [{"type": "object", "properties": {"id": {"type": kind}}} for kind in ("string", "integer")]
     (tool,) = tools_of("s", [Offered("t", "", {"properties": {"a": {"oneOf": kinds}}})], ())
     assert tool.bind([{"id": 3}], {}) == (({"id": 3},), {})
+
+
+def test_the_parameters_of_each_alternative_are_listed_and_accepted():
+    ways = [{"properties": {"by": {"const": name}, name: {"type": "string"}}} for name in ("id", "mail")]
+    (tool,) = tools_of("s", [Offered("find", "", {"type": "object", "oneOf": ways})], ())
+    assert set(tool.json_schema["properties"]) == {"by", "id", "mail"}
+    assert all(tool.bind((), {"by": name, name: "7"})[1]["by"] == name for name in ("id", "mail"))

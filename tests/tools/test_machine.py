@@ -69,8 +69,9 @@ def test_a_command_on_the_machine_gets_no_key_and_its_server_stays_up(world, mon
     os.kill(server, signal.SIGKILL)
 
 
-def test_multiprocessing_works_in_a_script(world):
-    code = "import multiprocessing\ndef negate(n): return -n\nmultiprocessing.Pool(2).map(negate, [1])"
+@pytest.mark.parametrize("context", ["mp", "mp.get_context('spawn')"])
+def test_multiprocessing_works_in_a_script(world, context):
+    code = f"import multiprocessing as mp\ndef negate(n): return -n\n{context}.Pool(2).map(negate, [1])"
     assert world.agent().call("run_python", code).value == [-1]
 
 

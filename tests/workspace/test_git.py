@@ -362,3 +362,15 @@ def test_undo_leaves_a_branch_that_has_been_taken_up(world, git, bash, since):
     bash("git branch topic")
     git(*since.split())
     assert "use git instead" in world.cli("undo").stderr and git("rev-parse", "topic")
+
+
+def test_a_script_that_runs_git_is_served_like_git_itself(world, git, bash):
+    world.file(".env", "KEY=1"), world.file("release.sh", "git add . && git commit -qm release")
+    assert bash("bash release.sh").ok
+    assert git("show", "--format=%an", "--name-only").split() == ["Ada", "release.sh"]
+
+
+def test_a_squash_that_leaves_a_hidden_files_change_behind_says_so(world, git, bash):
+    for text in ("one", "two"):
+        world.file(".npmrc", text), git("add", "."), git("commit", "-qm", text)
+    assert "only the user can add theirs: .npmrc" in bash("git reset -q HEAD~1 && git add -A").text

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ def tools_of(server: str, offered: Sequence[Offered], taken: Container[str]) -> 
 def arguments_for(offered: Offered, given: Mapping[str, object]) -> dict[str, object]:
     """Under the server's own names, and without a None that only says that an argument is left out."""
     schema = self_contained(offered.schema)
-    properties = schema.get("properties", {})
+    properties = _properties(schema)
     keys = {name: key for key, name in _parameter_names(properties).items()}
     named = {keys.get(name, name): value for name, value in given.items()}
     return {
@@ -50,7 +50,7 @@ def identifier(text: str) -> str:
 
 def _tool(server: str, name: str, offered: Offered) -> Tool:
     schema = self_contained(offered.schema)
-    properties = schema.get("properties", {})
+    properties = _properties(schema)
     names = _parameter_names(properties)
     parameters = [
         Parameter(
@@ -81,6 +81,17 @@ def _tool(server: str, name: str, offered: Offered) -> Tool:
         server=server,
         remote_name=offered.name,
     )
+
+
+def _properties(schema: schemas.Schema) -> schemas.Schema:
+    """Those of its alternatives too, which are optional in the whole."""
+    variants = defaultdict(list)
+    for part in schema.get("anyOf", ()):
+        for key, each in part.get("properties", {}).items():
+            variants[key].append(each)
+    either = {key: self_contained({"anyOf": each}) for key, each in variants.items()}
+    own = schema.get("properties", {})
+    return {**own, **either, **own}
 
 
 def _spelled(parameter: Parameter, depth: int) -> str:

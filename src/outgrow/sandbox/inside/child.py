@@ -167,9 +167,10 @@ def _module(name: str, source: str) -> ModuleType:
     if "multiprocessing" in source or "ProcessPool" in source:
         import multiprocessing
 
-        # Only a forked process has the tool's module. The tool may still choose for itself.
-        context: Any = multiprocessing.context._default_context
-        context._default_context = multiprocessing.get_context("fork")
+        # Only a forked process has the tool's module, whichever way the tool asks for.
+        contexts: Any = multiprocessing.context
+        contexts._default_context._default_context = forking = multiprocessing.get_context("fork")
+        contexts._concrete_contexts.update(spawn=forking, forkserver=forking)
     return module
 
 

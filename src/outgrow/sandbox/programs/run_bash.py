@@ -14,7 +14,7 @@ def tool_func(command: str) -> int:
     with ExitStack() as afterwards:
         if settings := os.environ.pop("OUTGROW_GIT", ""):
             afterwards.enter_context(_git_configured(*json.loads(settings)))
-        afterwards.enter_context(_kept_from_git(hidden if "git" in command else [], command))
+            afterwards.enter_context(_kept_from_git(hidden, command))
         shell = os.posix_spawn("/bin/bash", ["bash", "-c", command], os.environ, setsigdef=ignored_by_python)
         code = os.waitstatus_to_exitcode(os.waitpid(shell, 0)[1])
     return code if code >= 0 else 128 - code
@@ -67,10 +67,23 @@ def _kept_from_git(hidden: list[str], command: str) -> Iterator[None]:
                 )
             if tracked := _listed(top, b"H", *paths):
                 afterwards.callback(_unmark, top, tracked, set(_listed(top, b"S")))
+                afterwards.callback(_say_if_rewound, top, tracked, _versions(top, tracked))
                 _git(top, "update-index", "--skip-worktree", "--", *tracked)
         if repositories:
             _tell_git([path for paths in repositories.values() for path in paths])
         yield
+
+
+def _say_if_rewound(top: str, tracked: list[str], before: dict[bytes, bytes]) -> None:
+    """As by `git reset`, after which `git add` cannot put a hidden file's changes back."""
+    after = _versions(top, tracked).items()
+    if names := ", ".join(os.fsdecode(path) for path, version in after if version != before.get(path)):
+        print(f"[Git now has another version of what is hidden, and only the user can add theirs: {names}]")
+
+
+def _versions(top: str, paths: list[str]) -> dict[bytes, bytes]:
+    lines = _git(top, "ls-files", "-zs", "--", *paths).split(b"\0")[:-1]
+    return {path: version for version, _, path in (line.partition(b"\t") for line in lines)}
 
 
 def _unmark(top: str, marked: list[str], users_own: set[str]) -> None:

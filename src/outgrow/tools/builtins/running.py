@@ -27,6 +27,7 @@ from outgrow.workspace import git, git_settings
 
 _OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|(?:~|\.\.)(?![^/\s;|&)]))[^\s'\";|&<>()*?]*")
 _INSIDE = re.compile(r"(?<![^\s'\"=<(])(?:\./)?([\w-][\w.-]{0,60}+)(?![\w.-])[^\s'\";|&<>()*?]*")
+_MAY_RUN_GIT = re.compile(r"git|\b(?:make|just|npm|yarn|pre-commit)\b|\.sh\b")
 _MENTIONS = 100
 
 
@@ -81,18 +82,16 @@ class RunningTools:
             timeout=run.budget.clamp(timeout),
             mentions=self._named_outside(needs.with_tildes(command)),
         )
+        if _MAY_RUN_GIT.search(command):
+            workspace = str(self._workspace)
+            settings = git_settings.passed_on(system.program("git", workspace), workspace)
+            task = replace(task, environment={"OUTGROW_GIT": json.dumps(settings)})
         if re.search(r"(?<![\w.-])git\s", command):
             # Git takes what it cannot see of its working tree as deleted.
             top = git.enclosing(str(self._workspace))
             wanted += [f"read:{top}"] * bool(top)
             folders = (top, git.shared_folder(top or str(self._workspace)))
-            workspace = str(self._workspace)
-            settings = git_settings.passed_on(system.program("git", workspace), workspace)
-            task = replace(
-                task,
-                environment={"OUTGROW_GIT": json.dumps(settings)},
-                write_to=tuple(map(Path, filter(None, folders))),
-            )
+            task = replace(task, write_to=tuple(map(Path, filter(None, folders))))
         result = self._run_script(run, task, wanted, "run_bash", command)
         ending = f"exit code {result.value}" if result.ok else result.text
         return ToolResult(
