@@ -304,3 +304,11 @@ def test_lines_above_the_header_that_are_as_wide_as_it_are_not_taken_for_it(prev
 def test_a_single_column_keeps_its_decimal_commas(preview):
     text = preview("one.csv", "Betrag\r\n" + "".join(f"{n * 7},{n + 10}\r\n" for n in range(60))).text
     assert "separator ';'" in text and "Betrag: 9,99" in text
+
+
+@pytest.mark.parametrize(
+    "top",
+    ["item,q1\nRent,1\nFood,2\n\nTravel,n/a\n", "item,q1\n\nname,EUR\n", "item,q1\n\nRent,1\n\nAnn,n/a\n\n"],
+)
+def test_a_row_of_words_after_an_empty_one_does_not_replace_the_header(preview, top):
+    assert "\nitem: " in preview("a.csv", top + "".join(f"Bus,{n}\n" for n in range(30))).text

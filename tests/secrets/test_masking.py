@@ -42,6 +42,9 @@ ORDINARY = [
     "password: form.password2",
     "password = sha256_digest",
     "SECRET_REGION=us-east-1",
+    f'auth.get_user("{uuid.UUID(DIGEST[:32])}")',
+    f"Cookie: lang=en; theme=dark commit={DIGEST}",
+    'name_pat = "Q1_2024_report_v2"',
     "S3_KEY=exports/2024/01/05/a1.csv",
     '"password": "VARCHAR(255)"',
     "arn:aws:secretsmanager:us-east-1:123456789012:secret:db-AbC123",
@@ -117,7 +120,16 @@ def assert_only_it_goes(keys, form, secret):
 
 @pytest.mark.parametrize("form", ["DB_PASSWORD=…", "PGPASSWORD=… psql", "a:\n  password: …  # ours\nb: 1"])
 @pytest.mark.parametrize(
-    "secret", ["Summer_2024", "my_s3cret_pw1", "john.Doe1987", "Xk9(mP2vLq8w", "aB3,kL9xQ2mZ", "BlueHeron!"]
+    "secret",
+    [
+        "Summer_2024",
+        "my_s3cret_pw1",
+        "john.Doe1987",
+        "Xk9(mP2vLq8w",
+        "aB3,kL9xQ2mZ",
+        "BlueHeron!",
+        "Xk29/ab8Qz.pq",
+    ],
 )
 def test_a_password_in_a_setting_is_masked_though_it_looks_like_code(keys, form, secret):
     assert_only_it_goes(keys, form, secret)
@@ -140,6 +152,8 @@ def test_a_capitalised_password_in_an_ini_file_is_no_variable(keys, form):
         "aws configure set aws_secret_access_key …",
         "CREATE USER a WITH PASSWORD '…';",
         "psk=…",
+        "role: arn:aws:iam::123456789012:role/app\ndb_password: …",
+        "DB_PASSWORD_PROJECT=…",
         '<string name="api_key">…</string>',
         "<key>API_KEY</key>\n<string>…</string>",
         'const key = process.env.API_KEY || "…";',

@@ -374,3 +374,9 @@ def test_a_squash_that_leaves_a_hidden_files_change_behind_says_so(world, git, b
     for text in ("one", "two"):
         world.file(".npmrc", text), git("add", "."), git("commit", "-qm", text)
     assert "only the user can add theirs: .npmrc" in bash("git reset -q HEAD~1 && git add -A").text
+
+
+def test_a_commit_on_a_branch_that_was_packed_can_be_undone(world, git, bash):
+    git("pack-refs", "--all")
+    bash("git commit -q --allow-empty -m second")
+    assert world.cli("undo").returncode == 0 and git("log", "--format=%s") == "first\n"

@@ -142,7 +142,7 @@ def test_a_folder_that_was_filled_during_the_call_is_not_deleted(world, tmp_path
 @pytest.mark.parametrize(
     "command",
     [
-        "to=$(mktemp -d); tar czf $to/d.tgz d && rm -r d",
+        "to=/tmp; tar czf $to/d.tgz d && rm -r d",
         'mkdir "$HOME/.old" && cat d/a > "$HOME/.old/all" && rm -r d',
         "mv link ~/",
     ],
@@ -179,3 +179,14 @@ def test_what_a_link_in_the_workspace_leads_to_is_asked_for(world, user, bash):
     (user / "x").write_text("mine")
     (world.workspace / "data").symlink_to(user)
     assert bash("cat data/x", user=Person("once")).text == "exit code 0\nmine"
+
+
+def test_a_folder_whose_name_is_new_each_time_is_not_asked_for(world, bash):
+    kept, person = world.file("d/a", "mine"), Person()
+    said = bash("to=$(mktemp -d); tar czf $to/d.tgz d && rm -r d", user=person).text
+    assert "lasting place" in said and kept.exists() and not person.questions
+
+
+def test_what_only_looks_like_a_path_brings_no_question(user, bash, python):
+    assert not bash("echo x | awk '$1 ~ /x/'; [[ abc =~ b ]]").note
+    assert not python("print('<a href=\"../\">'.replace('../', ''))").note

@@ -68,7 +68,10 @@ _PASSWORD_PLACES = {
 }
 _TOKEN_PLACES = {f"{name}=": rf"{name}=(?<=[?&]{name}=)([\w%+/-]{{20,}}=*)" for name in ("key", "sig")}
 
-_COOKIES = r"""(?i)(?:(?<=set-)cookie["']?:[^;\n]{0,4096}|cookie["']?(?::|,\s{0,40}"value":)[^\n]{0,8192})"""
+_PAIR = r"""[^\s;"'=]{1,100}+=\\?"?[^\s;"']{0,4096}+"""
+_COOKIES = rf"""(?ix)
+    (?P<one>set-)? cookie ["']? (?: : | ,\s{{0,40}}"value": ) [ ]? ["']?
+    {_PAIR} (?(one) | (?: \\?"?;[ ]?{_PAIR} ){{0,100}} )"""
 _COOKIE = r"""(?<![\w.%-])[\w.%-]{1,100}+=\\?"?([\w%.:+/|~-]{16,}+=*)"""
 
 _NAME_PARTS = b"key token secret pass pwd psk auth credential bearer _salt _pat".split()
@@ -99,6 +102,7 @@ _LINE_END = r"(?m)[ \t]{0,40}(?:[ \t]\#|\r?$)"
 _CALL = r"[\w.:!?&*]+[(\[].*[)\]]"
 _VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:[?!]?(?:\.|->|::)[A-Za-z_]\w*+)+[?!]?|(?=.*_)\w+"
 _UNLIKE_A_VARIABLE = r"[A-Z][a-z]+\w*"  # a constant has only capitals, and a class is called
+_IN_ARN = r"arn:aws[\w:/-]*:\Z"
 _MARKED_WORDS = r"[^\W\d_]+[!?*]"  # a label, an outcry, or an optional type
 _LONGEST_REREAD = 100  # of a value that is no secret, in search of a name inside it
 
@@ -214,7 +218,7 @@ def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
             earliest = max(0, at - 60)
             start = max(earliest, shape.rfind(b" ", earliest, at) + 1)
             name, sign = text[start : named.end("rest")], named["sign"].decode()
-            if not (kind := _kind_of(name)) or "arn:aws" in text[earliest:start]:
+            if not (kind := _kind_of(name)) or _compiled(_IN_ARN).search(text, earliest, start):
                 continue
             if sign.endswith("\n") or (name, sign) == ("PASS", ":"):  # often a block's start, or a verdict
                 kind = "perhaps"
@@ -236,11 +240,13 @@ def _nearby(text: str, shape: bytes) -> Iterator[Span]:
         if not (value := _compiled(_SET_OFF).match(text, start)) or not looks.is_random(value[0], 20):
             continue
         before = text[max(0, start - 120) : start]
-        if not any(part in before.encode("ascii", "replace").lower() for part in _NAME_PARTS):
+        if not _compiled(b"|".join(_NAME_PARTS)).search(before.encode("ascii", "replace").lower()):
             continue
         lead = _compiled(_LEADING_NAME).search(before)
         names = re.findall(r"[\w-]+", lead[0]) if lead else ()
-        if any(_kind_of(name) in ("password", "token") for name in names) and not looks.is_stand_in(value[0]):
+        # These two, by themselves, are as often an object or a word in a sentence.
+        kinds = {_kind_of(name) for name in names if name.lower() not in ("auth", "token")}
+        if kinds & {"password", "token"} and not looks.is_stand_in(value[0]):
             yield value.span()
 
 

@@ -9,7 +9,7 @@ SecretKind = Literal[
 
 _PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 _PASSWORD = r"(?:passw(?:or)?d|passphrase|secret)$|^(?:(?:db|admin|root)?pass|pwd|pin)$"
-_TOKEN = r"token$|^(?:auth|authorization|credentials?|bearer|pem|pat)$|(?:api|access|secret|private|auth)key$"
+_TOKEN = r"token$|^(?:auth|authorization|credentials?|bearer|pem)$|(?:api|access|secret|private|auth)key$"
 _SECRET_KEYS = """
     api access secret private auth signing encryption master app license account subscription client service
     admin shared preshared consumer role
@@ -24,8 +24,9 @@ _ABOUT = """
     id ids name names file path dir url uri endpoint host port type kind hash digest sha md fingerprint arn
     length len size count limit ttl expiry expires at time timeout version format algorithm method mode prefix
     header field label env var regex pattern chars enabled required user username email address ref
-    region hasher encoder backend date template project rate min max policy
 """
+# After it: as often that, as which secret it is.
+_SETTINGS = "region hasher encoder backend date template project rate min max policy"
 # Before "secret": the name of one that a cluster keeps.
 _KEPT = "existing tls pull"
 _FIELD = r"\$[{(]|\{\{|\{[\w.]*\}|%\("
@@ -35,7 +36,7 @@ _STAND_IN = (
     r"|^0x(?:\w{1,16}|\w{40})$|^[\d.]+$|\(\?:|(?i:xxxx|example|your[-_a-z]{3}|changeme)"
     r"|(?:^[~^v]?|[<>=~]=)\d+\.\d+\.\d+(?:[-+][\w.]+)?$|^\d{4}-\d\d-\d\dT[\d:.+Z-]+$"
     r"|^\$[a-z_]+\d*$|%[YHdm].?%[mMd]|a-zA-Z|a-z0-9|\[\^?(?:a-z|A-Z|0-9)|\\[dws][+*{]"
-    r"|^[A-Za-z]+\(\d+\)$|^(?:workspace|npm|arn):|/[\w.-]+\.[a-z]{2,4}$"
+    r"|^(?i:n?(?:var)?char|string)\(\d+\)$|^(?:workspace|npm|arn):|^[a-z_]+/[\w./-]+\.[a-z]{2,4}$"
     r"|^ ?([+,.]).*\1 ?$"  # the code between two strings
 )
 
@@ -45,17 +46,18 @@ def kind_of(name: str) -> SecretKind | None:
     words = [word.lower() for word in re.findall(_PIECE, name) if not word.isdigit()]
     for at in reversed(range(len(words))):
         word, before, after = words[at], words[:at], words[at + 1 :]
+        word = "key" if word == "keys" and before[-1:] == ["api"] else word
         if re.search(_PASSWORD, word) or (word == "psk" and not after):  # within a name, it is a cipher's
             kind: SecretKind = "perhaps" if word == "secret" and _any_of(before[-1:], _KEPT) else "password"
-        elif re.search(_TOKEN, word) or (word in ("key", "keys") and _any_of(before[-1:], _SECRET_KEYS)):
+        elif re.search(_TOKEN, word) or (word == "key" and _any_of(before[-1:], _SECRET_KEYS)):
             kind = "password" if word == "key" and before[-1] == "secret" else "token"
-        elif word in ("key", "salt") and name.isupper() and before:
+        elif word in ("key", "salt", "pat") and name.isupper() and before:
             kind = "perhaps"
         else:
             continue
         if _any_of(before[-2:], _HARMLESS) or _any_of(after, _ABOUT):
             return None
-        return "perhaps" if after and not name.isupper() else kind
+        return "perhaps" if (after and not name.isupper()) or _any_of(after, _SETTINGS) else kind
     return None
 
 

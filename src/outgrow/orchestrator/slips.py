@@ -41,7 +41,7 @@ _AFTER_MARKUP = re.compile(
 )
 _NOTHING_ELSE = re.compile(r'\A(?:```\w*\s+(\w+)\(.*\)\s*```|\{\s*"name":\s*"(\w+)"\s*\})\Z')
 _OTHER_OPENER = re.compile(
-    r"(?m)^(?:<(\w+)>|\[(\w+): |\[(CREATE_TOOL)\]|Action: *(\w+)\()"
+    r"(?m)^(?:<(\w+)>|\[(\w+): .*\]$|\[(CREATE_TOOL)\]|Action: *(\w+)\()"
     r"|\bto=functions\.(\w+)|\u2581sep\uff5c>(\w+)"
 )
 _JSON = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)

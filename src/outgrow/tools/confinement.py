@@ -160,15 +160,7 @@ class Confinement:
                 )
             staged = self.applier.collect(stage, result, f"{task.source}{task.args}{task.kwargs}")
             if lost := _lost(task, outcome, staged):
-                need = f"write:{Path(lost[0]).parent}"
-                said = f"Nothing was changed: {lost[0]} is outside the workspace, and would have been lost."
-                return replace(
-                    result,
-                    text=f"{said} It needs the grant {need}.",
-                    failure="denied",
-                    value=None,
-                    needs=(need,),
-                )
+                return _refused_for(lost[0], task, result)
             if run.budget.is_cancelled():
                 raise ToolFailure("The call was cancelled.", "limit")
             applied = staged if run.draft else self.applier.apply(run, replace(staged, note=""), writer)
@@ -315,15 +307,19 @@ def _hidden_in(printed: str, stage: Stage | None) -> list[str]:
 
 def _promised(task: Task, outcome: Outcome) -> list[str]:
     """Scratch files vanish. One that the call names, or names the folder of, may be meant for the user."""
-    given = needs.with_tildes(f"{task.args}{task.kwargs}{'' if task.function else task.source}")
-    said = f"{given}\n{outcome.text}"
+    given = _given(task)
     return [
         path
         for path in outcome.discarded
         if _is_at_home(path)
-        or path in said
+        or path in given
+        or path in outcome.text
         or any(f"{folder}/" in given for folder in Path(path).parents[:-1] if folder != Path("/dev"))
     ]
+
+
+def _given(task: Task) -> str:
+    return needs.with_tildes(f"{task.args}{task.kwargs}{'' if task.function else task.source}")
 
 
 def _is_at_home(path: str) -> bool:
@@ -344,14 +340,30 @@ def _lost(task: Task, outcome: Outcome, result: ToolResult) -> list[str]:
         if (old := edit.before) and not old.is_folder and old.slot not in moved
     }
     names, versions = {(name, size) for name, size, _ in gone}, {each[1:] for each in gone}
+    said = f"{_given(task)}{outcome.text}{outcome.printed}" if deleted else ""
     lost = [
         path
         for path, (size, modified) in outcome.discarded.items()
         if (size, modified) in versions
-        or (deleted and ((Path(path).name, size) in names or path.endswith(_ARCHIVES)))
+        or (deleted and (Path(path).name, size) in names)
+        or (path.endswith(_ARCHIVES) and Path(path).name in said)
     ]
-    promised = [path for path in _promised(task, outcome) if (gone or deleted) and not path.endswith("/")]
-    return lost or [path for path in promised if deleted or _is_at_home(path)]
+    if lost or not (gone or deleted):
+        return lost
+    promised = (path for path in _promised(task, outcome) if not path.endswith("/"))
+    return [path for path in promised if deleted or _is_at_home(path)]
+
+
+def _refused_for(lost: str, task: Task, result: ToolResult) -> ToolResult:
+    folder = Path(lost).parent
+    # No grant can serve a folder that has a new name each time.
+    is_fixed = lost.startswith("~") or folder.is_dir() or folder.name in _given(task)
+    wanted = (f"write:{folder}",) * is_fixed
+    remedy = (
+        f"It needs the grant {wanted[0]}" if wanted else "Put it in a lasting place, or else delete it too"
+    )
+    text = f"Nothing was changed: {lost} is outside the workspace, and would have been lost. {remedy}."
+    return replace(result, text=text, failure="denied", value=None, needs=wanted)
 
 
 def in_guest() -> bool:

@@ -5,9 +5,11 @@ from collections.abc import Collection
 
 _PLACE = re.compile(r"^(?:\w+ [\d,]+|somewhere): ", re.MULTILINE)  # as in `line 528: `
 _PARTICULAR = re.compile(r"[\d@]")
-_BETWEEN_RECORDS = re.compile(r"\n|(?<=\}), ?(?=\{)|</(\w+)>(?=<\1[ >])")
+_BETWEEN_RECORDS = re.compile(r"(?<=\}), ?(?=\{)|</(\w+)>(?=<\1[ >])")
 # A mail address or an account's number.
-_IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]++@(?!example\.)[\w-]+\.[\w.-]+|\b[A-Z]{2}\d\d[A-Z\d]{11,30}\b")
+_IDENTIFIER = re.compile(
+    r"(?<![\w.+-])(?!git@)[\w.+-]++@(?!example\.|\d)[\w-]+\.[\w.-]+|\b[A-Z]{2}\d\d[A-Z\d]{11,30}\b"
+)
 _XML_HEAD = re.compile(r"<\?xml|xmlns")
 _CHARS, _WORDS = 12, 3  # with fewer, a test may have the same by chance
 _COMPARED = 12  # words, since a preview cuts a long line
@@ -15,7 +17,7 @@ _COMPARED = 12  # words, since a preview cuts a long line
 
 def shown_in(preview: str) -> set[str]:
     """Lines with a number or an address. Headings and the names of fields are for a test to repeat."""
-    lines = _BETWEEN_RECORDS.split(_PLACE.sub("", preview))[::2]
+    lines = _BETWEEN_RECORDS.sub("\n", _PLACE.sub("", preview)).splitlines()
     fields = {word for line in lines for word in _words(line.rpartition(": ")[0])}
     return identifiers_in(preview) | {
         " ".join(words)

@@ -166,7 +166,8 @@ class Trial:
 
     def _drop_misread(self, draft: Draft, failed: Collection[str]) -> bool:
         """Before the coder hears of such a failure, or it would bend right code to it."""
-        doubts = (examples.BY_ARROW, *[examples.IN_PASSING] * (_tests(failed) <= self._settled))
+        passes_the_rest = _tests(failed) <= self._settled
+        doubts = (examples.BY_ARROW, examples.IN_PASSING) if passes_the_rest else (examples.BY_ARROW,)
         doubted = {name for name in failed if name.endswith(doubts)} - self.earlier - self._reworked
         self._reworked |= doubted
         tester = Tester(self._run, self._brief, draft.tool)

@@ -23,15 +23,21 @@ _KEY_FILE = rf"""[.\#]?(?:
     | local\.settings\.json | rclone\.conf | .*accesskeys\.csv | rootkey\.csv | kaggle\.json
     | .*\.(?:env|tfvars|tfvars\.json|tfstate|p12|pfx|jks|keystore|kdbx|ppk|keytab)
 )"""
-_ONE_WORD = rb"\A\s*(?=\S*\d)(?=\S*[A-Za-z])[!-~]{8,500}\s*\Z"
+_KEY_BLOCK = rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_ONE_WORD = rb"\A\s*(?![\[{])(?=\S*\d)(?=\S*[A-Za-z])[!-~]{8,500}\s*\Z"
 # Names that ordinary files go by too, each with the content that tells a key file from those.
 _PERHAPS = {
+    "word": (  # or notes, or a slide show
+        r""".*\.key | \.\w*pass | vault_pass(?:\.txt)?
+            | (?:.*[-_.])? (?: (?:api|secret|access|private)[-_]?key | token | secret | passw(?:or)?d )
+              (?:\.txt)?""",
+        _KEY_BLOCK + b"|" + _ONE_WORD,
+    ),
     "key": (  # or a certificate, or a public key
         r""".*(?:\.(?:pem|p8|pk8|asc|ovpn) | key | _(?:rsa|dsa|ecdsa|ed25519)
             | (?:key|account|adminsdk).*\.json) | id_[^.]*""",
-        rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----|" + _ONE_WORD,
+        _KEY_BLOCK,
     ),
-    "word": (r"(?:.*[-_.])?(?:(?:api)?key|token|secret|pass(?:w(?:or)?d)?)(?:\.txt)?", _ONE_WORD),  # or notes
     "settings": (  # or a script, or Flask's public settings
         r"credentials | \.flaskenv",
         rb"(?is)\A(?!#!|\x7fELF).*?(?:passw|secret|token|key|://[^\s/@]{1,200}@)",

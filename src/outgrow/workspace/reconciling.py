@@ -85,12 +85,17 @@ def sparing(edits: Sequence[Edit], *, strict: bool) -> tuple[list[Edit], list[Ed
 def _is_taken_up(path: str, edited: Container[str]) -> bool:
     """Whether it is a branch that has since been checked out, or packed away with the others."""
     repository, _, branch = path.partition("/.git/refs/heads/")
-    for name in ("HEAD", "packed-refs") if branch else ():
-        with suppress(OSError), opened(record := f"{repository}/.git/{name}") as file:
-            is_born = name == "HEAD" and f"{repository}/.git/logs/HEAD" in edited  # by a first commit
-            if not (is_born or record in edited) and os.fsencode(f" refs/heads/{branch}\n") in file.read():
-                return True
-    return False
+
+    def is_named_by(name: str) -> bool:
+        with suppress(OSError), opened(f"{repository}/.git/{name}") as file:
+            return os.fsencode(f" refs/heads/{branch}\n") in file.read()
+        return False
+
+    if not branch or any(f"{repository}/.git/{name}" in edited for name in ("HEAD", "packed-refs")):
+        return False
+    if is_named_by("packed-refs"):
+        return not os.path.lexists(path)
+    return is_named_by("HEAD") and f"{repository}/.git/logs/HEAD" not in edited  # or it is a first commit
 
 
 def _repositories(edits: Sequence[Edit]) -> set[str]:

@@ -25,9 +25,11 @@ from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Run
 from outgrow.workspace import git, git_settings
 
-_OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|(?:~|\.\.)(?![^/\s;|&)]))[^\s'\";|&<>()*?]*")
+_OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|~/|\.\.(?![^/\s;|&)]))[^\s'\";|&<>()*?]*")
+# Within quotes and after =, a lone ~ is an operator.
+_HOME = re.compile(r"""'[^']*'|(?<![^\s(])(~)(?![^\s;|&)])|(\$\{?HOME\b)[}"]*+(?!/)""")
 _INSIDE = re.compile(r"(?<![^\s'\"=<(])(?:\./)?([\w-][\w.-]{0,60}+)(?![\w.-])[^\s'\";|&<>()*?]*")
-_MAY_RUN_GIT = re.compile(r"git|\b(?:make|just|npm|yarn|pre-commit)\b|\.sh\b")
+_MAY_RUN_GIT = re.compile(r"\b(?:git|make|just|npm|yarn|pre-commit)\b|\.sh\b")
 _MENTIONS = 100
 
 
@@ -58,9 +60,10 @@ class RunningTools:
         if run.shown and task.packages:  # a skill's script, which it starts, needs them too
             task = replace(task, environment={"PYTHONPATH": ":".join(map(os.path.realpath, task.packages))})
         texts = " ".join(str(node.value) for node in ast.walk(module) if isinstance(node, ast.Constant))
-        paths = [word for word in texts.split() if "/" in word and word.isprintable()]
-        paths += ["~"] * (".home()" in code)
-        task = replace(task, mentions=self._named_outside(" ".join(paths)))  # an empty glob raises nothing
+        if "glob" in code or "walk" in code:  # which raise nothing where they are shown nothing
+            starts = (str(node.value) for node in ast.walk(module) if isinstance(node, ast.Constant))
+            paths = [text for text in starts if _OUTSIDE.match(text) and text.isprintable()]
+            task = replace(task, mentions=self._named_outside(" ".join(paths + ["~/"] * (".home()" in code))))
         wanted = [
             *self._confinement.needs_of("run_python", uses),
             *self._confinement.secrets_named(run, "run_python", texts),
@@ -76,11 +79,12 @@ class RunningTools:
             raise ToolFailure(f"timeout must be above 0 and at most {limits.TOOL_TIME_MAX}.", "arguments")
         variables = " ".join(re.findall(r"\$\{?(\w+)", command))
         wanted = self._confinement.secrets_named(run, "run_bash", variables)
+        names_home = any(map(any, _HOME.findall(command)))
         task = Task(
             source=program("run_bash"),
             args=(command,),
             timeout=run.budget.clamp(timeout),
-            mentions=self._named_outside(needs.with_tildes(command)),
+            mentions=self._named_outside(needs.with_tildes(command) + " ~/" * names_home),
         )
         if _MAY_RUN_GIT.search(command):
             workspace = str(self._workspace)

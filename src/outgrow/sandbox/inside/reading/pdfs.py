@@ -15,8 +15,8 @@ from .sources import Source
 SCANNED = re.compile(r"^\[page (\d+): scanned\]$", re.MULTILINE)
 _NUMBER = re.compile(r"[0-9][0-9\u2212-]*[0-9]")
 _SMALL = 0.85  # of the size of the digits beside it
-_CAPTION = 40  # characters beside a picture of any size
-_STAMP = 400  # and those that a scanner, a signature or a court adds to one that fills the page
+_CAPTION = 40  # characters beside a picture
+_MARGIN = 0.1  # of a page, where a scanner, a signature or a court adds its stamp
 
 
 class Pdf:
@@ -52,8 +52,8 @@ class Pdf:
 
     def _page(self, number: int) -> str:
         page = self._pages[number - 1]
-        text = _text_of(page.get_textpage()).replace("\r\n", "\n").replace("\x02", "-\n").strip()
-        scanned = ": scanned" * _is_scanned(page, len(text))
+        text = _text_of(letters := page.get_textpage()).replace("\r\n", "\n").replace("\x02", "-\n").strip()
+        scanned = ": scanned" * _is_scanned(page, letters, len(text))
         return "\n".join(filter(None, [f"[page {number}{scanned}]", text, *self._added_to(page)]))
 
     def _added_to(self, page: Any) -> Iterator[str]:
@@ -77,15 +77,15 @@ def _string(get: Callable[..., int], *arguments: object) -> str:
     return " ".join(bytes(buffer).decode("utf-16-le", "replace").rstrip("\0").split())
 
 
-def _is_scanned(page: Any, characters: int) -> bool:
+def _is_scanned(page: Any, letters: Any, characters: int) -> bool:
     """With no text at all, any drawing may be letters; beside a little, only an image (type 3)."""
-
-    def counts(image: Any) -> bool:
-        left, bottom, right, top = image.get_bounds()
-        return bool(characters < _CAPTION or (right - left) * (top - bottom) > math.prod(page.get_size()) / 2)
-
-    parts = page.get_objects() if characters < _STAMP else ()
-    return any(not characters or (part.type == 3 and counts(part)) for part in parts)
+    width, height = page.get_size()
+    if characters < _CAPTION:
+        return any(not characters or part.type == 3 for part in page.get_objects())
+    if letters.get_text_bounded(bottom=_MARGIN * height, top=(1 - _MARGIN) * height).strip():
+        return False
+    bounds = (part.get_bounds() for part in page.get_objects() if part.type == 3)
+    return any((right - left) * (top - bottom) > width * height / 2 for left, bottom, right, top in bounds)
 
 
 def _text_of(letters: Any) -> str:

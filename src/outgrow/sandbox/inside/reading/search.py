@@ -97,7 +97,7 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
 def _for_one_file(path: str) -> list[str]:
     """A log may hold a run of zeros from a crash, at which ripgrep would give up."""
     with opened(path, 1 << 16) as source:
-        if source.kind in ("office", "pdf"):
+        if source.kind in ("office", "pdf") and source.suffix != ".rtf":
             raise Unreadable(f"{os.path.basename(path)} is a document, whose text only read_file gives.")
         return ["--text"] * (source.kind == "text")
 
@@ -109,7 +109,8 @@ def _depth(path: str) -> tuple[int, str]:
 def _globs(glob: str, path: str) -> list[str]:
     """As people write them: in a list, and from the folder searched, the one that leads to it or the root."""
     wanted = []
-    for part in (glob, *_BETWEEN_GLOBS.split(glob.strip(", "))):
+    is_one = re.fullmatch(r"\w+ \*[^\s,;|]*", glob)  # as `my *.txt` is
+    for part in (glob, *(() if is_one else _BETWEEN_GLOBS.split(glob.strip(",;| ")))):
         sign, each = "!" * part.startswith("!"), part.removeprefix("!").removeprefix("./")
         if not each.strip("*/"):  # to ripgrep, this would ask for the ignored files too
             return []
@@ -175,7 +176,7 @@ def _decoded(line: bytes, start: int, find_encoding: Callable[[], str]) -> str:
     try:
         line.decode()
     except UnicodeDecodeError:
-        page = "cp1252" if find_encoding().startswith("utf") else find_encoding()  # a stray line
+        page = "cp1252" if (own := find_encoding()).startswith("utf") else own  # a stray line
         return line.decode(page, "replace")[len(line[:start].decode(page, "ignore")) :]
     return line[start:].decode(errors="ignore")
 

@@ -22,7 +22,7 @@ _FIRST_ROWS = 3
 _ODD_ROWS = 8
 _PREAMBLE = 20  # rows above a header
 # Under one name, a comma is a decimal one: a spreadsheet that writes those has no ; to put between columns.
-_AMOUNTS_ALONE = re.compile(r"[^\n\t;|,]+(?:\n-?[\d.]+(?:,\d+)?-?\r?)+")
+_AMOUNTS_ALONE = re.compile(r"[^\n\t;|,]+(?:\n-?\d+(?:\.\d{3})*(?:,\d+)?-?\r?)+")
 
 
 @dataclass
@@ -47,7 +47,7 @@ def separator(text: str) -> tuple[str, float]:
         widths = Counter(len(row) for row in islice(rows, _TOP) if row)
         return max(((n / widths.total(), width) for width, n in widths.items() if width > 1), default=(0, 1))
 
-    if _AMOUNTS_ALONE.fullmatch(text[:100_000].rpartition("\n")[0]):
+    if "," in text and _AMOUNTS_ALONE.fullmatch(text[:100_000].rpartition("\n")[0]):
         return ";", 1
     best = max("\t;|,", key=fit)
     return (best, fit(best)[0]) if fit(best)[0] > 0.3 else (",", 0)
@@ -198,12 +198,15 @@ def _sort(cell: Any) -> str:
 
 def _preamble(rows: Sequence[Row], filled: list[int]) -> int:
     """How many rows, however wide, an empty row or a `#` sets apart from a header with figures below it."""
+    top = [rows[place] for place in filled[: _PREAMBLE + 1]]
+    has_figures = ["figures" in map(_sort, row) for row in top]
     for count in range(1, min(_PREAMBLE, len(filled) // 2)):
-        before, header, first = (rows[place] for place in filled[count - 1 : count + 2])
-        is_apart = filled[count] - filled[count - 1] > 1 or str(before[0]).startswith("# ")
-        is_full = sum(map(_has, header)) >= max(2, sum(map(_has, first)))
-        if is_apart and is_full and "figures" not in map(_sort, header) and "figures" in map(_sort, first):
-            return 0 if header in rows[: filled[count]] else count  # or else it heads each group
+        is_comment = str(top[count - 1][0]).startswith("# ")
+        is_apart = count > 1 and filled[count] - filled[count - 1] > 1 == filled[count + 1] - filled[count]
+        is_full = sum(map(_has, top[count])) >= max(2, sum(map(_has, top[count + 1])))
+        if (is_comment or is_apart) and is_full and has_figures[count : count + 2] == [False, True]:
+            is_table = count > 2 and not has_figures[0] and all(has_figures[1:count])
+            return 0 if is_table or top[count] in top[:count] else count
     return 0
 
 
