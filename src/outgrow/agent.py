@@ -183,6 +183,8 @@ class Agent:
 
     def reflect(self) -> Report:
         """Reflect now, and wait for it."""
+        if self.dry_run:
+            raise OutgrowError("A reflection has no dry run.", "`outgrow rules undo` takes one back.")
         report = Report()
         self._reflect(self.begin().budget, report, background=False)
         return report
@@ -243,7 +245,8 @@ class Agent:
             self._emit(Notice(line))
         self.models.roles = self.config.models
         self.sandbox.policy.hide(self.config.hidden)
-        self.toolbox.servers.configure(self.config.mcp_servers, self._emit)
+        if not self.dry_run:  # to list a server's tools starts its program
+            self.toolbox.servers.configure(self.config.mcp_servers, self._emit)
 
     def warm(self) -> None:
         """Get the sandbox and the model's SDK ready in the background."""

@@ -59,8 +59,8 @@ class McpServer(Struct, frozen=True, rename="camel"):
     """As Gemini CLI and Claude Desktop write it."""
 
     command: str = ""
-    args: tuple[str, ...] = ()
-    env: dict[str, str | int] = field(default_factory=dict)
+    args: tuple[str | int | float, ...] = ()
+    env: dict[str, str | int | float | bool] | None = field(default_factory=dict)
     cwd: str = ""
     url: str = ""
     http_url: str = ""

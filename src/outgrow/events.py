@@ -92,7 +92,12 @@ class Corrected(Event, frozen=True):
 
     text: str
     pasted: bool = False
-    forestalled: int = 0  # calls of the last reply that were not made, since this came first
+
+
+class Forestalled(Event, frozen=True):
+    """So many calls of the last reply were not made, since the user had something to say first."""
+
+    calls: int
 
 
 class Refused(Event, frozen=True):
@@ -216,6 +221,7 @@ class RequestEnded(Event, frozen=True):
 Saved = (
     RequestStarted
     | Corrected
+    | Forestalled
     | Refused
     | Previewed
     | ModelReplied

@@ -2,6 +2,8 @@
 
 import asyncio
 import base64
+import os
+import signal
 from typing import Any
 
 import anyio
@@ -86,17 +88,33 @@ def _content(result: ToolResult) -> list[types.ContentBlock]:
     return content
 
 
+async def _exit_on_signal(agent: Agent) -> None:
+    """At once, since nothing can stop the SDK's thread from waiting for stdin."""
+    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    with anyio.open_signal_receiver(
+        *(each for each in ending if callable(signal.getsignal(each)))
+    ) as signals:
+        async for number in signals:
+            try:
+                agent.close(0)
+            finally:
+                os._exit(128 + number)
+
+
 def serve(agent: Agent) -> None:
     async def main() -> None:
         library = _Library(agent)
         server: Server[Any] = Server(
             "outgrow", on_list_tools=library.list_tools, on_call_tool=library.call_tool
         )
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(
-                incoming,
-                outgoing,
-                server.create_initialization_options(NotificationOptions(tools_changed=True)),
-            )
+        options = server.create_initialization_options(NotificationOptions(tools_changed=True))
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_exit_on_signal, agent)
+            async with stdio_server() as (incoming, outgoing):
+                await server.run(incoming, outgoing, options)
+            tasks.cancel_scope.cancel()
 
-    anyio.run(main)
+    try:
+        anyio.run(main)
+    except* BrokenPipeError:
+        pass  # the client has gone

@@ -13,6 +13,7 @@ from outgrow.events import (
     Corrected,
     Decided,
     Event,
+    Forestalled,
     Previewed,
     Refused,
     RequestEnded,
@@ -20,7 +21,8 @@ from outgrow.events import (
     Result,
 )
 
-_OWN_WORDS = ("remember", "search_manual")  # the only calls whose results nobody else has a hand in
+# The only calls whose results nobody else has a hand in.
+_OWN_WORDS = ("remember", "search_manual", "datetime_now", "wait")
 
 
 class Act(Struct):
@@ -63,6 +65,7 @@ class Step(Struct):
     decision: Decided
     acts: list[Act] = field(default_factory=list)
     corrections: list[Corrected] = field(default_factory=list)  # they reach the model with its results
+    forestalled: int = 0
 
 
 class Turn(Struct):
@@ -110,6 +113,8 @@ class Turn(Struct):
                 self.corrections.append(event)
                 for step in self.steps[-1:]:  # a search reads a chat without its steps
                     step.corrections.append(event)
+            case Forestalled() if self.steps:
+                self.steps[-1].forestalled = event.calls
             case Refused():
                 self.reasons.append(event.reason)
             case CallStarted():

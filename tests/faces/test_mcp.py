@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -309,3 +310,23 @@ def test_a_server_and_an_entry_that_bend_the_rules_lose_nothing(world, tmp_path)
     assert set(remote_tools(agent)) == {"free", "typeless"}
     text = agent.call("s__free", a=1).text
     assert '["8080", {"a": 1}]' in text and "film://1" in text
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_the_server_ends_on_a_signal_though_its_client_stays(world, number):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [sys.executable, "-m", "outgrow", "mcp"]
+    with subprocess.Popen(command, env=world.env, cwd=world.workspace, text=True, **pipes) as server:
+        print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}), file=server.stdin, flush=True)
+        assert server.stdout.readline()
+        server.send_signal(number)
+        assert (server.wait(60), server.stderr.read()) == (128 + number, "")
+
+
+def test_numbers_and_truth_values_in_an_entry_are_passed_as_text(odd):
+    assert json.loads(odd(args=[8080], env={"GIVEN": True}).call("odd__where").text)[1:] == [["8080"], "true"]
+
+
+def test_a_dry_run_starts_no_server(world):
+    world.configure(mcpServers={"new": {"command": "touch", "args": ["started"]}})
+    assert world.run("Hello.", dry_run=True).answer == "Hello." and not any(world.workspace.iterdir())

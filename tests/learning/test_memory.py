@@ -254,3 +254,8 @@ def test_a_folders_chats_are_found_from_its_subfolder_and_not_from_beside_it(wor
     (inner := world.workspace / "2027").mkdir(), (beside := world.workspace.parent / "beside").mkdir()
     found = [world.agent(workspace=each).call("search_chats", "plumber").text for each in (inner, beside)]
     assert ["4711" in text for text in found] == [True, False]
+
+
+def test_a_look_at_the_clock_does_not_keep_a_fact_from_being_saved(world):
+    world.run("[TOOL: datetime_now()]", "[TOOL: remember('moved on 4 January')]", "Saved.")
+    assert "4 January" in world.cli("rules", "list").stdout

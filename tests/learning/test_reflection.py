@@ -548,3 +548,27 @@ def test_a_route_that_changes_the_case_of_an_argument_is_not_offered(world):
     )
     world.script(reflector=[json.dumps({"orchestration": route})])
     assert "ZorVel" in agent.reflect().refused[0]
+
+
+def test_a_route_that_drops_a_minus_sign_is_not_offered(world):
+    world.tool("above", "n: int", "return n - 10")
+    agent = world.agent(model="unpaced", user=Person())
+    for n in (4, 12, 17):
+        world.script(f"[TOOL: above({n})]", f"It is {abs(n - 10)} {'over' if n > 10 else 'under'}.")
+        agent.run(f"above {n}")
+    route = ROUTE.replace("double", "above").replace("{result}", "{abs(result)} over")
+    world.script(reflector=[json.dumps({"orchestration": route})] * 2)
+    assert '"above 4"' in agent.reflect().refused[0]
+
+
+def test_new_instructions_pause_a_route(world, agent, reflect):
+    reflect(orchestration=ROUTE)
+    agent.rulebook.settle(agent.rulebook.record().proposal, approved=True)
+    assert agent.run("double 4").routed
+    world.file("AGENTS.md", "Answer in German.")
+    assert not agent.run("double 4").routed
+
+
+def test_a_dry_run_does_not_reflect(world):
+    with pytest.raises(OutgrowError, match="no dry run"):
+        world.agent(dry_run=True).reflect()

@@ -2,7 +2,7 @@ import pytest
 
 from outgrow.events import Corrected
 from tests.support.model_server import call
-from tests.support.world import FACTORIAL, FACTORIAL_TESTS
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS, Person
 
 
 def once(text, after=1):
@@ -64,3 +64,10 @@ def test_the_coder_and_the_tester_get_a_correction(world):
     )
     world.agent().run("go", corrections=once("whole numbers only"))
     assert all("whole numbers only" in world.asked(role)[0].text for role in ("coder", "tester"))
+
+
+@pytest.mark.parametrize("asking", ["run_on_machine('cp a b')", "ask_user('Delete a?')"])
+def test_the_model_hears_the_users_answer_before_its_next_call_is_made(world, asking):
+    kept = world.file("a", "mine")
+    world.run(f"[TOOL: {asking}] [TOOL: run_bash('rm a')]", "Fine.", allow="write,shell", user=Person("no"))
+    assert kept.exists() and "[NOT RUN]" in world.asked()[1].last

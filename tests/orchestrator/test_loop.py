@@ -292,3 +292,10 @@ def test_tex_is_sent_back_and_a_list_of_files_is_not(world, text):
         f'[TOOL: write_file("a", "{text}")]', r'[TOOL: write_file("b", "a.py\nb.py")]', echo, allow="write"
     )
     assert {path.name: path.read_text() for path in world.workspace.iterdir()} == {"b": "a.py\nb.py"}
+
+
+@pytest.mark.parametrize("then", ["repair_tool('report', 'it raises')", "reprot()", "run_python()"])
+def test_a_call_that_never_began_leaves_the_failure_standing(world, then):
+    world.tool("report", "", "return 1 / 0")
+    result = world.run("[TOOL: report()]", f"[TOOL: {then}]", "It failed.")
+    assert result.status == "error" and "ZeroDivisionError" in result.reason

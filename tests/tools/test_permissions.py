@@ -204,3 +204,10 @@ def test_a_call_whose_grant_was_declined_has_had_no_effect(world):
     world.tool("fetch", "", "return 1", permissions={"network": ["example.org"]})
     result = world.agent(user=Person("no")).call("fetch")
     assert result.failure == "declined" and result.repeatable
+
+
+@pytest.mark.parametrize("answer", ["n", "No", True])
+def test_an_unknown_answer_approves_nothing(world, answer):
+    with pytest.raises(OutgrowError, match="Return one of once"):
+        world.agent(user=Person(answer)).call("run_on_machine", "touch ran")
+    assert not any(world.workspace.iterdir())

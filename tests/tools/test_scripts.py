@@ -1,4 +1,7 @@
 import io
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -6,7 +9,7 @@ from PIL import Image
 from outgrow import Halt
 from tests.support.model_script import picture
 from tests.support.wheels import local_index, publish
-from tests.support.world import Person, echo, script
+from tests.support.world import Person, echo, script, tool_source
 
 
 @pytest.mark.parametrize(
@@ -124,3 +127,11 @@ def test_figures_that_a_script_shows_reach_the_model(world):
     result = world.agent().call("run_python", code)
     assert "drawn" in result.text
     assert Image.open(io.BytesIO(result.images[0].content)).size == (40, 60)
+
+
+def test_python_may_pass_values_of_the_types_that_a_tool_declares(world):
+    header = "from datetime import date\nfrom decimal import Decimal\nfrom pathlib import Path\n"
+    source = tool_source("f", "a: Path, b: date, c: Decimal", "return f'{a.stem} {b.year} {c * 2}'")
+    (world.home / "tools/f.py").write_text(header + source)
+    assert world.agent().call("f", Path("x.csv"), date(2027, 1, 1), Decimal("1.50")).text == "x 2027 3.00"
+    assert world.agent().call("read_file", world.file("a", "text")).text == "text"

@@ -97,17 +97,24 @@ class OrchestrationCheck:
         return ""
 
     def _answer_changed(self, examples: list[RecordedAnswer]) -> str:
-        """The latest has the user's formats as they now are. The others may have been worded otherwise."""
+        """The latest of each sign has the user's formats as they now are. Others may be worded otherwise."""
         answers = hooks.answers(self._sandbox, self._source, [(e.request, e.result) for e in examples])
+        current = [each for each in examples if each.manner == examples[0].manner]
+        latest = {_sign_of(each.result): each for each in reversed(current)}.values()
         for example, answer in zip(examples, answers, strict=True):
             given = gist_of(example.answer).drawn_from(str(example.result)).besides(example.request)
             ours = gist_of(answer).figures
             known = gist_of(f"{example.request}\n{example.result}\n{example.answer}").values
             new_figures = {each for each in ours if not each.rounds(known)}
-            reworded = example is examples[0] and answer.split() != example.answer.split()
+            reworded = example in latest and answer.split() != example.answer.split()
             if reworded or given.share_in(answer) < 1 or new_figures:
                 return f'its answer to "{one_line(example.request, 60)}" is not the one that was given'
         return ""
+
+
+def _sign_of(result: object) -> tuple[bool, bool]:
+    """An answer may be worded otherwise for nothing, and for less than nothing."""
+    return bool(result), str(result).startswith("-")
 
 
 def _named_for_routing(source: str) -> set[str]:

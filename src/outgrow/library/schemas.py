@@ -121,8 +121,10 @@ def fitted(value: Any, schema: Any) -> Any:
     kind, special = _kind(schema), schema.get("python")
     if kind not in _NATIVE or (special == "bytes" and isinstance(value, bytes)):
         return value
-    if special == "decimal" and isinstance(value, float):
-        value = repr(value)
+    if isinstance(value, Path | datetime.date | decimal.Decimal) or (
+        special == "decimal" and type(value) is float
+    ):
+        value = str(value)
     if type(value) not in _NATIVE[kind]:
         value = _converted(value, kind)
     if kind == "array" and "prefixItems" not in schema:

@@ -147,7 +147,7 @@ def http_error(endpoint: Endpoint, model: str, status: int, said: str) -> Provid
     if status == 401:
         return endpoint.refused()
     message = f"{model} answered with error {status}: {said}"
-    if status in (408, 429) or status >= 500:
+    if status in (408, 429, 499) or status >= 500:
         return ProviderError("passing", message, "Try again in a moment.", status=status)
     return ProviderError("unfit", message, OTHER_MODEL, status=status)
 

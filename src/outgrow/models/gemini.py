@@ -217,8 +217,8 @@ def _explain(endpoint: Endpoint, model: str, status: int | None, body: Any) -> P
     if status == 403:
         message = f"{endpoint.key_name} gives no access to {model}: {error.message}"
         return ProviderError("unfit", message, endpoint.key_hint)
-    # A 404 that does not speak of a model comes from a wrong base URL, and says nothing about this one.
-    if status == 404 and "models/" in error.message:
+    # A 404 that is not the API's own comes from a wrong base URL, and says nothing about this one.
+    if status == 404 and ("models/" in error.message or error.status == "NOT_FOUND"):
         if "no longer available" in error.message:
             return ProviderError("gone", f"{model} is retired.", OTHER_MODEL, limits.RETIRED_MODEL_MEMORY)
         return ProviderError(

@@ -32,7 +32,7 @@ _MANNER = {
 _WHOLE, _BRIEF = limits.REPLY_CHARS, 300  # characters of each text in a step
 _SUMMARY_TOKENS = limits.MESSAGE_TOKENS + 50
 _LEFT_OUT_TOKENS = 400
-_FORESTALLED = "[NOT RUN] The user added something first. Make the call again if it is still wanted."
+_FORESTALLED = "[NOT RUN] The user spoke first. Make the call again if it is still wanted."
 _UNFINISHED = "The program stopped during this call. It may or may not have taken effect."
 
 
@@ -138,7 +138,7 @@ class Context:
         """Results and prose may be cut. Tags never are: the model would learn to write them so."""
         decision = step.decision
         results = [_result(act, chars, among_others=len(step.acts) > 1) for act in step.acts]
-        results += [_FORESTALLED] * sum(each.forestalled for each in step.corrections)
+        results += [_FORESTALLED] * step.forestalled
         stored = tuple(path for act in step.acts if act.outcome for path in act.outcome.stored)
         if self._native and chars > _BRIEF and len(decision.native) == len(results) > 0:
             reply = Message("model", decision.thought, decision.native)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from outgrow import limits
 from outgrow.errors import Halt
-from outgrow.events import CREATE, Corrected, Decided, Notice, TextStreamed
+from outgrow.events import CREATE, Corrected, Decided, Forestalled, Notice, TextStreamed
 from outgrow.library.tool import Call
 from outgrow.orchestrator import results, tags
 from outgrow.orchestrator.context import Context
@@ -37,6 +37,7 @@ class Loop:
         self._hooks = hooks
         self._mended: set[str] = set()
         self._last = ToolResult("")  # whole, whatever the model was shown of it
+        self._failure = ""  # of the last attempt at the job
 
     def serve(self, context: Context, corrections: Callable[[], Iterable[Corrected]]) -> str:
         """The answer. Any other ending is a Halt."""
@@ -46,12 +47,16 @@ class Loop:
             if not decision.calls and not decision.problem:
                 return self._ending(decision.thought)
             guards.after_reply(decision.problem)
+            has_answered = False
             for made, call in enumerate(decision.calls):
-                if self._corrected(corrections(), forestalled=len(decision.calls) - made):
+                # A call that was decided on before the user spoke must not be made.
+                if self._corrected(corrections()) or has_answered:
+                    self._run.emit(Forestalled(len(decision.calls) - made))
                     break
                 result = self._act(call)
                 guards.after_call(call, result.text + result.printed, result.ok)
                 context.offer(result.tools)
+                has_answered = result.failure == "declined" or call.name == "ask_user"
             self._corrected(corrections())
 
     def shortcut(self, is_paused: Callable[[str], bool]) -> str | None:
@@ -91,11 +96,10 @@ class Loop:
             raise Halt("error", reason, decision.thought)
         return decision
 
-    def _corrected(self, added: Iterable[Corrected], forestalled: int = 0) -> bool:
-        """Whether the user has added anything. A call that was decided on without that must not be made."""
+    def _corrected(self, added: Iterable[Corrected]) -> bool:
         lines = list(added)
-        for nth, line in enumerate(lines):
-            self._run.emit(replace(line, forestalled=0 if nth else forestalled))
+        for line in lines:
+            self._run.emit(line)
         return bool(lines)
 
     def _act(self, call: Call) -> ToolResult:
@@ -109,6 +113,13 @@ class Loop:
             self._mended.add(call.name)
             result = self._workshop.mend(run, call, result)
         self._last = result
+        # What was never begun says nothing of the job, and leaves an earlier failure standing.
+        is_idle = result.failure in ("unknown", "arguments") or (call.name == "repair_tool" and not result.ok)
+        if result.fatal and result.failure != "declined":
+            cause = one_line(" ".join(result.text.split("\n", 2)[:2]), 200)
+            self._failure = f"{call.name} failed: " * (call.name != CREATE) + cause
+        elif not is_idle:
+            self._failure = ""
         if (
             result.ok
             and not result.tools
@@ -128,9 +139,8 @@ class Loop:
         if figure and figure[0] not in answer.replace(",", "") and self._run.is_local("orchestrator"):
             self._run.emit(TextStreamed(given := f"\n(The result: {last.text.strip()})"))
             answer += given  # a small model often forgets to say it, or miscopies it
-        if last.fatal and last.failure != "declined":
-            cause = one_line(" ".join(last.text.split("\n", 2)[:2]), 200)
-            raise Halt("error", f"{self._last_name} failed: " * (self._last_name != CREATE) + cause, answer)
+        if self._failure:
+            raise Halt("error", self._failure, answer)
         return answer
 
     def _expanded(self, thought: str, wrap: Callable[[str], str] = str) -> str:

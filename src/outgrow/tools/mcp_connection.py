@@ -98,9 +98,9 @@ class Connection:
                 else:
                     with files.writing(log):
                         descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, files.PRIVATE)
-                    env = {key: str(value) for key, value in server.env.items()}
+                    env = {key: str(value) for key, value in (server.env or {}).items()}
                     launch = mcp.StdioServerParameters(
-                        command=server.command, args=list(server.args), env=env, cwd=server.cwd
+                        command=server.command, args=list(map(str, server.args)), env=env, cwd=server.cwd
                     )
                     transport = stdio_client(launch, stack.enter_context(os.fdopen(descriptor, "w")))
                 # A result that breaks its server's own schema is still what came of the call.

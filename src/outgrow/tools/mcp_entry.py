@@ -1,5 +1,7 @@
 """An entry of `mcpServers`, with its variables filled in."""
 
+import json
+import os
 import re
 from pathlib import Path
 
@@ -24,6 +26,8 @@ def filled(name: str, server: McpServer, keys: Keys) -> McpServer:
                 return known
             elif found["default"] is not None:
                 return found["default"]
+            elif os.environ.get(variable) == "":
+                return ""
             elif _is_left(found, is_argument, server):
                 return found[0]
             else:
@@ -35,8 +39,8 @@ def filled(name: str, server: McpServer, keys: Keys) -> McpServer:
     return replace(
         server,
         command=_from_home(fill(server.command)),
-        args=tuple(fill(argument, is_argument=True) for argument in server.args),
-        env={key: fill(str(value)) for key, value in server.env.items()},
+        args=tuple(fill(str(argument), is_argument=True) for argument in server.args),
+        env={key: fill(v if isinstance(v, str) else json.dumps(v)) for key, v in (server.env or {}).items()},
         cwd=_from_home(fill(server.cwd)),
         url=fill(server.url),
         http_url=fill(server.http_url),
@@ -51,5 +55,5 @@ def _from_home(path: str) -> str:
 def _is_left(unset: re.Match[str], is_argument: bool, server: McpServer) -> bool:
     """The command may fill it in itself, or the `$` may be just a character, as in a password."""
     if unset["braced"]:
-        return is_argument and unset["braced"] in server.env
+        return is_argument and unset["braced"] in (server.env or {})
     return is_argument or not unset["bare"].isupper() or unset.string[: unset.start()][-1:].isalnum()

@@ -4,12 +4,13 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from outgrow.budget import Budget
-from outgrow.errors import Halt
+from outgrow.errors import Halt, OutgrowError
 from outgrow.events import Emit, Event, Refused, Role
 from outgrow.library import needs
 from outgrow.library.tool import Call, Tool
@@ -150,6 +151,9 @@ class Run(Struct, frozen=True, kw_only=True):
             self.reasons.append(answer.reason)
             self.emit(Refused(answer.reason))
             return "no"
+        if answer and answer not in get_args(Answer):
+            hint = f"Return one of {', '.join(get_args(Answer))}, or a Refusal."
+            raise OutgrowError(f"`approve` returned {answer!r}, so nothing was approved.", hint)
         return answer or "no"
 
     def check_real(self, what: str) -> None:

@@ -165,7 +165,10 @@ class Toolbox:
             never_began = failure.kind == "declined" or run.draft is not None
             result = ToolResult(str(failure), failure.kind, repeatable=never_began)
         if result.failure == "declined" and not run.reasons:
-            return replace(result, text=f"{result.text} Do not try another way to do the same.")
+            return replace(
+                result,
+                text=f"{result.text} Do not try another way to do the same, unless the user names one.",
+            )
         while run.reasons and not run.caller:
             result = replace(result, text=f"{result.text}\nThe user's reason: {run.reasons.pop(0)}")
         return result
