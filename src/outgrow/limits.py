@@ -98,6 +98,7 @@ REQUIREMENT_CHARS = 200
 INSTALL_TIME = 600  # for packages
 TOOL_DEPTH = 4  # of tools that use tools
 NESTED_CALLS = 10_000  # made by one script or tool
+NESTED_OUTPUTS = 20  # the different things that those print, which its result passes on
 SCRIPT_TIME = 120
 COMMAND_TIME = 30  # unless run_bash is asked for more
 MACHINE_TIME = 600

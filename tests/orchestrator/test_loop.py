@@ -7,7 +7,7 @@ import pytest
 from outgrow.events import CallFinished, Decided, ModelReplied, TextRetracted, TextStreamed
 from outgrow.sandbox.worker import Worker
 from tests.support.model_server import KEY, call, cut_short, dropped, endless, server_error
-from tests.support.world import FACTORIAL, FACTORIAL_TESTS, Person, echo
+from tests.support.world import FACTORIAL, FACTORIAL_TESTS, Person, echo, script
 
 
 @pytest.fixture
@@ -299,3 +299,8 @@ def test_a_call_that_never_began_leaves_the_failure_standing(world, then):
     world.tool("report", "", "return 1 / 0")
     result = world.run("[TOOL: report()]", f"[TOOL: {then}]", "It failed.")
     assert result.status == "error" and "ZeroDivisionError" in result.reason
+
+
+def test_a_failure_is_the_same_whatever_address_it_names(world):
+    world.otherwise["orchestrator"] = script("import os\nraise ValueError(f'0x{os.urandom(6).hex()}')")
+    assert world.run().status == "guardrail_tripped"

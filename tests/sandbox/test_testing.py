@@ -160,3 +160,12 @@ def test(http):
 def test_a_workbook_for_a_test_may_hold_numbers_that_are_not_finite():
     content = documents.xlsx([[1, float("nan"), float("-inf"), 2.5]])
     assert list(openpyxl.load_workbook(io.BytesIO(content)).active.values) == [(1, None, "-inf", 2.5)]
+
+
+def test_a_test_has_the_tools_time_for_each_of_its_calls(prove):
+    source = "import signal\ndef tool_func():\n    return signal.getitimer(signal.ITIMER_REAL)[0]"
+    assert (
+        prove(source, "def test_a(): assert min(tool_func(), tool_func()) > 20", timeout=20)
+        .verdicts[0]
+        .passed
+    )

@@ -5,6 +5,7 @@ import pytest
 
 from outgrow import Halt, limits
 from outgrow.events import CallStarted
+from tests.reading.samples import picture
 from tests.support.world import FACTORIAL, Person, echo, first_call, script, suite, tool_source
 
 CHOOSE = "from tools import factorial\n" + tool_source(
@@ -164,3 +165,63 @@ def test_an_argument_that_cannot_be_passed_on_is_refused_at_once(world):
     assert (
         "too many digits" in world.agent().call("run_python", "from tools import same\nsame(10**5000)").text
     )
+
+
+def test_an_imported_tool_works_in_its_callers_folder(world):
+    world.tool("peek", "path: str", "return open(path).read()")
+    world.file("a", "top"), world.file("sub/a", "inner")
+    code = "import os\nfrom tools import peek\nos.chdir('sub')\npeek('a')"
+    assert world.agent().call("run_python", code).text == "inner"
+
+
+def test_processes_may_share_an_imported_tool(world):
+    world.tool("square", "n: int", "return n * n")
+    code = "from tools import square\nimport multiprocessing\ndef f(n): return square(n)\n"
+    result = world.agent().call("run_python", f"{code}multiprocessing.Pool(3).map(f, range(12))")
+    assert result.value == [n * n for n in range(12)]
+
+
+def test_nothing_of_an_imported_tools_result_is_lost_or_changed_in_silence(world):
+    world.tool("chart", "", f"print('skipped 3 rows')\nreturn {{'n': 5, 'png': {picture()!r}}}")
+    world.tool("mean", "", "return {'mean': float('nan')}")
+    call = world.agent().call
+    result = call("run_python", "from tools import chart\nchart()['n']")
+    assert (result.value, result.printed, len(result.images)) == (5, "chart: skipped 3 rows", 1)
+    assert "cannot pass as JSON" in call("run_python", "from tools import mean\nmean()").text
+
+
+def test_arguments_are_converted_in_tests_and_exports_as_in_real_calls(world):
+    year = "import datetime\n" + tool_source("year_of", "day: datetime.date", "return day.year")
+    (world.home / "tools/year_of.py").write_text(year)
+    body = "from tools import year_of\nreturn sorted(year_of(f'{n}-01-02') for n in years)"
+    world.build(tool_source("years", "years: set[int]", body), suite("tool_func({2020}) == [2020]"))
+    world.cli("tools", "export", "years")
+    command = [sys.executable, world.workspace / "years/scripts/run.py", 'years=[2021, "2021"]']
+    assert subprocess.check_output(command) == b"[2021]\n"
+
+
+def test_a_failure_brings_the_reply_that_an_imported_tool_got_and_names_the_one_that_raised(world):
+    world.web.page("/orders", {"items": []})
+    fetch = "import json, urllib.request as r\nreturn json.load(r.urlopen('http://shop.test/orders'))[key]"
+    world.tool("get", "key: str", fetch, permissions={"network": ["shop.test"]})
+    world.tool("first", "key: str", "from tools import get\nreturn get(key)[0]")
+    failed = world.agent(allow="network:shop.test").call("first", "items")
+    assert '"items"' in failed.evidence.replies[0].body
+    assert "--repair get" in world.run("[TOOL: first('data')]", echo, allow="network:shop.test").answer
+
+
+def test_an_export_leaves_out_a_case_that_was_retired(world):
+    world.build()
+    marks = "@pytest.mark.retired('test_a[3]')\n@pytest.mark.parametrize('n', [1, 3])\n"
+    tests = f"import pytest\nfrom tool import tool_func\n{marks}def test_a(n): assert tool_func(n) == n\n"
+    (world.home / "tools/tests/test_factorial.py").write_text(tests)
+    world.cli("tools", "export", "factorial")
+    said = subprocess.check_output([sys.executable, "-m", "pytest"], cwd=world.workspace / "factorial")
+    assert b"1 passed in" in said
+
+
+def test_a_tool_that_was_imported_under_another_name_is_known_again(world):
+    world.build()
+    other = world.file("factorial.py", f"{FACTORIAL}# theirs\n")
+    assert "as factorial_2" in world.cli("tools", "import", other).stdout
+    assert "factorial_2 is in the library already" in world.cli("tools", "import", other).stdout

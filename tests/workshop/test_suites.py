@@ -113,3 +113,24 @@ def test_what_rests_on_a_constant_is_found_through_fixtures_and_not_by_a_like_na
         "def made(rows): return rows\ndef test_b():\n    rows = made(1)\n"
     )
     assert suites.resting_on(source, lambda code: "private" in code) == {"rows", "path", "test_a"}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "@pytest.mark.parametrize('n, e', (pytest.param({}, {}, id='a'),))\n"
+        "def test_a(n, e): assert tool_func(n) == e",
+        "ROWS = [({}, {})]\n@pytest.mark.parametrize('n, e', ROWS)\n"
+        "def test_a(n, e): assert tool_func(n) == e",
+        "def test_a():\n    for n, e in [({}, {})]: assert tool_func(n) == e",
+        "def test_a(): assert tool_func({}) == sorted([{}])",
+    ],
+)
+def test_a_table_in_any_form_can_have_its_results_corrected_and_not_its_inputs(form):
+    assert "120" in suites.corrected(form.format(5, 121), form.format(5, 120), ["test_a"])
+    assert "120" not in suites.corrected(form.format(5, 121), form.format(6, 120), ["test_a"])
+
+
+def test_a_check_cannot_be_turned_round_by_its_truth_value():
+    old = "def test_a():\n    assert ('120' in tool_func(5)) is True\n"
+    assert suites.corrected(old, old.replace("True", "False"), ["test_a"]) == old

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from outgrow import config, files, limits
 from outgrow.errors import Halt, OutgrowError, Status
 from outgrow.events import (
-    CallFinished,
     CallSummary,
     Emit,
     Event,
@@ -112,14 +111,11 @@ class JobRun:
 
     def _called(self, agent: JobAgent, save: Emit) -> _Ending:
         job, toolbox = self._job, agent.toolbox
-        finished: list[CallFinished] = []
 
         def sink(event: Event) -> None:
             save(event)
             if isinstance(event, Printing | FilesChanged):
                 hosts_sink(event)
-            if isinstance(event, CallFinished):
-                finished.append(event)
 
         for secret in needs.values("secret", job.grants):
             agent.keys.secret(secret)  # masked, wherever it turns up
@@ -136,7 +132,7 @@ class JobRun:
         text, fault = f"{job.call.name} failed: {result.text}", None
         if result.needs:
             raise Halt("human_handoff", text)
-        if result.is_fault and toolbox.registry.is_learned(culprit := _culprit(finished)):
+        if result.is_fault and toolbox.registry.is_learned(culprit := result.culprit or job.call.name):
             fault = toolbox.registry.index.fault(culprit)
             text += (
                 f"\nIf its input has changed: {in_folder(job.folder, f'outgrow build --repair {culprit}')}"
@@ -162,16 +158,6 @@ class JobRun:
         hint = f"`{job_command('log', name)}` will show how it went."
         taken = OutgrowError(f"The job {name} is running already.", hint)
         return files.locked(self._store.place(name) / "lock", taken)
-
-
-def _culprit(finished: Sequence[CallFinished]) -> str:
-    """Where a tool fails since one that it uses has raised, the repair is that one's."""
-    culprit = finished[-1]
-    for call in reversed(finished[:-1]):
-        if call.parent != culprit.id or call.failure not in ("raised", "crashed"):
-            break
-        culprit = call
-    return culprit.action
 
 
 def _news(job: Job, ending: _Ending, before: Standing) -> str:

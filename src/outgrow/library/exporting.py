@@ -19,14 +19,15 @@ from outgrow.text import one_line, python_bytes, visible
 
 SOURCE, TESTS, SAMPLES, USES = "scripts/tool.py", "tests/test_tool.py", "tests/samples", "scripts/uses"
 _INSIDE = paths.PACKAGE / "sandbox/inside"
-_SUPPORT = ("__init__", "imports", "results", "fixtures", "documents", "traffic", "libraries")
+_SUPPORT = ("__init__", "imports", "results", "schemas", "fixtures", "documents", "traffic", "libraries")
+_PYTEST_INI = b"[pytest]\npythonpath = scripts\nnorecursedirs = samples scripts\nmarkers = retired\n"
 _CONFTEST = """\
 import pathlib
 import shutil
 
 import pytest
 import run
-from inside.fixtures import document, http_replies
+from inside.fixtures import document, http_replies, pytest_collection_modifyitems
 
 run.provide_tools()
 
@@ -75,7 +76,7 @@ def export(registry: ToolRegistry, name: str, folder: Path) -> None:
         contents |= {
             TESTS: python_bytes(version.tests),
             "tests/conftest.py": _CONFTEST.encode(),
-            "pytest.ini": b"[pytest]\npythonpath = scripts\nnorecursedirs = samples scripts\n",
+            "pytest.ini": _PYTEST_INI,
             **{f"{SAMPLES}/{name}": content for name, content in version.samples.items()},
         }
     card = _card(tool, version, bool(requires), dict.fromkeys(need for each in tools for need in each.needs))

@@ -4,7 +4,7 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
-from outgrow.library.schemas import Schema
+from outgrow.sandbox.inside.schemas import Schema
 
 _MOST_REFERENCES = 500  # each copies a part, so a small schema could otherwise grow without bound
 _DEEPEST = 24

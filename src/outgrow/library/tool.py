@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from outgrow import limits, literals
 from outgrow.events import CREATE
-from outgrow.library import schemas
+from outgrow.sandbox.inside import schemas
 from outgrow.text import one_line
 
 ParameterKind = Literal["positional", "either", "keyword", "*", "**"]

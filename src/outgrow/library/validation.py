@@ -11,10 +11,11 @@ import msgspec
 
 from outgrow import limits
 from outgrow.errors import OutgrowError
-from outgrow.library import imports, needs, schemas
+from outgrow.library import imports, needs
 from outgrow.library.source import InvalidCode, parse_python
 from outgrow.library.tool import Parameter, ParameterKind, Tool
 from outgrow.sandbox import packages
+from outgrow.sandbox.inside import schemas
 from outgrow.text import encodable, one_line
 
 RESERVED = (

@@ -10,6 +10,7 @@ from outgrow.text import one_line
 from outgrow.turns import Turn
 
 _TIME = re.compile(r"(?<![\d.])\d[\d.]*+ ?(?:[nµm]?s|sec(?:ond)?s?)\b|\d\d:\d\d:\d\d[\d.,]*")
+_DRAWN = re.compile(r"0x[0-9a-f]+|/tmp/\S+")
 
 
 class Guards:
@@ -30,8 +31,8 @@ class Guards:
         if call.name == "wait":
             self._seen.clear()
             return
-        # A failure is the same failure, whenever it came and however long it took.
-        outcome = hash((call.tag, result if ok else _TIME.sub("", result)))
+        # A failure is the same failure, whatever its times, addresses and temporary names.
+        outcome = hash((call.tag, result if ok else _DRAWN.sub("", _TIME.sub("", result))))
         self._stale = [*self._stale, outcome] if outcome in self._seen else []
         self._seen.add(outcome)
         if self._stale and len(self._stale) >= (limits.REPEATS - 1) * len(set(self._stale)):

@@ -26,13 +26,14 @@ if TYPE_CHECKING:
 _BLOCK = 256 * limits.KIB
 _HIDDEN = "OUTGROW_HIDDEN"  # run_bash keeps these paths from git
 _TICK = 0.1  # seconds between looks at the stage
-_SENT = ("source", "function", "args", "kwargs", "uses", "only_reading")
+_SENT = ("source", "function", "args", "kwargs", "directory", "uses", "only_reading")
 
 
 class _NestedCall(msgspec.Struct, tag_field="kind", tag="call"):
     name: str
     args: list[Any]
     kwargs: dict[str, Any]
+    directory: str
 
 
 class Execution:
@@ -184,7 +185,7 @@ class Execution:
         self.reported.clear()
         if wanted.name not in self.task.uses:
             return memoryview(pickle.dumps((None, ("denied", "ImportError", wanted.name))))
-        answer = pickle.dumps(self._call_tool(wanted.name, wanted.args, wanted.kwargs))
+        answer = pickle.dumps(self._call_tool(wanted.name, wanted.args, wanted.kwargs, wanted.directory))
         self._in_tools += time.monotonic() - began
         return memoryview(answer)
 

@@ -26,6 +26,7 @@ from outgrow.workspace.policy import Policy
 class Returned(Struct, tag_field="kind", tag="result"):
     text: str
     json: bool = False
+    is_repr: bool = False
     picture: bytes = b""
 
 
@@ -85,7 +86,7 @@ def explain(execution: Execution, layout: Layout, policy: Policy) -> Outcome:
     if outcome is None and isinstance(ending, Raised):
         outcome = _failure(ending, execution, layout, policy)
     if outcome is None and isinstance(ending, Returned):
-        outcome = Outcome(ending.text, value=_value(ending), picture=ending.picture)
+        outcome = Outcome(ending.text, value=_value(ending), picture=ending.picture, is_repr=ending.is_repr)
     assert outcome
     evidence = Evidence(replies=traffic.replies)
     if isinstance(ending, Raised):

@@ -23,6 +23,7 @@ class Task(Struct, frozen=True, kw_only=True):
     function: str = "tool_func"  # with none, the source is a script and its last expression the result
     args: tuple[Any, ...] = ()  # tuples, sets, bytes, paths and dates arrive as they are
     kwargs: dict[str, Any] = field(default_factory=dict)
+    directory: str = ""  # its caller's working folder, if another tool calls it
     timeout: float = limits.TOOL_TIME
     write: bool = False  # in the workspace: into the stage, or directly if the call has none
     read: tuple[Path, ...] = ()  # outside it
@@ -59,6 +60,7 @@ class Outcome(Struct, frozen=True):
     text: str  # a string result as it is, any other as JSON or else its repr; or what went wrong
     failure: SandboxFailure = ""
     value: Any = None  # the result, where JSON can hold it and it is not a string
+    is_repr: bool = False
     picture: bytes = b""
     printed: str = ""  # stdout and stderr
     needs: tuple[str, ...] = ()  # when denied, what would allow it, as `--allow` spells it
@@ -70,8 +72,9 @@ class Outcome(Struct, frozen=True):
     evidence: Evidence = Evidence()
 
 
-# Given a tool's name and arguments: the value to return, or else the failure's kind, exception and text.
-CallTool = Callable[[str, list[Any], dict[str, Any]], tuple[Any, tuple[str, str, str] | None]]
+# Given a tool's name, its arguments and a working folder: the value to return, or else the failure's kind,
+# exception and text.
+CallTool = Callable[[str, list[Any], dict[str, Any], str], tuple[Any, tuple[str, str, str] | None]]
 
 
 class TestRun(Struct, frozen=True, kw_only=True):

@@ -4,11 +4,9 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
-from outgrow import limits
 from outgrow.events import BuildProgressed
 from outgrow.images import image_in
 from outgrow.keys import MODEL_KEYS, Keys
@@ -20,6 +18,7 @@ from outgrow.paths import Home
 from outgrow.questions import Question
 from outgrow.sandbox import Outcome, Sandbox, Task, packages, system
 from outgrow.tools.applying import Applier, Writer
+from outgrow.tools.nesting import NestedCalls
 from outgrow.tools.result import ToolFailure, ToolResult, declined
 from outgrow.tools.run import Caller, Run
 from outgrow.workspace.places import within
@@ -172,24 +171,13 @@ class Confinement:
         self, run: Run, task: Task, grants: Collection[str], ask: Callable[[str], bool], stage: Stage | None
     ) -> tuple[ToolResult, Outcome]:
         watched = run.only_reading and bool(needs.values("network", grants))
-        nested: list[ToolResult] = []
 
         def may_reach(host: str) -> bool:
             run.check_real(f"connect to {host}")
             allowed = f"network:{host}" in grants or (watched == run.only_reading and ask(f"network:{host}"))
             return allowed and (not run.caller or run.caller.may_reach(host))
 
-        inner = replace(run, caller=Caller(tuple(grants), may_reach, stage), draft=None)
-
-        def call_tool(tool: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-            run.budget.check("seconds")
-            if len(nested) == limits.NESTED_CALLS:
-                return None, ("limit", "RuntimeError", f"One call may make {limits.NESTED_CALLS:,} others.")
-            result = self._call(inner, Call(tool, tuple(args), kwargs))
-            nested.append(ToolResult("", repeatable=result.repeatable))
-            if result.ok:
-                return result.text if result.value is None else result.value, None
-            return None, (result.failure, result.evidence.exception, f"{tool} failed: {result.text}")
+        nested = NestedCalls(run, Caller(tuple(grants), may_reach, stage), self._call)
 
         def places(paths: Iterable[str]) -> tuple[Path, ...]:
             """A grant is for a real path, and does not follow a link that has since taken its place."""
@@ -202,13 +190,13 @@ class Confinement:
             write_to=(*task.write_to, *places(needs.written_paths(grants))) * (self.write in grants),
             read=places(needs.values("read", grants)),
             secrets={secret: self._secret(secret) for secret in needs.values("secret", grants)},
+            directory=run.caller.directory if run.caller else "",
             only_reading=watched,
             watch=run.watch,
         )
-        outcome = self._sandbox.run(task, may_reach, call_tool, stage, run.budget.is_cancelled)
+        outcome = self._sandbox.run(task, may_reach, nested.make, stage, run.budget.is_cancelled)
         run.budget.excuse(outcome.suspended)
-        effects = outcome.sent or not all(each.repeatable for each in nested)
-        return replace(_result(task, outcome, stage), repeatable=not effects), outcome
+        return nested.added_to(_result(task, outcome, stage)), outcome
 
     def obtain(self, run: Run, subject: str, wanted: Iterable[str], question: Question) -> bool:
         asked = (need for need in wanted if not asked_upstream(need))
@@ -294,6 +282,8 @@ def _result(task: Task, outcome: Outcome, stage: Stage | None) -> ToolResult:
         needs=outcome.needs or tuple(f"read:{path}" for path in outcome.unseen),
         note=note.strip(),
         evidence=outcome.evidence,
+        is_repr=outcome.is_repr,
+        repeatable=not outcome.sent,
     )
 
 

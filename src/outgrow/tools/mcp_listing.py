@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from outgrow import limits
-from outgrow.library import schemas
 from outgrow.library.foreign_schemas import self_contained, spelled
 from outgrow.library.tool import Parameter, Tool
+from outgrow.sandbox.inside import schemas
 from outgrow.text import encodable, one_line
 
 _LISTED_CHARS = 400  # of a signature

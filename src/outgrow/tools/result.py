@@ -20,6 +20,7 @@ class ToolResult(Struct, frozen=True):
     text: str
     failure: Failure = ""
     value: Any = None  # the result as data, where it is not a string
+    is_repr: bool = False  # it is not a string either, and JSON cannot hold it
     images: tuple[Image, ...] = ()
     tools: tuple[Tool, ...] = ()  # those that it built or found
     heading: str = ""  # what the model is told before it
@@ -28,6 +29,7 @@ class ToolResult(Struct, frozen=True):
     stored: tuple[Path, ...] = ()  # the files in which a long text and the images are kept
     needs: tuple[str, ...] = ()  # when denied, what would allow it
     evidence: Evidence = Evidence()
+    culprit: str = ""  # the tool that it uses, where it failed because that one raised
     changes: tuple[Change, ...] = ()  # to files: made, unless the run is dry or they are still `staged`
     staged: "Staged | None" = None  # a draft's, until it is admitted
     note: str = ""  # on its changes and its sandbox, for the model

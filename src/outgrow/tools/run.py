@@ -44,6 +44,7 @@ class Caller(Struct, frozen=True):
     grants: tuple[str, ...]
     may_reach: Callable[[str], bool]
     stage: Stage | None = None  # none where it writes directly
+    directory: str = ""
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -6,6 +6,7 @@ import re
 
 _VALUE_PARTS = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.BinOp, ast.UnaryOp)
 _VALUE_TYPES = ("date", "datetime", "time", "timedelta", "Decimal", "Fraction")
+_CONTAINERS = ("list", "tuple", "set", "dict", "sorted")
 _ANY = ast.Name("EXPECTED")
 
 
@@ -26,7 +27,7 @@ def _skeleton(test: ast.stmt) -> str:
             node.body = [
                 s for s in node.body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))
             ]
-    sides = [side for check in _checks(test) for side in _sides(check)]
+    sides = [side for check in _checks(test) for side in _sides(check) if not _is_verdict(check, test)]
     read = [node for node in ast.walk(test) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
     only_expected = {node.id for node in read} - {node.id for node in read if node not in sides}
     _Masker([*sides, *_sought(test)]).visit(test)
@@ -34,10 +35,18 @@ def _skeleton(test: ast.stmt) -> str:
         match node:
             case ast.Assert(test=ast.UnaryOp(op=ast.Not(), operand=result)) if _is_result(result, test):
                 node.test = result
-            case ast.Assign(targets=[ast.Name(id=name)]) if name in only_expected:
-                node.value = _masked(node.value)
-            case ast.Call(func=ast.Attribute(attr="parametrize"), args=[names, ast.List(elts=rows), *_]):
+            case (
+                ast.Assign(targets=[ast.Name(id=name)], value=value)
+                | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+            ) if name in only_expected:
+                node.value = _masked(value)
+            case ast.Call(
+                func=ast.Attribute(attr="parametrize"),
+                args=[names, ast.List(elts=rows) | ast.Tuple(elts=rows), *_],
+            ):
                 _mask_columns(rows, [name in only_expected for name in _column_names(names)])
+            case ast.For(target=ast.Tuple(elts=targets), iter=ast.List(elts=rows) | ast.Tuple(elts=rows)):
+                _mask_columns(rows, [ast.unparse(target) in only_expected for target in targets])
     return ast.dump(test)
 
 
@@ -75,6 +84,13 @@ def _sides(check: ast.expr) -> list[ast.expr]:
         ):
             return [_unwrapped(one), _unwrapped(other)]
     return []
+
+
+def _is_verdict(check: ast.expr, test: ast.stmt) -> bool:
+    """As in `("a" in result) is True`, where the literal belongs to a check and is not what is expected."""
+    sides = _sides(check)
+    has_bool = any(isinstance(side, ast.Constant) and isinstance(side.value, bool) for side in sides)
+    return has_bool and not any(_is_result(side, test) for side in sides)
 
 
 def _sought(test: ast.stmt) -> list[ast.Constant]:
@@ -122,7 +138,7 @@ def _masked(value: ast.expr) -> ast.expr:
     match value:
         case ast.Call() if _unwrapped(value) is not value:
             value.args[0] = _masked(value.args[0])
-        case ast.Call() if ast.unparse(value.func).rpartition(".")[2] in _VALUE_TYPES:
+        case ast.Call() if ast.unparse(value.func).rpartition(".")[2] in (*_VALUE_TYPES, *_CONTAINERS):
             value.args = list(map(_masked, value.args))
             value.keywords = [ast.keyword(each.arg, _masked(each.value)) for each in value.keywords]
         case ast.Dict():
@@ -139,7 +155,7 @@ def _column_names(names: ast.expr) -> list[str]:
 
 def _mask_columns(rows: list[ast.expr], expected: list[bool]) -> None:
     for row in rows:
-        if isinstance(row, ast.Tuple | ast.List) and len(row.elts) == len(expected) > 1:
-            row.elts = [
-                _masked(cell) if mask else cell for cell, mask in zip(row.elts, expected, strict=True)
-            ]
+        is_param = isinstance(row, ast.Call) and ast.unparse(row.func).endswith("param")
+        cells = getattr(row, "args" if is_param else "elts", [])
+        if len(cells) == len(expected) > 1:
+            cells[:] = [_masked(cell) if mask else cell for cell, mask in zip(cells, expected, strict=True)]

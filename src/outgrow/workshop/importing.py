@@ -1,5 +1,6 @@
 """Takes in tools from elsewhere. Their tests are rerun here, and no grant comes with them."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -69,23 +70,31 @@ def _used(version: Version, folder: Path, registry: ToolRegistry) -> list[Versio
 
 def _admitted(run: Run, version: Version, toolbox: Toolbox, prover: Prover) -> ToolResult:
     tool, registry = validation.read_tool(version.source), toolbox.registry
-    if registry.is_learned(tool.name) and registry.current(tool.name).source == version.source:
-        return ToolResult(f"{tool.name} is in the library already.", tools=(tool,))
+    for name in (name for name in registry.index.origins() if re.fullmatch(rf"{tool.name}(_\d+)?", name)):
+        renamed = validation.declaring(version.source, "tool_name", name)
+        if registry.is_learned(name) and registry.current(name).source in (version.source, renamed):
+            return ToolResult(f"{name} is in the library already.", tools=(tool,))
     if any(map(leads_out, version.samples)):
         raise InvalidCode("the name of one of its samples leads out of the workspace")
     version = replace(version, author="user", reason="imported", tested=bool(version.tests))
     version = replace(version, pins=toolbox.confinement.approved_pins(run, tool, version.source))
-    proof = "it has no tests, and is marked untested"
-    if version.tests:
-        report = prover.run(version)
-        if failures := failures_in(report):
-            raise InvalidCode(f"it fails its tests.\n{failure_list(failures)}")
-        prover.check_telling(version)
-        proof = f"it passes {counted(len(report.verdicts), 'test')}"
-    kept = registry.add(version)
+    try:
+        proof, kept = _proof(version, prover), registry.add(version)
+    finally:
+        toolbox.confinement.discard_packages(version.pins)
     return ToolResult(
         f"Imported {tool.name}{f' as {kept.name}' if kept.name != tool.name else ''}: {proof}.", tools=(kept,)
     )
+
+
+def _proof(version: Version, prover: Prover) -> str:
+    if not version.tests:
+        return "it has no tests, and is marked untested"
+    report = prover.run(version)
+    if failures := failures_in(report):
+        raise InvalidCode(f"it fails its tests.\n{failure_list(failures)}")
+    prover.check_telling(version)
+    return f"it passes {counted(len(report.verdicts), 'test')}"
 
 
 def _is_export(folder: Path) -> bool:

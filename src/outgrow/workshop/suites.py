@@ -147,13 +147,33 @@ def extended(source: str, additions: str) -> str:
 
 def corrected(source: str, rework: str, doubted: Collection[str]) -> str:
     """The doubted tests as reworked, where only what they expect has changed. Nothing else is affected."""
-    new = [statement for statement in _statements(rework) if statement.is_test]
+    new = _with_their_tables(rework)
+    old = {test.name: test.node for test in _with_their_tables(source)}
 
     def successor(test: _Statement) -> str:
-        same = (s for s in sorted(new, key=lambda s: s.name != test.name) if is_correction(test.node, s.node))
+        named_first = sorted(new, key=lambda s: s.name != test.name)
+        same = (s for s in named_first if is_correction(old.get(test.name, test.node), s.node))
         return next((_named(statement, test.name) for statement in same), test.text)
 
     return "".join(successor(s) if s.name in doubted else s.text for s in _statements(source))
+
+
+def _with_their_tables(source: str) -> list[_Statement]:
+    """The tests, each with its own copy of a table of cases that stands apart."""
+    statements = _statements(source)
+    tables = {
+        ast.unparse(s.node.targets[0]): s.node.value for s in statements if isinstance(s.node, ast.Assign)
+    }
+
+    def whole(test: _Statement) -> _Statement:
+        before = test.code
+        for node in ast.walk(test.node):
+            match node:
+                case ast.Call(func=ast.Attribute(attr="parametrize"), args=[_, ast.Name(id=name), *_]):
+                    node.args[1] = tables.get(name, node.args[1])
+        return test if test.code == before else _Statement(test.node, f"{ast.unparse(test.node)}\n")
+
+    return [whole(statement) for statement in statements if statement.is_test]
 
 
 def _named(test: _Statement, name: str) -> str:

@@ -79,7 +79,7 @@ class Workshop:
 
     def mend(self, run: Run, call: Call, failed: ToolResult) -> ToolResult:
         """What comes of a call in which a learned tool raised, once it has had its chance of a repair."""
-        name = call.name
+        name = failed.culprit or call.name
         if not run.user or self._registry.manifest.get(name).author != "agent":
             return replace(failed, text=f"{failed.text}\n{_repair_suggested(run, name)}")
         try:
@@ -87,7 +87,7 @@ class Workshop:
         except OutgrowError as error:  # the request can go on without it
             run.emit(Notice(f"{name} could not be repaired: {error}"))
             return failed
-        if mended.heading:  # the failing call was its last gate
+        if mended.heading and name == call.name:  # the failing call was its last gate
             return replace(
                 mended, heading=f"{name} raised {one_line(failed.text, 100)}, and was repaired. It now gives:"
             )

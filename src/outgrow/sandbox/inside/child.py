@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from . import imports, kernel
-from .results import finished, plain
+from .results import finished, json_text, plain
 from .traffic import Traffic
 
 FILE = "/sandbox/tool.py"
@@ -62,6 +62,8 @@ def main(
         if task["uses"]:
             imports.provide(task["uses"], _call_tool)
         try:
+            if task["directory"]:
+                os.chdir(task["directory"])
             ending = _result(_call(task), task["image_side"]) if task["function"] else _script_result(task)
             _wind_up("tool" if task["function"] else "__main__")
         except BaseException as error:
@@ -73,7 +75,9 @@ def main(
             if printed and not printed.closed:
                 printed.flush()
         if os.getpid() == pid:  # a tool that forks returns twice
-            report(traffic.record(task["only_reading"] or ending["kind"] == "failure"))
+            report(
+                traffic.record(bool(task["only_reading"] or task["directory"]) or ending["kind"] == "failure")
+            )
             report(ending)
         os._exit(0)
     except BaseException as error:
@@ -102,9 +106,15 @@ def _receive() -> Any:
 
 def _call_tool(name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Have the agent call another tool, in a sandbox of its own."""
+    import fcntl
+
     with _calling:
-        report({"kind": "call", "name": name, "args": args, "kwargs": kwargs})
-        value, failure = _receive()
+        fcntl.lockf(_CHANNEL, fcntl.LOCK_EX)  # forked processes share the channel too
+        try:
+            report({"kind": "call", "name": name, "args": args, "kwargs": kwargs, "directory": os.getcwd()})
+            value, failure = _receive()
+        finally:
+            fcntl.lockf(_CHANNEL, fcntl.LOCK_UN)
     if not failure:
         return value
     kind, exception, text = failure
@@ -222,18 +232,21 @@ def _wind_up(module: str) -> None:
 def _result(value: object, image_side: int) -> dict[str, Any]:
     if isinstance(value, str):
         return {"kind": "result", "text": value}
-    if not isinstance(value, dict | list | int | float | None):
-        import base64
+    if not isinstance(value, dict | list | int | float | None) and (picture := _picture(value, image_side)):
+        return {"kind": "result", "text": "[an image]", "picture": picture}
+    if (text := json_text(value)) is not None:
+        return {"kind": "result", "text": text, "json": True}
+    fields = value if isinstance(value, dict) else {}
+    if pictures := {name: made for name, part in fields.items() if (made := _picture(part, image_side))}:
+        first, *others = pictures
+        named = fields | {first: "[an image]"} | dict.fromkeys(others, "[an image: only the first is shown]")
+        return _result(named, image_side) | {"picture": pictures[first]}
+    return {"kind": "result", "text": repr(value), "is_repr": True}
 
-        from .reading.pictures import sendable
 
-        if picture := sendable(value, image_side):
-            return {"kind": "result", "text": "[an image]", "picture": base64.b64encode(picture).decode()}
-    try:
-        return {
-            "kind": "result",
-            "text": json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain),
-            "json": True,
-        }
-    except (TypeError, ValueError, RecursionError):
-        return {"kind": "result", "text": repr(value)}
+def _picture(value: object, side: int) -> str:
+    import base64
+
+    from .reading.pictures import sendable
+
+    return base64.b64encode(sendable(value, side) or b"").decode()

@@ -1,4 +1,4 @@
-"""The fixtures that a tool's tests get: `http` in place of the network, and `document`."""
+"""What pytest needs for a tool's tests: `http` in place of the network, `document`, and retired cases."""
 
 import http.client
 import importlib.util
@@ -92,3 +92,12 @@ def document(tmp_path: Path) -> Callable[[str, Any], str]:
         return str(path)
 
     return make
+
+
+def name_of(item: pytest.Item) -> str:
+    return item.nodeid.partition("::")[2]
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """A class or a table of cases names, in a mark, those that the user has retired."""
+    items[:] = [i for i in items if not any(name_of(i) in mark.args for mark in i.iter_markers("retired"))]

@@ -1,7 +1,10 @@
 """How a tool's result becomes JSON."""
 
+import json
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
+
+NOT_JSON = "its result cannot pass as JSON, which has no NaN, no bytes, and only text for keys"
 
 
 def finished(value: Any) -> Any:
@@ -15,6 +18,14 @@ def finished(value: Any) -> Any:
 
 async def _awaited(value: Any) -> object:
     return await value if isinstance(value, CoroutineType) else [item async for item in value]
+
+
+def json_text(value: Any) -> str | None:
+    """None for what JSON cannot hold, such as NaN, bytes, or a date as a key."""
+    try:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain)
+    except (TypeError, ValueError, RecursionError):
+        return None
 
 
 def plain(value: Any) -> Any:

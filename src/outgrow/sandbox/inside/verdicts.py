@@ -1,5 +1,6 @@
 """Runs one pytest file against one tool, and reports each verdict as soon as it is known."""
 
+import dis
 import os
 import reprlib
 import signal
@@ -42,7 +43,7 @@ class _Judge:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
-        with self._alarm(session):
+        with self._alarm(session, self._timeout):
             return (yield)
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
@@ -50,20 +51,21 @@ class _Judge:
             error = call.excinfo.value
             self.error = _describe(error.__cause__ or error)
 
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """A class or a table of cases names, in a mark, those that the user has retired."""
-        items[:] = [i for i in items if not any(_name(i) in mark.args for mark in i.iter_markers("retired"))]
-
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._report({"kind": "collected", "names": [_name(item) for item in session.items]})
+        self._report({"kind": "collected", "names": [fixtures.name_of(item) for item in session.items]})
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._problem = self._exception = self._mismatch = ""
-        with self._alarm(item.session):
+        with self._alarm(item.session, self._timeout * _calls_in(item)):
             result = yield
         self._report(
-            {"kind": "verdict", "name": _name(item), "problem": self._problem, "exception": self._exception}
+            {
+                "kind": "verdict",
+                "name": fixtures.name_of(item),
+                "problem": self._problem,
+                "exception": self._exception,
+            }
         )
         return result
 
@@ -91,14 +93,14 @@ class _Judge:
             self._problem = self._problem or "A subtest did not pass."
 
     @contextmanager
-    def _alarm(self, session: pytest.Session) -> Iterator[None]:
+    def _alarm(self, session: pytest.Session, seconds: float) -> Iterator[None]:
         def ring(*_: object) -> None:
-            self._problem = f"Still running after {self._timeout:g} s."
+            self._problem = f"Still running after {seconds:g} s."
             session.shouldstop = self._problem  # a tool that hangs once tends to hang again
             raise _TooSlow(self._problem)
 
         signal.signal(signal.SIGALRM, ring)
-        signal.setitimer(signal.ITIMER_REAL, self._timeout, _RING_AGAIN)
+        signal.setitimer(signal.ITIMER_REAL, seconds, _RING_AGAIN)
         try:
             yield
         finally:
@@ -130,8 +132,10 @@ def _session(source: bytes, tests: bytes, judge: _Judge) -> str:
     return judge.error
 
 
-def _name(item: pytest.Item) -> str:
-    return item.nodeid.partition("::")[2]
+def _calls_in(item: Any) -> int:
+    """As it is written: a loop counts once."""
+    code = getattr(getattr(item, "function", None), "__code__", None)
+    return max(1, sum(step.argval == "tool_func" for step in dis.get_instructions(code)) if code else 1)
 
 
 def _describe(error: BaseException) -> str:

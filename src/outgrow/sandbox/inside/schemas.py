@@ -45,6 +45,14 @@ _NATIVE: dict[str, tuple[type, ...]] = {
 _DECIMAL = re.compile(r"[-+]?(\d++(\.\d*+)?|\.\d++)([eE][-+]?\d+)?")
 
 
+def of_parameters(source: str) -> dict[str, Schema]:
+    """Those of a tool's function that have a name of their own."""
+    functions = (n for n in ast.parse(source).body if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
+    lists = [each.args for each in functions if each.name == "tool_func"]
+    named = (each for one in lists for each in (*one.posonlyargs, *one.args, *one.kwonlyargs))
+    return {each.arg: of_annotation(each.annotation) for each in named}
+
+
 def of_annotation(node: ast.expr | None) -> Schema:
     """What is not understood accepts anything."""
     match node:
