@@ -294,7 +294,15 @@ def test_a_column_of_mixed_formats_is_described_however_many_sheets_share_the_ro
     assert previewed("year.xlsx", file.getvalue()).count("Amount: float | text '€9.99' ×1") == 12
 
 
-@pytest.mark.parametrize("above", ["Holder;Maria;Berlin\nAccount;4711;Giro\n\n", "# by Maria;Acme;Berlin\n"])
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Holder;Maria;Berlin\nAccount;4711;Giro\n\n",
+        "# by Maria;Acme;Berlin\n",
+        "Maria;4711;Giro\n\n",
+        "Holder;Maria;Rome\nAccount;4711;Giro\nBalance;1.50;EUR\n\n",
+    ],
+)
 def test_lines_above_the_header_that_are_as_wide_as_it_are_not_taken_for_it(preview, above):
     rows = "".join(f"2024-03-{n:02};Bob;{n * 7}.50\n" for n in range(1, 29))
     text = preview("bank.csv", f"{above}date;name;amount\n{rows}").text

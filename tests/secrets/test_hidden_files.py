@@ -43,11 +43,11 @@ def test_key_files_are_hidden_and_files_with_like_names_are_not(world):
 
 
 def test_a_file_that_is_one_secret_word_is_hidden_and_notes_of_that_name_are_not(world):
-    for name in ("api_key.txt", "token.txt", ".vault_pass", "production.key", "version.txt"):
+    for name in ("openai_key.txt", "token.txt", ".vault_pass", "production.key", "version.txt"):
         world.file(name, "value9Xk2mQ\n")
     world.file("password.txt", "How to choose a value of 12 letters")
-    world.file("accounts.json", '[{"value":20}]'), world.file("answer_key.txt", "value1a2b3c")
-    assert visible(world.agent()) == {"version.txt", "password.txt", "accounts.json", "answer_key.txt"}
+    world.file("accounts.json", '[{"value":20}]'), world.file("id_list", "value1a2b3c")
+    assert visible(world.agent()) == {"version.txt", "password.txt", "accounts.json", "id_list"}
 
 
 def test_a_duplicate_of_a_key_file_is_hidden(world):

@@ -225,3 +225,14 @@ def test_a_tool_that_was_imported_under_another_name_is_known_again(world):
     other = world.file("factorial.py", f"{FACTORIAL}# theirs\n")
     assert "as factorial_2" in world.cli("tools", "import", other).stdout
     assert "factorial_2 is in the library already" in world.cli("tools", "import", other).stdout
+
+
+def test_a_folder_that_only_the_caller_has_does_not_stop_an_imported_tool(library):
+    code = "import os, tempfile\nfrom tools import factorial\nos.chdir(tempfile.mkdtemp())\nfactorial(3)"
+    assert library.agent().call("run_python", code).value == 6
+
+
+def test_a_failure_that_the_caller_caught_is_not_blamed_for_its_own(world):
+    world.tool("parse", "", "return float('n/a')")
+    world.tool("mean", "", "from tools import parse\ntry: parse()\nexcept ValueError: pass\nreturn 1 / 0")
+    assert "--repair mean" in world.run("[TOOL: mean()]", echo).answer

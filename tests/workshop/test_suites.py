@@ -134,3 +134,14 @@ def test_a_table_in_any_form_can_have_its_results_corrected_and_not_its_inputs(f
 def test_a_check_cannot_be_turned_round_by_its_truth_value():
     old = "def test_a():\n    assert ('120' in tool_func(5)) is True\n"
     assert suites.corrected(old, old.replace("True", "False"), ["test_a"]) == old
+
+
+def test_a_rework_cannot_lose_the_rows_that_were_added_to_a_table():
+    test = "@pytest.mark.parametrize('n, e', ROWS)\ndef test_a(n, e): assert tool_func(n) == e\n"
+    old = f"ROWS = [(0, 1)]\nROWS += [(5, 120)]\n{test}"
+    assert "'n, e', ROWS" in suites.corrected(old, old, ["test_a"])
+
+
+def test_a_yes_or_no_within_a_result_can_be_corrected():
+    old = "def test_a():\n    assert tool_func(4).get('prime') is True\n"
+    assert "False" in suites.corrected(old, old.replace("True", "False"), ["test_a"])

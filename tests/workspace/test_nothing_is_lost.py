@@ -142,7 +142,7 @@ def test_a_folder_that_was_filled_during_the_call_is_not_deleted(world, tmp_path
 @pytest.mark.parametrize(
     "command",
     [
-        "to=/tmp; tar czf $to/d.tgz d && rm -r d",
+        "to=/tmp; tar czf $to/d-$(date +%F).tgz d && rm -r d",
         'mkdir "$HOME/.old" && cat d/a > "$HOME/.old/all" && rm -r d',
         "mv link ~/",
     ],

@@ -68,11 +68,10 @@ _PASSWORD_PLACES = {
 }
 _TOKEN_PLACES = {f"{name}=": rf"{name}=(?<=[?&]{name}=)([\w%+/-]{{20,}}=*)" for name in ("key", "sig")}
 
-_PAIR = r"""[^\s;"'=]{1,100}+=\\?"?[^\s;"']{0,4096}+"""
-_COOKIES = rf"""(?ix)
-    (?P<one>set-)? cookie ["']? (?: : | ,\s{{0,40}}"value": ) [ ]? ["']?
-    {_PAIR} (?(one) | (?: \\?"?;[ ]?{_PAIR} ){{0,100}} )"""
-_COOKIE = r"""(?<![\w.%-])[\w.%-]{1,100}+=\\?"?([\w%.:+/|~-]{16,}+=*)"""
+_COOKIES = (
+    r"""(?i)(?P<one>set-)?cookie["']?(?::|,\s{0,40}"value":)[ \t\[]{0,9}f?["']?(?P<rest>[^\n]{0,8192})"""
+)
+_COOKIE = r"""(?:\A|;[ ]?)[\w.%-]{1,100}+=\\?"?([\w%.:+/|~-]{16,}+=*)"""
 
 _NAME_PARTS = b"key token secret pass pwd psk auth credential bearer _salt _pat".split()
 _SIGN = rb"""(?x)
@@ -98,6 +97,7 @@ _WHOLE_VALUE = r"""(?xa)
 # In any other syntax: a type, a default, a call or a tag may stand between a name and the next drawn value.
 _SET_OFF = r"""(?:(?<=["'>])|(?<=\?= )|(?<=:-))[\w+/=-]{20,200}+(?=["'<}\r\n]|\Z)"""
 _LEADING_NAME = r"""(?:[\w-]++["']?[^"'\n,;]{0,40}?)(?:(?<=[(\[{>])\s++[^"'\n,;]{0,12}?)?["']?\Z"""
+_NO_NAME = r"(?i)(?<![\w-])(?:auth\b|token(?=\.| \w))"  # an object, or a word in a sentence
 _LINE_END = r"(?m)[ \t]{0,40}(?:[ \t]\#|\r?$)"
 _CALL = r"[\w.:!?&*]+[(\[].*[)\]]"
 _VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:[?!]?(?:\.|->|::)[A-Za-z_]\w*+)+[?!]?|(?=.*_)\w+"
@@ -204,9 +204,10 @@ def _in_places(text: str) -> Iterator[Span]:
 def _in_cookies(text: str) -> Iterator[Span]:
     """A session's may have any name."""
     for header in _compiled(_COOKIES).finditer(text) if "ookie" in text else ():
-        for cookie in _compiled(_COOKIE).finditer(text, *header.span()):
+        pairs = header["rest"].partition(";")[0] if header["one"] else header["rest"]
+        for cookie in _compiled(_COOKIE).finditer(pairs):
             if looks.is_random(cookie[1]) and not looks.is_stand_in(cookie[1]):
-                yield cookie.span(1)
+                yield header.start("rest") + cookie.start(1), header.start("rest") + cookie.end(1)
 
 
 def _assigned(text: str, lowered: bytes, shape: bytes) -> Iterator[Span]:
@@ -243,9 +244,8 @@ def _nearby(text: str, shape: bytes) -> Iterator[Span]:
         if not _compiled(b"|".join(_NAME_PARTS)).search(before.encode("ascii", "replace").lower()):
             continue
         lead = _compiled(_LEADING_NAME).search(before)
-        names = re.findall(r"[\w-]+", lead[0]) if lead else ()
-        # These two, by themselves, are as often an object or a word in a sentence.
-        kinds = {_kind_of(name) for name in names if name.lower() not in ("auth", "token")}
+        names = re.findall(r"[\w-]+", re.sub(_NO_NAME, "", lead[0])) if lead else ()
+        kinds = set(map(_kind_of, names))
         if kinds & {"password", "token"} and not looks.is_stand_in(value[0]):
             yield value.span()
 

@@ -51,7 +51,11 @@ def kind_of(name: str) -> SecretKind | None:
             kind: SecretKind = "perhaps" if word == "secret" and _any_of(before[-1:], _KEPT) else "password"
         elif re.search(_TOKEN, word) or (word == "key" and _any_of(before[-1:], _SECRET_KEYS)):
             kind = "password" if word == "key" and before[-1] == "secret" else "token"
-        elif word in ("key", "salt", "pat") and name.isupper() and before:
+        elif before and (
+            (word in ("key", "salt") and name.isupper())
+            or word == "pat"
+            or (word == "keys" and _any_of(before[-1:], _SECRET_KEYS))
+        ):
             kind = "perhaps"
         else:
             continue

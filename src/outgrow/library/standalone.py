@@ -17,7 +17,8 @@ HERE = Path(__file__).resolve().parent
 
 
 def value_of(text: str, schema: schemas.Schema) -> Any:
-    if not schemas.takes_text(schema):
+    kinds = {option.get("type") for option in schema.get("anyOf", [schema])}
+    if kinds - {"null"} != {"string"}:
         with suppress(ValueError):
             return json.loads(text)
     return text

@@ -50,13 +50,13 @@ class Loop:
             has_answered = False
             for made, call in enumerate(decision.calls):
                 # A call that was decided on before the user spoke must not be made.
-                if self._corrected(corrections()) or has_answered:
+                if self._corrected(corrections()) or (has_answered and call.name != "ask_user"):
                     self._run.emit(Forestalled(len(decision.calls) - made))
                     break
                 result = self._act(call)
                 guards.after_call(call, result.text + result.printed, result.ok)
                 context.offer(result.tools)
-                has_answered = result.failure == "declined" or call.name == "ask_user"
+                has_answered |= result.failure == "declined" or (call.name == "ask_user" and result.ok)
             self._corrected(corrections())
 
     def shortcut(self, is_paused: Callable[[str], bool]) -> str | None:
@@ -146,6 +146,7 @@ class Loop:
     def _expanded(self, thought: str, wrap: Callable[[str], str] = str) -> str:
         earlier = (act.outcome.observation for turn in self._run.earlier for act in turn.acts if act.outcome)
         last = self._last.text if self._turn.acts else ["", *earlier][-1]
-        if self._last.ok and self._last.printed and self._last_name == "run_python":
-            last = f"{self._last.printed}\n{last}"  # its last line may have a value only by chance
+        is_by_chance = self._last.is_repr or isinstance(self._last.value, int)  # as a last `write()` gives
+        if is_by_chance and self._last.printed and self._last_name == "run_python":
+            last = f"{self._last.printed}\n{last}"
         return results.expanded(thought, last, self._run.attachments.folder, wrap)

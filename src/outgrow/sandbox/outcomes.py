@@ -84,7 +84,7 @@ def explain(execution: Execution, layout: Layout, policy: Policy) -> Outcome:
         outcome = Outcome("It does more on the network than read, so it was stopped.", "unsent")
     outcome = outcome or _stop(execution, ending)
     if outcome is None and isinstance(ending, Raised):
-        outcome = _failure(ending, execution, layout, policy)
+        outcome = replace(_failure(ending, execution, layout, policy), inherited=bool(ending.inherited))
     if outcome is None and isinstance(ending, Returned):
         outcome = Outcome(ending.text, value=_value(ending), picture=ending.picture, is_repr=ending.is_repr)
     assert outcome

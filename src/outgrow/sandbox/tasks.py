@@ -61,6 +61,7 @@ class Outcome(Struct, frozen=True):
     failure: SandboxFailure = ""
     value: Any = None  # the result, where JSON can hold it and it is not a string
     is_repr: bool = False
+    inherited: bool = False  # its failure is that of a tool which it called
     picture: bytes = b""
     printed: str = ""  # stdout and stderr
     needs: tuple[str, ...] = ()  # when denied, what would allow it, as `--allow` spells it

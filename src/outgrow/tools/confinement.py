@@ -24,7 +24,10 @@ from outgrow.tools.run import Caller, Run
 from outgrow.workspace.places import within
 from outgrow.workspace.stage import CannotStage, Stage
 
-_ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".gpg", ".bundle")
+# Outside the caches of programs and the fixtures of tests.
+_ARCHIVE = re.compile(
+    r"(?!.*/(?:\.cache|\.npm|pytest-of-\w+)/).*\.(?:zip|tar|tgz|gz|bz2|xz|zst|7z|gpg|bundle)"
+)
 
 
 class Confinement:
@@ -196,7 +199,7 @@ class Confinement:
         )
         outcome = self._sandbox.run(task, may_reach, nested.make, stage, run.budget.is_cancelled)
         run.budget.excuse(outcome.suspended)
-        return nested.added_to(_result(task, outcome, stage)), outcome
+        return nested.added_to(_result(task, outcome, stage), outcome.inherited), outcome
 
     def obtain(self, run: Run, subject: str, wanted: Iterable[str], question: Question) -> bool:
         asked = (need for need in wanted if not asked_upstream(need))
@@ -279,7 +282,7 @@ def _result(task: Task, outcome: Outcome, stage: Stage | None) -> ToolResult:
         outcome.value,
         images=(image,) if image else (),
         printed=printed.strip("\n"),
-        needs=outcome.needs or tuple(f"read:{path}" for path in outcome.unseen),
+        needs=outcome.needs or tuple(f"read:{path}" for path in outcome.unseen if task.function),
         note=note.strip(),
         evidence=outcome.evidence,
         is_repr=outcome.is_repr,
@@ -330,13 +333,11 @@ def _lost(task: Task, outcome: Outcome, result: ToolResult) -> list[str]:
         if (old := edit.before) and not old.is_folder and old.slot not in moved
     }
     names, versions = {(name, size) for name, size, _ in gone}, {each[1:] for each in gone}
-    said = f"{_given(task)}{outcome.text}{outcome.printed}" if deleted else ""
     lost = [
         path
         for path, (size, modified) in outcome.discarded.items()
         if (size, modified) in versions
-        or (deleted and (Path(path).name, size) in names)
-        or (path.endswith(_ARCHIVES) and Path(path).name in said)
+        or (deleted and ((Path(path).name, size) in names or _ARCHIVE.fullmatch(path)))
     ]
     if lost or not (gone or deleted):
         return lost

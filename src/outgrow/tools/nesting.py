@@ -10,7 +10,6 @@ from outgrow.images import Image
 from outgrow.library.tool import Call
 from outgrow.sandbox.inside.results import NOT_JSON
 from outgrow.sandbox.tasks import HttpReply
-from outgrow.text import truncate_middle
 from outgrow.tools.result import ToolResult
 from outgrow.tools.run import Caller, Run
 
@@ -40,14 +39,14 @@ class NestedCalls:
             return None, ("raised", "TypeError", f"{tool} failed: {NOT_JSON}")
         return result.text if result.value is None else result.value, None
 
-    def added_to(self, result: ToolResult) -> ToolResult:
+    def added_to(self, result: ToolResult, inherited: bool) -> ToolResult:
         replies = result.evidence.replies or self._replies
         return replace(
             result,
             printed="\n".join(filter(None, [*self._printed, result.printed])),
             images=(*result.images, *self._images),
             evidence=replace(result.evidence, replies=replies),
-            culprit=self._culprit if result.is_fault else "",
+            culprit=self._culprit if inherited else "",
             repeatable=result.repeatable and self._repeatable,
         )
 
@@ -57,5 +56,6 @@ class NestedCalls:
         self._culprit = (result.culprit or tool) if result.is_fault else ""
         self._replies = result.evidence.replies or self._replies
         self._images = (*self._images, *result.images)[: limits.IMAGES_IN_PROMPT]
-        if result.printed and len(self._printed) < limits.NESTED_OUTPUTS:
-            self._printed[f"{tool}: {truncate_middle(result.printed, limits.SAMPLE_CHARS)}"] = None
+        # Whole, since a secret that was cut would not be masked.
+        if result.printed and sum(map(len, self._printed)) < limits.NESTED_OUTPUT_CHARS:
+            self._printed[f"{tool}: {result.printed}"] = None

@@ -7,6 +7,7 @@ import re
 _VALUE_PARTS = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.BinOp, ast.UnaryOp)
 _VALUE_TYPES = ("date", "datetime", "time", "timedelta", "Decimal", "Fraction")
 _CONTAINERS = ("list", "tuple", "set", "dict", "sorted")
+_PREDICATES = ("all", "any", "isinstance", "hasattr", "startswith", "endswith")
 _ANY = ast.Name("EXPECTED")
 
 
@@ -27,7 +28,7 @@ def _skeleton(test: ast.stmt) -> str:
             node.body = [
                 s for s in node.body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))
             ]
-    sides = [side for check in _checks(test) for side in _sides(check) if not _is_verdict(check, test)]
+    sides = [side for check in _checks(test) for side in _sides(check) if not _is_verdict(check)]
     read = [node for node in ast.walk(test) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
     only_expected = {node.id for node in read} - {node.id for node in read if node not in sides}
     _Masker([*sides, *_sought(test)]).visit(test)
@@ -86,11 +87,14 @@ def _sides(check: ast.expr) -> list[ast.expr]:
     return []
 
 
-def _is_verdict(check: ast.expr, test: ast.stmt) -> bool:
+def _is_verdict(check: ast.expr) -> bool:
     """As in `("a" in result) is True`, where the literal belongs to a check and is not what is expected."""
-    sides = _sides(check)
-    has_bool = any(isinstance(side, ast.Constant) and isinstance(side.value, bool) for side in sides)
-    return has_bool and not any(_is_result(side, test) for side in sides)
+    return any(
+        isinstance(side, ast.Compare | ast.BoolOp)
+        or (isinstance(side, ast.UnaryOp) and isinstance(side.op, ast.Not))
+        or (isinstance(side, ast.Call) and ast.unparse(side.func).rpartition(".")[2] in _PREDICATES)
+        for side in _sides(check)
+    )
 
 
 def _sought(test: ast.stmt) -> list[ast.Constant]:

@@ -113,9 +113,9 @@ def _examples(text: str, complaint: bool) -> Iterator[_Example]:
     # Beside a question, "f(5) = 100" may be the very claim that is in doubt.
     after_call = [_SHOULD] if complaint else [_SHOULD, _ARROW, "==" if "?" in text else "==?"]
     links = {True: _link(after_call), False: _link([] if complaint else [_ARROW])}
-    position, has_path = 0, bool(re.search(r"\b[A-Za-z]:\\\w", text))  # in C:\temp, \t is no tab
+    position = 0
     while start := _START.search(text, position):
-        reader, position = Reader(text, start.end(), wary=has_path), start.end() + 1
+        reader, position = Reader(text, start.end(), wary=True), start.end() + 1
         name = start["name"] or ""
         with suppress(NotLiteral):
             args, kwargs = reader.arguments(")") if name else ((reader.value(),), {})

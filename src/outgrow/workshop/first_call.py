@@ -19,7 +19,7 @@ from outgrow.tools.toolbox import Toolbox
 from outgrow.workshop.brief import evidence_shown
 
 _NOT_THE_REQUESTS_FAULT = (408, 429)
-_ONLY_ZEROS = re.compile(r"(?:\w+:? )?\W?0[0.,]*(?: \w+){0,2}\W*")
+_ONLY_ZEROS = re.compile(r"(?=\D*0)[^1-9]{1,80}")
 
 
 class FirstCall:

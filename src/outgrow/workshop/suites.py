@@ -3,6 +3,7 @@
 import ast
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 
 from msgspec import Struct
@@ -161,9 +162,11 @@ def corrected(source: str, rework: str, doubted: Collection[str]) -> str:
 def _with_their_tables(source: str) -> list[_Statement]:
     """The tests, each with its own copy of a table of cases that stands apart."""
     statements = _statements(source)
-    tables = {
+    uses = Counter(name for s in statements if not s.is_test for name in s.mentions)
+    assigned = {
         ast.unparse(s.node.targets[0]): s.node.value for s in statements if isinstance(s.node, ast.Assign)
     }
+    tables = {name: rows for name, rows in assigned.items() if uses[name] == 1}  # or more may be added to it
 
     def whole(test: _Statement) -> _Statement:
         before = test.code

@@ -28,9 +28,7 @@ _ONE_WORD = rb"\A\s*(?![\[{])(?=\S*\d)(?=\S*[A-Za-z])[!-~]{8,500}\s*\Z"
 # Names that ordinary files go by too, each with the content that tells a key file from those.
 _PERHAPS = {
     "word": (  # or notes, or a slide show
-        r""".*\.key | \.\w*pass | vault_pass(?:\.txt)?
-            | (?:.*[-_.])? (?: (?:api|secret|access|private)[-_]?key | token | secret | passw(?:or)?d )
-              (?:\.txt)?""",
+        r".*\.key | (?:.*[-_.])? (?: (?:api|master)?key | token | secret | pass(?:w(?:or)?d)? ) (?:\.txt)?",
         _KEY_BLOCK + b"|" + _ONE_WORD,
     ),
     "key": (  # or a certificate, or a public key

@@ -20,6 +20,7 @@ from .results import finished, json_text, plain
 from .traffic import Traffic
 
 FILE = "/sandbox/tool.py"
+_NOWHERE = "/sandbox"  # for a folder that only the caller has: no relative path can work here by mistake
 _CHANNEL = 3
 _RESERVE = 32 << 20  # never touched, and freed in order to report that memory has run out
 _calling = _thread.allocate_lock()  # one call of another tool at a time
@@ -61,9 +62,9 @@ def main(
         prepare_for(task["source"])
         if task["uses"]:
             imports.provide(task["uses"], _call_tool)
+        if task["directory"]:
+            os.chdir(task["directory"] if os.path.isdir(task["directory"]) else _NOWHERE)
         try:
-            if task["directory"]:
-                os.chdir(task["directory"])
             ending = _result(_call(task), task["image_side"]) if task["function"] else _script_result(task)
             _wind_up("tool" if task["function"] else "__main__")
         except BaseException as error:
@@ -108,10 +109,12 @@ def _call_tool(name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Have the agent call another tool, in a sandbox of its own."""
     import fcntl
 
+    directory = os.readlink("/proc/self/cwd")  # which, unlike getcwd, has a name for one that is deleted
+
     with _calling:
         fcntl.lockf(_CHANNEL, fcntl.LOCK_EX)  # forked processes share the channel too
         try:
-            report({"kind": "call", "name": name, "args": args, "kwargs": kwargs, "directory": os.getcwd()})
+            report({"kind": "call", "name": name, "args": args, "kwargs": kwargs, "directory": directory})
             value, failure = _receive()
         finally:
             fcntl.lockf(_CHANNEL, fcntl.LOCK_UN)

@@ -26,8 +26,8 @@ from outgrow.tools.run import Run
 from outgrow.workspace import git, git_settings
 
 _OUTSIDE = re.compile(r"(?<![^\s'\"=<(])(?:/[\w.]|~/|\.\.(?![^/\s;|&)]))[^\s'\";|&<>()*?]*")
-# Within quotes and after =, a lone ~ is an operator.
-_HOME = re.compile(r"""'[^']*'|(?<![^\s(])(~)(?![^\s;|&)])|(\$\{?HOME\b)[}"]*+(?!/)""")
+# Within quotes and in =~, a lone ~ is an operator.
+_HOME = re.compile(r"""'[^'\n]*'|(?:(?<![^\s(])|(?<=\w=))(~)(?![^\s;|&)])|(\$\{?HOME\b)[}"]*+(?!/)""")
 _INSIDE = re.compile(r"(?<![^\s'\"=<(])(?:\./)?([\w-][\w.-]{0,60}+)(?![\w.-])[^\s'\";|&<>()*?]*")
 _MAY_RUN_GIT = re.compile(r"\b(?:git|make|just|npm|yarn|pre-commit)\b|\.sh\b")
 _MENTIONS = 100
@@ -59,14 +59,15 @@ class RunningTools:
         )
         if run.shown and task.packages:  # a skill's script, which it starts, needs them too
             task = replace(task, environment={"PYTHONPATH": ":".join(map(os.path.realpath, task.packages))})
-        texts = " ".join(str(node.value) for node in ast.walk(module) if isinstance(node, ast.Constant))
-        if "glob" in code or "walk" in code:  # which raise nothing where they are shown nothing
-            starts = (str(node.value) for node in ast.walk(module) if isinstance(node, ast.Constant))
-            paths = [text for text in starts if _OUTSIDE.match(text) and text.isprintable()]
-            task = replace(task, mentions=self._named_outside(" ".join(paths + ["~/"] * (".home()" in code))))
+        constants = [str(node.value) for node in ast.walk(module) if isinstance(node, ast.Constant)]
+        paths = [
+            text for text in constants if _OUTSIDE.match(text) and text.strip("./") and text.isprintable()
+        ]
+        paths += ["~/"] * (".home()" in code)
+        task = replace(task, mentions=self._named_outside(" ".join(paths)))  # an empty glob raises nothing
         wanted = [
             *self._confinement.needs_of("run_python", uses),
-            *self._confinement.secrets_named(run, "run_python", texts),
+            *self._confinement.secrets_named(run, "run_python", " ".join(constants)),
         ]
         result = self._run_script(run, task, wanted, "run_python", code)
         if result.evidence.exception == "ModuleNotFoundError":
@@ -125,7 +126,7 @@ class RunningTools:
             wanted = [needs.anchored(need, self._workspace) for need in walls]
             if set(wanted) <= set(grants) or not result.repeatable or result.failure == "declined":
                 return result
-            if result.ok and not (run.user and self._missed(task, result, wanted)):
+            if result.ok and not (run.user and self._missed(result, wanted)):
                 return result
             if not ask(*wanted):
                 if result.ok:
@@ -139,10 +140,10 @@ class RunningTools:
         named = (self._workspace / needs.expanded(word) for word in (*_OUTSIDE.findall(code), *linked))
         return tuple(dict.fromkeys(map(os.path.realpath, itertools.islice(named, _MENTIONS))))
 
-    def _missed(self, task: Task, result: ToolResult, wanted: list[str]) -> bool:
-        """Whether code that names paths outside went wrong without them, or saw only a part of one."""
+    def _missed(self, result: ToolResult, wanted: list[str]) -> bool:
+        """Whether a command that names paths outside went wrong without them, or saw only a part of one."""
         is_above = any(map(self._workspace.is_relative_to, needs.values("read", wanted)))
-        return bool(task.function and result.value) or is_above or os.strerror(errno.ENOENT) in result.printed
+        return bool(result.value) or is_above or os.strerror(errno.ENOENT) in result.printed
 
     def _pins(self, run: Run, requires: Sequence[str], code: str) -> tuple[str, ...]:
         """Scripts share one set of packages, so each is asked about once."""

@@ -16,6 +16,7 @@ SCANNED = re.compile(r"^\[page (\d+): scanned\]$", re.MULTILINE)
 _NUMBER = re.compile(r"[0-9][0-9\u2212-]*[0-9]")
 _SMALL = 0.85  # of the size of the digits beside it
 _CAPTION = 40  # characters beside a picture
+_STAMP = 100  # and across one that fills the page
 _MARGIN = 0.1  # of a page, where a scanner, a signature or a court adds its stamp
 
 
@@ -82,7 +83,7 @@ def _is_scanned(page: Any, letters: Any, characters: int) -> bool:
     width, height = page.get_size()
     if characters < _CAPTION:
         return any(not characters or part.type == 3 for part in page.get_objects())
-    if letters.get_text_bounded(bottom=_MARGIN * height, top=(1 - _MARGIN) * height).strip():
+    if len(letters.get_text_bounded(bottom=_MARGIN * height, top=(1 - _MARGIN) * height)) > _STAMP:
         return False
     bounds = (part.get_bounds() for part in page.get_objects() if part.type == 3)
     return any((right - left) * (top - bottom) > width * height / 2 for left, bottom, right, top in bounds)

@@ -52,7 +52,7 @@ def preview(
             facts = ["PDF", counted(pdf.length, "page"), *[f"{_PAGES} sampled"] * (pdf.length > _PAGES)]
             scans = len(SCANNED.findall(text))
             facts += [f"{scans} scanned, which the read_file tool shows as pictures"] * bool(scans)
-            parts = [_document(facts + [_AS_TEXT] * (scans < len(numbers)), text, contents)]
+            parts = [_document(facts + [_AS_TEXT] * bool(SCANNED.sub("", text).strip()), text, contents)]
             drawn = pdf.pictures(text, side, pictures * contents)
         case "zip" | "tar":
             members = list(islice(documents.members(source), _MEMBERS))

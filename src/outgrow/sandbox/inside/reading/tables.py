@@ -21,6 +21,7 @@ _FOOTER = 5
 _FIRST_ROWS = 3
 _ODD_ROWS = 8
 _PREAMBLE = 20  # rows above a header
+_TITLES = 6  # of those, the most that may look like a table of their own
 # Under one name, a comma is a decimal one: a spreadsheet that writes those has no ; to put between columns.
 _AMOUNTS_ALONE = re.compile(r"[^\n\t;|,]+(?:\n-?\d+(?:\.\d{3})*(?:,\d+)?-?\r?)+")
 
@@ -202,11 +203,14 @@ def _preamble(rows: Sequence[Row], filled: list[int]) -> int:
     has_figures = ["figures" in map(_sort, row) for row in top]
     for count in range(1, min(_PREAMBLE, len(filled) // 2)):
         is_comment = str(top[count - 1][0]).startswith("# ")
-        is_apart = count > 1 and filled[count] - filled[count - 1] > 1 == filled[count + 1] - filled[count]
+        is_apart = (count > 1 or has_figures[0]) and filled[count] - filled[count - 1] > 1 == filled[
+            count + 1
+        ] - filled[count]
         is_full = sum(map(_has, top[count])) >= max(2, sum(map(_has, top[count + 1])))
         if (is_comment or is_apart) and is_full and has_figures[count : count + 2] == [False, True]:
             is_table = count > 2 and not has_figures[0] and all(has_figures[1:count])
-            return 0 if is_table or top[count] in top[:count] else count
+            is_alike = list(map(_sort, top[1])) == list(map(_sort, top[count + 1]))
+            return 0 if (is_table and (is_alike or count > _TITLES)) or top[count] in top[:count] else count
     return 0
 
 
