@@ -25,7 +25,6 @@ from outgrow.workspace.undo import UndoJournal
 
 _PLAIN_BUILT_INS = ("list_files", "read_file", "search_files", "fetch_url", "ping")
 _GRANTABLE = ("write", "read", "network", "secret", "mcp")
-_HOW_NEWS_COMES = "The user is notified of a failure or a changed result, and not of the same one again."
 
 
 class Scheduler:
@@ -55,7 +54,7 @@ class Scheduler:
         if left_to_do:
             run.emit(Notice(left_to_do))
         seen = left_to_do and f"The user has seen this, so do not repeat it: {left_to_do}"
-        return "\n".join(filter(None, [job_summary(job), _HOW_NEWS_COMES, seen]))
+        return "\n".join(filter(None, [job_summary(job), seen]))
 
     def add(self, run: Run, name: str, call: Call, when: str, allowed: Iterable[str]) -> str:
         """The user's own command: only what neither it nor an earlier grant allows is asked about."""
@@ -210,6 +209,7 @@ def job_summary(job: Job) -> str:
         "may": ", ".join(["read that folder", *map(needs.in_words, job.grants)]),
         "when": job.when or f"only by hand: {job_command('run', job.name)}",
         "next": job.when and Times(job.when),
+        "tells": job.when and "of a changed result or a failure, and is otherwise silent",
     }
     return "\n".join([f"Job {job.name}", *(f"  {label:6}{fact}" for label, fact in facts.items() if fact)])
 

@@ -71,7 +71,8 @@ class Coder:
                 feedback and f"The module so far:\n{previous}\n\n{feedback}",
                 feedback
                 and "Mend the cause, not just these cases. Unless the task is to change them, keep the "
-                "signature, the result's keys and all that worked. Reply with the whole module.",
+                "signature, the result's keys that stay true, and all that worked. "
+                "Reply with the whole module.",
             ),
         )
         disputed = frozenset(re.findall(r"\w+", " ".join(_DISPUTE.findall(reply.text))))

@@ -10,7 +10,7 @@ from .shapes import counted, cut
 from .sources import Source
 from .tables import Findings
 
-_AS_TEXT = "in a script, `from tools import read_file` gives its text"
+_AS_TEXT = "read_file gives its text, also in a script: `from tools import read_file`"
 _PAGES = 8  # looked at in a longer PDF
 _MEMBERS = 10_000
 _MIXED = 3  # fields of a table that are shown whatever the room
