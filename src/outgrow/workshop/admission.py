@@ -170,9 +170,7 @@ class Admission(ABC):
         self._run.hand_over(draft.subject, tool.name, declared)
         first, trial = self._first_call, self._trial
         summary = f"{verb} {tool.name}: it passes {counted(trial.passed, 'test')}."
-        summary += f" Not stored, as made from the real data: {trial.unstored} of them." * bool(
-            trial.unstored
-        )
+        summary += f" Of those, {trial.unstored} used the real data, and ran only now." * bool(trial.unstored)
         summary += f" Dropped: {counted(trial.retired, 'earlier test')}." * bool(trial.retired)
         self._run.emit(
             BuildProgressed(
