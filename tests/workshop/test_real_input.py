@@ -92,7 +92,7 @@ def test_a_tool_for_any_kind_of_file_meets_it_whole_and_answers_in_four_calls(wo
     result = world.run(CREATE, echo, request=f"Count what is in {name}, as every week.")
     assert (result.status, result.steps, result.answer[-5:]) == ("success", 4, "\n1000"), result
     assert [call.name for call in result.calls] == ["CREATE_TOOL", "count"]
-    assert "it passes 2 tests. Of those, 1 used the real data, and ran only now." in result.answer
+    assert "it passes 2 tests. Tests of the real data are not stored: 1 here." in result.answer
     assert "test_real" not in stored(world) and "tool_first_call" not in stored(world)
     (world.workspace / name).unlink()
     assert world.cli("tools", "test", "count").stdout == "count passes 1 test.\n"
@@ -526,7 +526,7 @@ def test_a_test_that_copies_the_users_rows_is_not_stored_but_one_with_their_head
     world.file("pay.csv", f"{HEADER}\n{ROW}\nBob Private;7.25\nCy Private;1.00\n")
     own = WRITES.format("own", repr(f"{HEADER}\nSome One;12.50"))
     world.script(coder=[TOTAL.replace("open(path)", "list(open(path))[1:]")], tester=[copying, own])
-    assert "1 used the real data" in world.agent().build("total pay.csv").text
+    assert "not stored: 1 here" in world.agent().build("total pay.csv").text
     assert "Private" not in stored(world) and HEADER in stored(world)
     assert world.cli("tools", "test").stdout == "total passes 1 test.\n"
 

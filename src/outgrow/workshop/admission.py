@@ -170,7 +170,7 @@ class Admission(ABC):
         self._run.hand_over(draft.subject, tool.name, declared)
         first, trial = self._first_call, self._trial
         summary = f"{verb} {tool.name}: it passes {counted(trial.passed, 'test')}."
-        summary += f" Of those, {trial.unstored} used the real data, and ran only now." * bool(trial.unstored)
+        summary += f" Tests of the real data are not stored: {trial.unstored} here." * bool(trial.unstored)
         summary += f" Dropped: {counted(trial.retired, 'earlier test')}." * bool(trial.retired)
         self._run.emit(
             BuildProgressed(
