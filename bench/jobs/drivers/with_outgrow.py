@@ -31,8 +31,9 @@ def note(event):
 
 if __name__ == "__main__":
     home, model = Path(sys.argv[1]), sys.argv[2] or None
-    if not (home / "config.json").exists():  # after a restart it holds what was remembered
-        (home / "config.json").write_text(json.dumps({"auto_extend": False}))
+    config = home / "config.json"  # it may hold a job's servers, or what was remembered before a restart
+    settings = json.loads(config.read_text()) if config.exists() else {}
+    config.write_text(json.dumps({"auto_extend": False} | settings))
     with Agent(
         home=home, workspace=".", model=model, budget={"seconds": 3600}, user=User(), on_event=note
     ) as agent:

@@ -7,6 +7,7 @@ from bench.jobs.kinds import (
     documents,
     functions,
     large_repositories,
+    mcp_servers,
     memory,
     records,
     repositories,
@@ -27,5 +28,6 @@ KINDS = (
     conversations,
     routines,
     memory,
+    mcp_servers,
 )
 JOBS = [value for kind in KINDS for value in vars(kind).values() if isinstance(value, Job)]
