@@ -13,7 +13,8 @@ from outgrow.agent import Agent
 from outgrow.errors import OutgrowError, Status
 from outgrow.events import Corrected
 from outgrow.terminal import switching
-from outgrow.terminal.keyboard import Keyboard, Line
+from outgrow.terminal.editing import Line
+from outgrow.terminal.keyboard import Keyboard
 from outgrow.terminal.screen import Screen, tell
 from outgrow.text import counted
 
@@ -154,8 +155,9 @@ class ChatLoop:
             yield Line(text, () if sys.stdin.isatty() else (text,))
 
     def _typed(self, keyboard: Keyboard) -> Iterator[Line]:
-        from outgrow.terminal.prompt import LineEditor
+        from outgrow.terminal.prompt import LineEditor, rest_of_file_name
 
+        keyboard.completion = rest_of_file_name
         editor = LineEditor(self._agent.home.state / "history", self._agent.keys.mask, self._suggest)
         while True:
             print()

@@ -1,6 +1,6 @@
 """What is typed: at the prompt, or ahead of it while the agent works."""
 
-import re
+import math
 import select
 import sys
 import termios
@@ -9,26 +9,16 @@ import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from outgrow.terminal.editing import Line, edited
 
 if TYPE_CHECKING:
     from prompt_toolkit.input import Input
 
 _MARK_PASTES, _UNMARK_PASTES = "\x1b[?2004h", "\x1b[?2004l"
 _PAUSE = 2  # seconds without a key, after which nobody is in the middle of a word
-
-
-class Line(NamedTuple):
-    text: str = ""
-    pastes: tuple[str, ...] = ()  # the parts of it that were not typed
-
-    @property
-    def is_for_shell(self) -> bool:
-        return self.text.startswith("!") and not any(part.lstrip().startswith("!") for part in self.pastes)
-
-
-def pasted_text(data: str) -> str:
-    return data.replace("\r\n", "\n").replace("\r", "\n")
+_ESCAPE_TIME = 0.5  # seconds, after which an Escape was a key of its own and not the start of another
 
 
 class Keyboard:
@@ -38,13 +28,14 @@ class Keyboard:
         self.draft = Line()
         self.sent: list[Line] = []
         self.is_request: Callable[[Line], bool] = lambda line: True  # or else a command: the chat knows
+        self.completion: Callable[[str], str] = lambda before: ""  # what Tab adds to that text
         self._held: list[Line] = []  # commands that were taken back
-        self._pressed_at = 0.0
-        self._last_key = ""
+        self._edited_at = self._read_at = -math.inf
+        self._is_alt = False
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.draft.text) and time.monotonic() - self._pressed_at < _PAUSE
+        return time.monotonic() - self._edited_at < _PAUSE
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -63,16 +54,20 @@ class Keyboard:
         """Take in the keys that wait. Gives the lines that they finish, and EOFError if none can come."""
         known = len(self.sent)
         while select.select([sys.stdin], [], [], 0)[0]:
+            if time.monotonic() - self._read_at > _ESCAPE_TIME:
+                self._input.flush_keys()
+                self._is_alt = False
             for press in self._input.read_keys():
                 self._press(press.key, press.data)
+            self._read_at = time.monotonic()
             if self._input.closed:
                 raise EOFError
         return self.sent[known:]
 
     def finish(self, ending: str = "") -> None:
-        line, self.draft = self.draft, Line()
-        if text := (line.text + ending).strip():
-            self.sent.append(line._replace(text=text))
+        line = self._take_draft().with_typed(ending)
+        if text := line.text.strip():
+            self.sent.append(Line(text, line.pastes))
 
     def take_requests(self) -> list[Line]:
         taken = list(filter(self.is_request, self.sent))
@@ -84,14 +79,13 @@ class Keyboard:
         lines = [*self.take_requests(), self.draft]
         self._held, self.sent = [*self.sent, *self._held], []
         pastes = tuple(part for line in lines for part in line.pastes)
-        self.draft = Line("\n".join(line.text for line in lines if line.text), pastes)
+        self.draft = Line("\n".join(line.text for line in lines if line.text), pastes, self.draft.after)
 
     def next_draft(self) -> Line:
         """What the prompt starts with."""
         if waiting := self.sent or self._held:
             return waiting.pop(0)
-        draft, self.draft = self.draft, Line()
-        return draft
+        return self._take_draft()
 
     @cached_property
     def _input(self) -> "Input":
@@ -99,23 +93,25 @@ class Keyboard:
 
         return create_input()
 
+    def _take_draft(self) -> Line:
+        draft, self.draft, self._edited_at = self.draft, Line(), -math.inf
+        return draft
+
     def _press(self, key: str, data: str) -> None:
-        text, pastes = self.draft
-        before, self._last_key, self._pressed_at = self._last_key, key, time.monotonic()
+        line, is_alt, self._is_alt = self.draft, self._is_alt, key == "escape"
         match key:
-            case "c-m" | "c-j" if before != "escape" and not text.endswith("\\"):
+            case "c-m" | "c-j" if line.before.endswith("\\"):
+                self.draft = edited(line, "c-h").with_typed("\n")
+            case "c-m" | "c-j" if is_alt:
+                self.draft = line.with_typed("\n")
+            case "c-m" | "c-j":
                 self.finish()
                 return
-            case "c-m" | "c-j":
-                text = text.removesuffix("\\") + "\n"
-            case "c-h":
-                text = text[:-1]
-            case "c-w":
-                text = re.sub(r"(?<!\S)\S+\s*\Z", "", text)
-            case "c-u":
-                text, pastes = "", ()
+            case "c-i":
+                self.draft = line.with_typed(self.completion(line.before))
             case "<bracketed-paste>":
-                text, pastes = text + pasted_text(data), (*pastes, data)
-            case _ if len(key) == 1:
-                text += key
-        self.draft = Line(text, pastes)
+                self.draft = line.with_pasted(data)
+            case _:
+                self.draft = edited(line, "alt-" * is_alt + key)
+        if line.text or self.draft.text:  # one who has just cleared the line is about to type it anew
+            self._edited_at = time.monotonic()

@@ -8,8 +8,10 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 
+from rich.cells import chop_cells
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
 from rich.spinner import Spinner
@@ -32,7 +34,8 @@ from outgrow.events import (
     Waiting,
 )
 from outgrow.terminal import wording
-from outgrow.terminal.keyboard import Keyboard, Line
+from outgrow.terminal.editing import Line
+from outgrow.terminal.keyboard import Keyboard
 from outgrow.terminal.markdown import Rendered, Wrapped, highlighted
 from outgrow.terminal.screen import Screen, shortened
 from outgrow.text import counted, one_line, visible
@@ -44,6 +47,8 @@ _COMMAND = re.compile(r"`outgrow (?=undo|rules|tools|jobs|chats|build)")  # in a
 _SCRIPTS = ("run_python", "run_bash", "run_on_machine")
 _LOOKING = ("read_file", "list_files")  # the first line of what they give says nothing of the rest
 _ENDING = 4  # lines that stay of what those printed
+_DRAFT_ROWS = 3
+_DRAFT_CHARS = 1_000  # on each side of the cursor: enough to fill those, however long a paste
 _SILENCE = Printing((), parent=-1)
 _FRAME = 1 / 12  # seconds
 
@@ -174,7 +179,7 @@ class LiveScreen(Screen):
     def _not_an_answer(self, typed: str) -> None:
         if not self._keyboard:
             return
-        line = self._keyboard.draft._replace(text=self._keyboard.draft.text + typed)
+        line = self._keyboard.draft.with_typed(typed)
         if not self._keyboard.is_request(line):
             self._keyboard.finish(typed)
             self.line("That command waits until the request has ended.", "dim")
@@ -275,8 +280,8 @@ class LiveScreen(Screen):
             end = "\n".join(lines[-room:])[-room * self._console.width :]
             parts.append(_Last(room, Rendered(text) if is_short else Text(visible(end), overflow="fold")))
         parts += [self._spinner, _output(self._printing.lines[-room:])]
-        if self._keyboard and (draft := self._keyboard.draft.text):
-            parts.append(_Last(3, _said(draft[-1_000:]).append(" ", "reverse")))
+        if self._keyboard and self._keyboard.draft.text:
+            parts += draft_rows(self._keyboard.draft, self._console.width)
         return Group(*parts)
 
     def _stream(self, text: str) -> None:
@@ -306,6 +311,21 @@ class _Last:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for line in console.render_lines(self._shown, options, pad=False, new_lines=True)[-self._count :]:
             yield from line
+
+
+def draft_rows(draft: Line, width: int) -> list[Text]:
+    """Those around the cursor. They are folded at any character, as at the prompt, so no space is lost."""
+    rest = visible(draft.text[draft.cursor :][:_DRAFT_CHARS])
+    under, rest = (" ", rest) if rest[:1] in ("", "\n") else (rest[0], rest[1:])
+    text = _said(draft.before[-_DRAFT_CHARS:]).append(under, "reverse").append(rest)
+    text.expand_tabs()
+    rows = [
+        row
+        for line in text.split(allow_blank=True)
+        for row in line.divide(accumulate(map(len, chop_cells(line.plain, width)[:-1])))
+    ]
+    at = next((n for n, row in enumerate(rows) if any(span.style == "reverse" for span in row.spans)), 0)
+    return rows[: max(at + 2, _DRAFT_ROWS)][-_DRAFT_ROWS:]
 
 
 def _fitted(text: str, style: str) -> Text:

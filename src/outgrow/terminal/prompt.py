@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.completion import (
+    CompleteEvent,
+    Completer,
+    Completion,
+    PathCompleter,
+    get_common_complete_suffix,
+)
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory, ThreadedHistory
@@ -20,7 +26,7 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.styles import Style
 
 from outgrow import files
-from outgrow.terminal.keyboard import Line, pasted_text
+from outgrow.terminal.editing import Line, pasted_text
 from outgrow.terminal.signals import wake_on_signals
 from outgrow.text import visible
 
@@ -55,7 +61,7 @@ class LineEditor:
         text = _prompt(
             self._session,
             soon,
-            default=draft.text,
+            default=Document(draft.text, draft.cursor),
             bottom_toolbar=lambda: visible(status()),
             refresh_interval=5,
         )
@@ -135,24 +141,30 @@ class _History(FileHistory):
 class _Completer(Completer):
     def __init__(self, suggest: Suggest) -> None:
         self._suggest = suggest
-        self._paths = PathCompleter(expanduser=True)
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         line, word = document.text_before_cursor, document.get_word_before_cursor(WORD=True)
         names = [Completion(each, -len(word)) for each in self._suggest(line)]
         # At the start of a line, a file whose name begins with ! would become a command.
         if line.strip() and not (names and line.startswith("/")):
-            yield from self._files(line, complete_event)
+            yield from _files(line)
         yield from names
 
-    def _files(self, line: str, event: CompleteEvent) -> Iterator[Completion]:
-        """Spaces are escaped, as in a file that is dropped on a terminal. For a shell, so are other marks."""
-        typed = re.sub(r"\\(.)", r"\1", _WORD_BREAK.split(line)[-1].removeprefix("@"))
-        special = r"[^\w./-]" if line.startswith("!") else " "
-        for found in self._paths.get_completions(Document(typed), event):
-            if not (name := found.display_text).startswith(".env"):
-                rest = re.sub(special, r"\\\g<0>", found.text) + "/" * name.endswith("/")
-                yield Completion(rest, display=visible(name))
+
+def rest_of_file_name(line: str) -> str:
+    """As much as all the files that could end the line have in common."""
+    rest = get_common_complete_suffix(Document(line), list(_files(line))) if line.strip() else ""
+    return rest.removesuffix("\\")  # half an escape would make Enter start a line
+
+
+def _files(line: str) -> Iterator[Completion]:
+    """Spaces are escaped, as in a file that is dropped on a terminal. For a shell, so are other marks."""
+    typed = re.sub(r"\\(.)", r"\1", _WORD_BREAK.split(line)[-1].removeprefix("@"))
+    special = r"[^\w./-]" if line.startswith("!") else " "
+    for found in PathCompleter(expanduser=True).get_completions(Document(typed), CompleteEvent()):
+        if not (name := found.display_text).startswith(".env"):
+            rest = re.sub(special, r"\\\g<0>", found.text) + "/" * name.endswith("/")
+            yield Completion(rest, display=visible(name))
 
 
 def _bindings(paste: Callable[[KeyPressEvent], None]) -> KeyBindings:

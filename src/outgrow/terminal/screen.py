@@ -33,7 +33,7 @@ from outgrow.events import (
 )
 from outgrow.questions import Answer, Question, Refusal
 from outgrow.terminal import wording
-from outgrow.terminal.keyboard import Line
+from outgrow.terminal.editing import Line
 from outgrow.text import one_line, visible
 from outgrow.workspace.changes import name_of
 
