@@ -13,7 +13,7 @@ import msgspec
 
 from outgrow import files
 from outgrow.errors import OutgrowError
-from outgrow.events import Event, RequestStarted, Saved
+from outgrow.events import Corrected, Event, Forestalled, RequestStarted, Saved
 from outgrow.paths import Home
 from outgrow.text import encodable
 from outgrow.turns import Turn, turns_of
@@ -154,4 +154,7 @@ def _decoded(lines: Iterable[bytes]) -> Iterator[Event]:
     decode = msgspec.json.Decoder(Saved).decode
     for line in lines:
         with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a line torn by a crash
-            yield decode(line)
+            yield (event := decode(line))
+            # Some chats hold this count in the correction itself.
+            if isinstance(event, Corrected) and (calls := msgspec.json.decode(line).get("forestalled")):
+                yield Forestalled(calls, at=event.at)

@@ -28,6 +28,18 @@ def test_no_call_is_made_once_the_user_has_corrected_the_request(world, made):
     assert world.asked()[1].last.endswith("[The user adds:] no, wait")
 
 
+def test_a_chat_that_counts_unmade_calls_in_its_correction_resumes_with_them(world):
+    world.script("[TOOL: write_file('a', '')]\n[TOOL: write_file('b', '')]", "Done.", "Yes.")
+    with world.agent(allow="write") as agent:
+        agent.run("go", corrections=once("no, wait", after=0))
+    (chat,) = agent.home.chats.iterdir()
+    lines = (line for line in chat.read_text().splitlines(keepends=True) if "Forestalled" not in line)
+    chat.write_text("".join(lines).replace('"text":"no, wait"', '"text":"no, wait","forestalled":2'))
+    (agent := world.agent()).resume()
+    agent.run("really?")
+    assert world.asked()[-1].text.count("[NOT RUN]") == 2
+
+
 @pytest.mark.parametrize("model", ["gemma-4-26b-a4b-it", "openai:some"])
 def test_a_native_call_that_was_not_made_is_answered_too(world, model):
     world.configure(tool_calling="native")
