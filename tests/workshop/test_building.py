@@ -320,6 +320,21 @@ def test_a_call_that_is_named_in_passing_binds_only_if_the_tester_upholds_it(wor
     ).tool
 
 
+@pytest.mark.parametrize(("answer", "kept"), [("once", True), ("no", False)])
+def test_the_user_says_once_whether_an_example_that_alone_fails_was_meant(world, answer, kept):
+    user = Person(answer)
+    built = build(world, [FACTORIAL] * 2, [FACTORIAL_TESTS], "n! anew. It was buggy: f(3) == 3", user=user)
+    (question,) = user.questions
+    assert bool(built.tool) == kept
+    assert "tool_func(3), 3)" in question.shown and "got 6, expected 3" in question.shown
+
+
+def test_no_example_is_put_in_doubt_by_code_that_fails_other_tests_too(world):
+    user = Person()
+    assert build(world, [OFF_BY_ONE, FACTORIAL], [FACTORIAL_TESTS], "n!, so f(3) == 6", user=user).tool
+    assert not user.questions
+
+
 def test_examples_are_read_with_windows_line_ends_and_never_with_a_swallowed_backslash():
     assert examples.tests_for("f(3) == 6\r\nf(5) == 120\r\n", FACTORIAL).count("def test") == 2
     source = tool_source("wsl", "path: str", "return path")

@@ -37,9 +37,7 @@ class Brief(Struct):
     context: list[str] = field(default_factory=list)  # the chat so far, the rules and the previews
     for_coder: list[str] = field(default_factory=list)  # what would make the tester less blind
     files: dict[str, Path] = field(default_factory=dict)  # by the name that tests open
-    records: set[str] = field(
-        default_factory=set
-    )  # of those files and replies, which no stored test may hold
+    records: set[str] = field(default_factory=set)  # of the real data, which no stored test may hold
     images: tuple[Image, ...] = ()
     replies: tuple[HttpReply, ...] = ()
 

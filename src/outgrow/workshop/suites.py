@@ -102,6 +102,11 @@ def excerpt(source: str, names: Collection[str]) -> str:
     return "".join(s.text for s in _statements(source) if s.name in names or not s.is_test)
 
 
+def bare(source: str, names: Collection[str]) -> str:
+    """These tests and nothing else, for a person to read."""
+    return "".join(s.text for s in _statements(source) if s.name in names).strip()
+
+
 def tidied(source: str, tool_name: str) -> str:
     """A tester's file with its usual slips mended: wrong or missing imports, and a name used twice."""
     texts: list[str] = []

@@ -10,7 +10,8 @@ from outgrow.events import BuildProgressed
 from outgrow.library import validation
 from outgrow.library.history import Version
 from outgrow.library.source import InvalidCode
-from outgrow.text import counted, fenced, truncate_middle
+from outgrow.questions import Question
+from outgrow.text import counted, fenced, one_line, truncate_middle
 from outgrow.tools.run import Draft, Run
 from outgrow.workshop import examples, records, suites
 from outgrow.workshop.brief import Brief
@@ -26,6 +27,7 @@ class Trial:
     """Tests that the tool had before, and the user's examples, are settled: no model can change them.
 
     Only a bare arrow, or a call that is named in passing, is dropped if the tester finds it no example.
+    Any other example takes the user's own word.
     """
 
     def __init__(self, run: Run, prover: Prover, brief: Brief, basis: Version) -> None:
@@ -102,8 +104,10 @@ class Trial:
     def judge(self, draft: Draft, disputed: Collection[str] = (), insisting: bool = False) -> dict[str, str]:
         """The failures that stand once the tester has had a second look at those which may be its own."""
         failures = self.failures(draft)
-        if self._drop_misread(draft, failures):
-            failures = self.failures(draft)
+        for find_misread in (self._misread_by_tester, self._misread_by_user):
+            if misread := find_misread(draft, failures):
+                self._drop(misread)
+                failures = self.failures(draft)
         failed = _tests(failures)
         # A tool that fails most tests, or a settled one, is plainly at fault. Otherwise the tests get
         # their second look first, or the coder would be bending right code to a wrong test.
@@ -164,24 +168,36 @@ class Trial:
             return False
         return True
 
-    def _drop_misread(self, draft: Draft, failed: Collection[str]) -> bool:
+    def _misread_by_tester(self, draft: Draft, failed: Collection[str]) -> set[str]:
         """Before the coder hears of such a failure, or it would bend right code to it."""
         passes_the_rest = _tests(failed) <= self._settled
         doubts = (examples.BY_ARROW, examples.IN_PASSING) if passes_the_rest else (examples.BY_ARROW,)
         doubted = {name for name in failed if name.endswith(doubts)} - self.earlier - self._reworked
         self._reworked |= doubted
         tester = Tester(self._run, self._brief, draft.tool)
-        if not (misread := doubted and tester.wrong_among(self.basis.tests, sorted(doubted), MISREAD)):
-            return False
-        summary = f"dropped {counted(len(misread), 'example')} that the tester takes for none"
+        return tester.wrong_among(self.basis.tests, sorted(doubted), MISREAD) if doubted else set()
+
+    def _misread_by_user(self, draft: Draft, failures: dict[str, str]) -> set[str]:
+        """The tester is told to test every example. If it left one out, that may be what once went wrong."""
+        failed = _tests(failures)
+        if self.earlier or not (self._run.user and failed and failed <= self._settled - self._reworked):
+            return set()
+        self._reworked |= failed
+        which = "that example" if len(failed) == 1 else "those examples"
+        text = f"The code passes every test but the above, which was taken from your words. Drop {which}?"
+        got = "".join(f"\n# {one_line(message, 150)}" for message in failures.values())
+        question = Question(text, suites.bare(self.basis.tests, failed) + got, "python", draft.source)
+        return failed if self._run.confirm(question) else set()
+
+    def _drop(self, misread: set[str]) -> None:
         basis = replace(self.basis, tests=suites.without(self.basis.tests, misread))
         try:
             self._prover.check_telling(basis, self._files)
         except InvalidCode as error:
             raise NoUsableTests(f"the tester wrote no usable tests: {error}") from None
+        summary = f"dropped {counted(len(misread), 'example')}, misread from your words"
         self._run.emit(BuildProgressed("testing", summary, self.shown(misread)))
         self.basis = basis
-        return True
 
     def _rework(self, draft: Draft, doubted: list[str]) -> bool:
         if not doubted:
