@@ -128,7 +128,7 @@ class JobRun:
         if result.ok:
             if result.note:
                 save(Notice(result.note))
-            return _Ending("success", result.text, "up" if job.call.name == "ping" else "")
+            return _Ending("success", result.text, result.outcome)
         text, fault = f"{job.call.name} failed: {result.text}", None
         if result.needs:
             raise Halt("human_handoff", text)

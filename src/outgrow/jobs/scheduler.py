@@ -37,7 +37,8 @@ class Scheduler:
         self._folder = toolbox.access.workspace
 
     def schedule(self, run: Run, name: str, tool: str, arguments: dict, when: str) -> str:  # type: ignore[type-arg]
-        """run a tool at "Mon..Fri 8:00", "*-*-1 9:00"… With a model: tool="", arguments={"request":…}"""
+        """run a learned tool at "Mon..Fri 8:00", "*-*-1 9:00", "*-*~1" (last day)…, reporting changed
+        results. With a model: tool="", arguments={"request":…}"""
         refuse_masks(self._keys.labels_in(str(arguments)))
         try:
             if not tool:

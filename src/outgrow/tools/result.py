@@ -25,6 +25,7 @@ class ToolResult(Struct, frozen=True):
     tools: tuple[Tool, ...] = ()  # those that it built or found
     heading: str = ""  # what the model is told before it
     whole: bool = False  # the text is of a bounded length, and the model is shown all of it
+    outcome: str = ""  # what it comes to, where the text holds details that differ at every call
     printed: str = ""  # beside what it returned
     stored: tuple[Path, ...] = ()  # the files in which a long text and the images are kept
     needs: tuple[str, ...] = ()  # when denied, what would allow it

@@ -281,4 +281,4 @@ def _description(name: str, method: Callable[..., object]) -> Tool:
     _, *parameters = inspect.signature(method).parameters.values()
     function = ast.parse(f"def {name}{inspect.Signature(parameters)}: ...").body[0]
     assert isinstance(function, ast.FunctionDef)
-    return validation.describe(name, method.__doc__ or "", function)
+    return validation.describe(name, " ".join((method.__doc__ or "").split()), function)

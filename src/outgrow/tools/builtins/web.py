@@ -1,5 +1,7 @@
 """fetch_url and ping: programs that run in the sandbox, under the same questions as any tool."""
 
+from msgspec.structs import replace
+
 from outgrow import limits
 from outgrow.errors import OutgrowError
 from outgrow.library import needs
@@ -22,7 +24,7 @@ class WebTools:
 
     def ping(self, run: Run, host: str, port: int = 443) -> ToolResult:
         """time a TCP connection"""
-        return self._online(run, "ping", host, (host, port))
+        return replace(self._online(run, "ping", host, (host, port)), outcome="up")
 
     def _online(self, run: Run, name: str, address: str, args: tuple[object, ...]) -> ToolResult:
         def ask(need: str, shown: str = "") -> bool:
