@@ -17,6 +17,7 @@ PREVIEWED_FILES = 5  # of those that one request names
 IMAGES_IN_PROMPT = 4
 INLINE_CHARS = 4_000  # one page, attachment or excerpt
 RESULT_CHARS = 6_000  # a longer one is stored and described; below that, a second look costs more
+UNPAGED_SIZE = 5_000  # a text file of this size is given whole, and not as a page and a bit
 PROMPT_TOKENS = 12_000  # per model request: under Gemma's 16,000 a minute, with room for a wrong estimate
 HISTORY_TOKENS = 3_000  # of those, for earlier turns
 RECENT_TURNS = 16

@@ -39,9 +39,9 @@ _PATH_OR_TEX = re.compile(
     r"|(?<!\\)\\(?:times|theta|tau|tilde|nabla|neq|noindent|newpage|newline|nonumber)\b"
     r"|(?<![^\s(])\$(?:[^$\\]*[ =^_({+-])?\\[nt][a-z][^$]*(?<=\S)\$(?![^\s.,;:)])"  # $a \times b$
 )
-_FILE = re.compile(
+_FILE = re.compile(  # docs\new.txt
     r"""(?:\\?["'])?(?!\w+\.[a-z]{2,4}\\)[\w.%-]+(?:\\[nrt][\w-]+)+\.[a-z]{2,4}(?:\\?["'])?"""
-)  # docs\new.txt
+)
 # What a JSON decoder leaves of \bword, \frac, \rho, C:\temp and .\tests.
 _SWALLOWED = re.compile(rf"\x08|\f[a-z]|\r[a-z]{{2}}|(?:\b[A-Z]:|{_ROOT})\t[a-z]")
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}

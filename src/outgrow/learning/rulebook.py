@@ -19,7 +19,7 @@ from outgrow.library.source import InvalidCode, read_source
 from outgrow.orchestrator.memory import rules_in_force
 from outgrow.paths import Home
 from outgrow.text import digest, encodable, python_bytes
-from outgrow.workspace.project import INSTRUCTIONS, folders_of, project_of
+from outgrow.workspace.project import instruction_files, project_of
 
 HELD_BACK = "A route is held back until the model has answered its request under the rules as they are now."
 
@@ -136,9 +136,9 @@ class Rulebook:
         """A digest of all in config.json and AGENTS.md that shapes an answer here."""
         rules = (rule.text for rule in rules_in_force(current, self._workspace))
         instructions = []
-        for path in (folder / INSTRUCTIONS for folder in folders_of(self._workspace)):
+        for path in instruction_files(self._workspace):
             with suppress(OSError, OutgrowError):
-                instructions += [files.read_text(path, limits.CONFIG_SIZE)] if path.is_file() else []
+                instructions.append(files.read_text(path, limits.CONFIG_SIZE))
         return digest(current.system_prompt, current.level, *rules, *instructions)
 
     def note_proven(self, source: str, manners: dict[str, str]) -> None:

@@ -13,30 +13,30 @@ from outgrow.tools import mentions
 from outgrow.tools.result import ToolFailure
 from outgrow.tools.run import Run
 from outgrow.tools.toolbox import Toolbox
-from outgrow.workspace.project import INSTRUCTIONS, folders_of
+from outgrow.workspace.project import instruction_files
 
 
 def instructions(run: Run, toolbox: Toolbox) -> str:
     """From each AGENTS.md between the top of the project and the workspace. The nearest has room first."""
     texts: list[str] = []
     room = limits.INSTRUCTIONS_CHARS
-    for folder in folders_of(toolbox.access.workspace):
-        if text := _instructions_in(folder, run, toolbox):
+    for file in instruction_files(toolbox.access.workspace):
+        if text := _instructions_in(file, run, toolbox):
             if len(text) > room:
-                name = toolbox.access.shown(folder / INSTRUCTIONS)
+                name = toolbox.access.shown(file)
                 run.emit(Notice(f"Only the first {room:,} characters of {name} are used."))
             texts.insert(0, text[:room])
             room -= len(texts[0])
     return "\n\n".join(texts).strip()
 
 
-def _instructions_in(folder: Path, run: Run, toolbox: Toolbox) -> str:
+def _instructions_in(file: Path, run: Run, toolbox: Toolbox) -> str:
     access = toolbox.access
     with suppress(ToolFailure):
-        path = access.resolved(str(folder / INSTRUCTIONS))
-        beside = path.parent == folder and access.is_visible(run, str(path))  # a link may lead anywhere
+        path = access.resolved(str(file))
+        beside = path.parent == file.parent and access.is_visible(run, str(path))  # a link may lead anywhere
         try:
-            if path.is_file() and (beside or access.readable_unasked(run, path)):
+            if beside or access.readable_unasked(run, path):
                 return files.read_text(path, limits.CONFIG_SIZE).replace("\r\n", "\n").strip()
         except (OutgrowError, OSError) as error:
             run.emit(Notice(f"AGENTS.md is not used: {error}"))
@@ -71,7 +71,7 @@ class Attached:
                 self.texts.append(f"[{self.notices[-1]}]")
 
     def _add(self, heading: str, path: Path, *, paged: bool) -> None:
-        is_long = path.is_dir() or path.stat().st_size > limits.INLINE_CHARS
+        is_long = path.is_dir() or path.stat().st_size > limits.UNPAGED_SIZE
         parts = [self._toolbox.first_page(self._run, path)] * (path.is_file() and (paged or not is_long))
         if is_long and not any(part.images or len(part.text) < limits.INLINE_CHARS // 2 for part in parts):
             parts.append(self._toolbox.preview(self._run, path, rows=True))

@@ -23,6 +23,11 @@ def folders_of(workspace: Path) -> list[Path]:
     return folders
 
 
+def instruction_files(workspace: Path) -> list[Path]:
+    """Each AGENTS.md that holds in the workspace, the nearest first."""
+    return [path for folder in folders_of(workspace) if os.path.isfile(path := folder / INSTRUCTIONS)]
+
+
 def linked_instructions(workspace: Path, skills: Path) -> set[str]:
     """Where instructions and skills really lie, if a link leads there. `skills` holds the user's own."""
     folders = folders_of(workspace)

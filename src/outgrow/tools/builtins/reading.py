@@ -62,9 +62,11 @@ class ReadingTools:
     def read_file(self, run: Run, path: str, line: int = 1, column: int = 1, lines: int = 0) -> ToolResult:
         """a page of text, a document or an image"""
         file = self._access.for_reading(run, "read_file", path)
+        is_plain = _is_plain(file)
+        is_small = is_plain and file.stat().st_size <= limits.UNPAGED_SIZE
         chars = limits.WATCHED_CHARS if run.unpaged else limits.INLINE_CHARS
-        room = _room(chars - _NOTES - min(len(path), limits.KIB))
-        if _is_plain(file):
+        room = _room(limits.UNPAGED_SIZE if is_small else chars - _NOTES - min(len(path), limits.KIB))
+        if is_plain:
             version, page = version_of(file), _seen(_here("page", file, path, line, column, lines, **room))
             self._access.note_read(run, file, version, page.text)
             return page
@@ -77,12 +79,8 @@ class ReadingTools:
         collected = limits.WATCHED_LINES + 1 if run.unpaged else limits.SEARCH_COLLECTED
         bounds = (collected, limits.SEARCH_EXCERPT_CHARS, limits.SEARCH_TIME)
         found = _checked(self._confined(run, "find", pattern, root, glob, *bounds))
-        lines = [
-            f"{self._access.shown(Path(name))}:{number}: {text}"
-            for name, number, text in found["hits"][
-                : _lines_shown(run, len(found["hits"]), limits.SEARCH_MATCHES)
-            ]
-        ]
+        hits = found["hits"][: _lines_shown(run, len(found["hits"]), limits.SEARCH_MATCHES)]
+        lines = [f"{self._access.shown(Path(name))}:{number}: {text}" for name, number, text in hits]
         if len(found["hits"]) > len(lines):
             lines.append("[there are more: narrow the pattern, path or glob]")
         if found["timed_out"]:
