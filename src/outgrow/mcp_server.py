@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import os
-import signal
 from typing import Any
 
 import anyio
@@ -18,6 +17,7 @@ from outgrow.agent import Agent
 from outgrow.errors import Halt, OutgrowError
 from outgrow.library.tool import Call
 from outgrow.orchestrator.context import NATIVE_CREATE
+from outgrow.terminal.signals import handled_endings
 from outgrow.tools.result import ToolResult
 
 _BUILD = types.Tool(
@@ -90,10 +90,7 @@ def _content(result: ToolResult) -> list[types.ContentBlock]:
 
 async def _exit_on_signal(agent: Agent) -> None:
     """At once, since nothing can stop the SDK's thread from waiting for stdin."""
-    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    with anyio.open_signal_receiver(
-        *(each for each in ending if callable(signal.getsignal(each)))
-    ) as signals:
+    with anyio.open_signal_receiver(*handled_endings()) as signals:
         async for number in signals:
             try:
                 agent.close(0)

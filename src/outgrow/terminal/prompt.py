@@ -27,7 +27,7 @@ from prompt_toolkit.styles import Style
 
 from outgrow import files
 from outgrow.terminal.editing import Line, pasted_text
-from outgrow.terminal.signals import wake_on_signals
+from outgrow.terminal.signals import handled_endings, wake_on_signals
 from outgrow.text import visible
 
 Suggest = Callable[[str], Iterable[str]]  # from the text before the cursor, whole words that could end it
@@ -113,7 +113,7 @@ def _prompt(session: PromptSession[str], before: Callable[[], None] = lambda: No
         before()
         leave_if_told()
 
-    ending = [number for number in (signal.SIGTERM, signal.SIGHUP) if callable(signal.getsignal(number))]
+    ending = set(handled_endings()) - {signal.SIGINT}  # that one only clears the line
     handlers = {number: signal.signal(number, note) for number in ending}
     try:
         return session.prompt(pre_run=start, **options).strip()

@@ -14,6 +14,11 @@ _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _NUDGE = signal.SIGURG  # unused, and harmless to any process
 
 
+def handled_endings() -> list[signal.Signals]:
+    """Those that have a handler. One that is ignored, as under nohup, must stay so."""
+    return [number for number in _ENDING if callable(signal.getsignal(number))]
+
+
 def wake_on_signals() -> None:
     """Call it from the main thread, and again after an event loop, which undoes it."""
     signal.set_wakeup_fd(_watched_pipe(), warn_on_full_buffer=False)
