@@ -6,11 +6,15 @@ import socket
 import subprocess
 import sys
 import time
+import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import anyio
 import mcp
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from outgrow.events import Notice
 from tests.support import odd_mcp_server
@@ -310,6 +314,16 @@ def test_a_server_and_an_entry_that_bend_the_rules_lose_nothing(world, tmp_path)
     assert set(remote_tools(agent)) == {"free", "typeless"}
     text = agent.call("s__free", a=1).text
     assert '["8080", {"a": 1}]' in text and "film://1" in text
+
+
+def test_users_get_only_the_minor_release_of_the_sdk_that_is_tested():
+    """Bending the rules rests on the SDK's middleware, which any minor release may change."""
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    (allowed,) = (each.specifier for each in map(Requirement, project["dependencies"]) if each.name == "mcp")
+    tested = Version(version("mcp"))
+    assert tested in allowed
+    assert f"{tested.major}.{tested.minor + 1}" not in allowed
+    assert f"{tested.major}.{tested.minor - 1}.99" not in allowed
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
