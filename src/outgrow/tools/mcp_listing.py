@@ -2,8 +2,8 @@
 
 import re
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from outgrow import limits
@@ -67,7 +67,6 @@ def _tool(server: str, name: str, offered: Offered) -> Tool:
     }:
         parameters.append(_OTHERS)
     signatures = (f"{name}({', '.join(_spelled(each, depth) for each in parameters)})" for depth in _DEPTHS)
-    notes = (f"{each.name}: {note}" for each in parameters if (note := each.schema.get("description")))
     # A schema that names no argument may mean none or any, so none is shown and the server is left to judge.
     is_open = "properties" not in schema or not properties.keys() >= set(schema.get("required", ()))
     unlisted = [_OTHERS] if is_open and _OTHERS not in parameters else []
@@ -76,11 +75,25 @@ def _tool(server: str, name: str, offered: Offered) -> Tool:
         encodable(offered.description.strip()) or offered.name,
         _first_within(_LISTED_CHARS, signatures),
         (*parameters, *unlisted),
-        doc=encodable("\n".join(notes)),
+        doc=encodable("\n".join(_notes(parameters))),
         needs=(f"mcp:{server}",),
         server=server,
         remote_name=offered.name,
     )
+
+
+def _notes(parameters: Iterable[Parameter]) -> Iterator[str]:
+    """What the server says of each parameter and of its parts. The outermost lead, as the end may be cut."""
+    waiting, said = deque((each.name, each.schema) for each in parameters), set()
+    while waiting:
+        path, schema = waiting.popleft()
+        if (note := schema.get("description")) and (key := f"{path.rpartition('.')[2]} {note}") not in said:
+            said.add(key)
+            yield f"{path}: {note}"
+        waiting += [(f"{path}.{name}", part) for name, part in schema.get("properties", {}).items()]
+        waiting += [(path, schema[key]) for key in ("items", "additionalProperties") if schema.get(key)]
+        for option in schema.get("anyOf", ()):
+            waiting.append((f"{path}={spelled(option, 1)}" if option.get("enum") else path, option))
 
 
 def _properties(schema: schemas.Schema) -> schemas.Schema:
