@@ -20,6 +20,8 @@ _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache
 _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag
 _LONGEST_PATH = 3_000  # near the kernel's limit, a secret could be neither found nor hidden
 _SET_ID = stat.S_ISUID | stat.S_ISGID
+_FORMER_TIMES = "user.outgrow.times."  # noted in the sandbox, by inside/times.py
+_OWN_ATTRIBUTES = ("user.overlay.", _FORMER_TIMES)
 
 
 class Unappliable(Exception):
@@ -132,7 +134,7 @@ class Staged:
                     os.chmod(staged, 0o600)
                 if new.st_mode & _SET_ID:
                     entry = replace(entry, mode=entry.mode & ~_SET_ID)
-                if old and old.st_nlink > 1 and self._is_same_file(old, new):
+                if old and old.st_nlink > 1 and self._is_same_file(path):
                     entry, before[path] = replace(entry, in_place=True), replace(before[path], in_place=True)
             after[path] = before[path] if self._is_unchanged(path, before.get(path), entry) else entry
         for path in [path for path in after if after[path] is before.get(path)]:
@@ -140,6 +142,7 @@ class Staged:
         if not keep_caches:
             self._drop_checkpoints(before, after)
         self._recognise_moves(before, after)
+        self._share_times(before, after)
         self._check_hard_links(before, after)
         paths = sorted({*before, *after}, key=lambda path: path.split("/"))
         edits = [Edit(path, before.get(path), after.get(path), path in self._private) for path in paths]
@@ -153,6 +156,18 @@ class Staged:
                     before.pop(each, None)
                     after.pop(each, None)
 
+    def _share_times(self, before: dict[str, Entry], after: dict[str, Entry]) -> None:
+        """Where several names of one file were only touched, the last time that was set holds for all."""
+        names: dict[int, list[str]] = defaultdict(list)
+        for path in (path for path, entry in after.items() if entry.in_place):
+            names[self._old[path].st_ino].append(path)
+        for paths in (paths for paths in names.values() if len(paths) > 1):
+            if all(_digest(path, before[path]) == _digest(self._new[path][1], after[path]) for path in paths):
+                last = max((self._new[path][0] for path in paths), key=lambda status: status.st_ctime_ns)
+                for path in paths:
+                    after[path] = replace(after[path], modified=last.st_mtime_ns)
+                    os.utime(self._new[path][1], ns=(last.st_atime_ns, last.st_mtime_ns))
+
     def _check_hard_links(self, before: dict[str, Entry], after: dict[str, Entry]) -> None:
         """The overlay takes the names of one file for separate files."""
         written = {self._old[path].st_ino: path for path, entry in after.items() if entry.in_place}
@@ -165,15 +180,21 @@ class Staged:
 
     def _are_alike(self, one: str, other: str, after: dict[str, Entry]) -> bool:
         contents = {_digest(self._new[path][1], after[path]) for path in (one, other)}
-        return len(contents) == 1 and after[one].matches(self._new[other][0])
+        return len(contents) == 1 and after[one].matches(os.lstat(self._new[other][1]))
 
-    def _is_same_file(self, old: os.stat_result, new: os.stat_result) -> bool:
+    def _is_same_file(self, path: str) -> bool:
         """Written to, and not replaced: the overlay copies the time of access, and never touches it."""
-        is_written = new.st_mtime_ns > self.stage.began - _CLOCK_TICK
-        is_untouched = (old.st_size, old.st_mtime_ns) == (new.st_size, new.st_mtime_ns)
-        return (
-            stat.S_ISREG(old.st_mode) and old.st_atime_ns == new.st_atime_ns and (is_written or is_untouched)
-        )
+        old, (new, staged) = self._old[path], self._new[path]
+        accessed, modified, size = new.st_atime_ns, new.st_mtime_ns, new.st_size
+        # Git touches objects that it shares with a clone, which is no reason to ask about the clone.
+        if not git.is_object(path):
+            with suppress(OSError, ValueError):
+                accessed, modified, size = map(
+                    int, os.getxattr(staged, f"{_FORMER_TIMES}{new.st_ino}").split()
+                )
+        is_written = modified > self.stage.began - _CLOCK_TICK
+        is_untouched = (old.st_size, old.st_mtime_ns) == (size, modified)
+        return stat.S_ISREG(old.st_mode) and old.st_atime_ns == accessed and (is_written or is_untouched)
 
     def _hidden_source(self, path: str, double: os.stat_result) -> str:
         source, real = self.stage.stand_ins[double.st_ino]
@@ -259,7 +280,7 @@ class Staged:
                 if entry.kind == "file":
                     os.chmod(slot, 0o600)
                     for name in os.listxattr(slot):
-                        if name.startswith("user.overlay."):
+                        if name.startswith(_OWN_ATTRIBUTES):
                             os.removexattr(slot, name)
                     os.chmod(slot, entry.mode)
 
@@ -278,13 +299,13 @@ def _status(path: str) -> os.stat_result | None:
 
 
 def _attributes(file: int) -> frozenset[tuple[str, bytes]]:
-    """The extended ones that a user can set, less the overlay's own."""
+    """The extended ones that a user can set, less the stage's own."""
     try:
         names = [name for name in os.listxattr(file) if name.startswith("user.")]
     except OSError:  # the file system has none
         names = []
     return frozenset(
-        (name, os.getxattr(file, name)) for name in names if not name.startswith("user.overlay.")
+        (name, os.getxattr(file, name)) for name in names if not name.startswith(_OWN_ATTRIBUTES)
     )
 
 

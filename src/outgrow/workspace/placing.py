@@ -5,6 +5,7 @@ and nothing is replaced or removed unless it is the very thing that was recorded
 """
 
 import errno
+import hashlib
 import os
 import shutil
 import stat
@@ -153,7 +154,7 @@ def _put(place: str, entry: Entry, slot: str, strict: bool) -> None:
     if not os.path.lexists(place):
         _move(slot, _draft(place, entry), place)
     elif entry.in_place:
-        if not entry.matches(os.lstat(place)):
+        if not (entry.matches(os.lstat(place)) and _have_same_bytes(slot, place)):
             _overwrite(slot, place, entry)
         os.unlink(slot)
     elif strict:
@@ -173,9 +174,29 @@ def _clear(draft: str) -> None:
         os.unlink(draft)
 
 
-def _overwrite(slot: str, place: str, entry: Entry) -> None:
+def _have_same_bytes(one: str, other: str) -> bool:
+    """A call may have kept the size and put the time back."""
+    with suppress(PermissionError), opened(one) as first, opened(other) as second:
+        return hashlib.file_digest(first, "sha256").digest() == hashlib.file_digest(second, "sha256").digest()
+    return True
+
+
+def _opened_to_write(place: str) -> int:
+    """Also a read-only file of one's own."""
     flags = os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-    with open(slot, "rb") as source, open(os.open(place, flags), "wb") as target:
+    try:
+        return os.open(place, flags)
+    except PermissionError:
+        with opened(place) as file:
+            os.chmod(file.fileno(), (mode := os.fstat(file.fileno()).st_mode) | stat.S_IWUSR)
+            try:
+                return os.open(place, flags)
+            finally:
+                os.chmod(file.fileno(), mode)
+
+
+def _overwrite(slot: str, place: str, entry: Entry) -> None:
+    with open(slot, "rb") as source, open(_opened_to_write(place), "wb") as target:
         shutil.copyfileobj(source, target)
         target.truncate()
         with suppress(PermissionError):  # it is another user's

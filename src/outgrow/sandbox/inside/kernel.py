@@ -105,6 +105,11 @@ def rename_marked(call: int, source: str, target: str, mark: int) -> None:
     _checked(_libc.syscall(call, _AT_FDCWD, os.fsencode(source), _AT_FDCWD, os.fsencode(target), 0, mark))
 
 
+def set_times_marked(call: int, path: str, nanoseconds: tuple[int, int], mark: int) -> None:
+    times = struct.pack("4q", *(part for time in nanoseconds for part in divmod(time, 10**9)))
+    _checked(_libc.syscall(call, _AT_FDCWD, os.fsencode(path), times, 0, 0, mark))
+
+
 def _add_filter(program: bytes, flags: int) -> int:
     steps = ctypes.create_string_buffer(program)
     described = struct.pack("HP", len(program) // 8, ctypes.addressof(steps))

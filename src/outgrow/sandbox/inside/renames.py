@@ -2,6 +2,7 @@
 
 The kernel holds each rename until the worker has rebuilt such a folder in the overlay. This guards nothing:
 the worker does only what the call could have done, and the kernel then judges the rename as ever.
+A link and a change of a file's times are held in the same way.
 """
 
 import errno
@@ -11,16 +12,21 @@ import stat
 import struct
 from contextlib import suppress
 
-from . import kernel, seccomp
+from . import kernel, seccomp, times
 
 _RECEIVE, _SEND, _GO_ON = 0xC0502100, 0xC0182101, 1
+_SET_FLAGS, _WAKE_ON_THIS_CORE = 0x40082104, 1
 _NOTICE = struct.Struct("QII i12x 6Q")  # its id, the process, flags; the call's number and arguments
 _HERE, _PATH_SIZE = -100, 4096
 
 
 def listen() -> int | None:
     """None where the kernel allows no listener, as under another. `mv` then copies the folder."""
-    return kernel.listen_to_system_calls(seccomp.holding_renames(os.uname().machine))
+    listener = kernel.listen_to_system_calls(seccomp.holding_renames(os.uname().machine))
+    if listener is not None:
+        with suppress(OSError):  # before Linux 6.6
+            fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_THIS_CORE)
+    return listener
 
 
 def serve(listener: int) -> None:
@@ -32,7 +38,9 @@ def serve(listener: int) -> None:
         folder, address = [_HERE, arguments[0]] if call in (seccomp.RENAME, seccomp.LINK) else arguments[:2]
         with suppress(OSError, OverflowError, RecursionError):
             path = _path(process, folder & 0xFFFFFFFF, address)
-            if not seccomp.is_link(os.uname().machine, call):
+            if call == seccomp.times_call(os.uname().machine):
+                times.note(path)
+            elif not seccomp.is_link(os.uname().machine, call):
                 _loosen(path)
             elif "/objects/" in path:
                 # Linking gives a file a new inode here, at which `git clone` stops. Refused, it copies.
@@ -40,7 +48,15 @@ def serve(listener: int) -> None:
         fcntl.ioctl(listener, _SEND, struct.pack("QqiI", number, 0, *answer))
 
 
+def set_times(path: str, accessed: int, modified: int) -> None:
+    """For the worker, which would otherwise wait for its own answer."""
+    call = seccomp.times_call(os.uname().machine)
+    kernel.set_times_marked(call, path, (accessed, modified), seccomp.NOT_HELD)
+
+
 def _path(process: int, folder: int, address: int) -> str:
+    if not address:
+        return f"/proc/{process}/fd/{folder}"
     with open(f"/proc/{process}/mem", "rb", buffering=0) as memory:
         path = os.fsdecode(os.pread(memory.fileno(), _PATH_SIZE, address).partition(b"\0")[0])
     start = "root" if path.startswith("/") else "cwd" if folder == _HERE & 0xFFFFFFFF else f"fd/{folder}"
@@ -73,7 +89,7 @@ def _move(source: str, target: str) -> None:
         target = source
         raise
     finally:
-        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+        set_times(target, status.st_atime_ns, status.st_mtime_ns)
         os.chmod(target, status.st_mode)
 
 

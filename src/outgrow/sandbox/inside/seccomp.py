@@ -10,7 +10,7 @@ import struct
 
 # Each call's number on x86-64, and on the architectures that share the generic table.
 _SOCKET, _SOCKETPAIR, _CLONE, _UNSHARE = (41, 198), (53, 199), (56, 220), (272, 97)
-_RENAME_AT, _RENAME_AT_2, _LINK_AT = (264, 38), (316, 276), (265, 37)
+_RENAME_AT, _RENAME_AT_2, _LINK_AT, _SET_TIMES = (264, 38), (316, 276), (265, 37), (280, 88)
 RENAME, LINK = 82, 86  # x86-64's alone, and with no folder as an argument
 NOT_HELD = 0x6F757467
 _ABSENT = {
@@ -69,10 +69,11 @@ def program(machine: str, *, unix_sockets: bool) -> bytes:
 
 
 def holding_renames(machine: str) -> bytes:
-    """A second filter, which hands renames and links to a listener. Those with the mark are its own."""
+    """A second filter, which hands renames, links and new times to a listener. Marked ones are its own."""
     column = _MACHINES[machine][1]
     held = [_op(_LOAD, _SIXTH_ARGUMENT), *_when(_IF_EQUAL, NOT_HELD, [_allow()]), _op(_RETURN, 0x7FC00000)]
-    numbers = [_RENAME_AT[column], _RENAME_AT_2[column], _LINK_AT[column], *[RENAME, LINK] * (column == 0)]
+    numbers = [call[column] for call in (_RENAME_AT, _RENAME_AT_2, _LINK_AT, _SET_TIMES)]
+    numbers += [RENAME, LINK] * (column == 0)
     rules = (step for number in numbers for step in _when(_IF_EQUAL, number, held))
     return b"".join([_op(_LOAD, _NUMBER), *rules, _allow()])
 
@@ -83,6 +84,10 @@ def is_link(machine: str, call: int) -> bool:
 
 def rename_call(machine: str) -> int:
     return _RENAME_AT_2[_MACHINES[machine][1]]
+
+
+def times_call(machine: str) -> int:
+    return _SET_TIMES[_MACHINES[machine][1]]
 
 
 def _only(*values: int) -> Program:

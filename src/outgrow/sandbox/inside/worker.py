@@ -186,7 +186,7 @@ class Worker:
             os.makedirs(os.path.dirname(link), exist_ok=True)
             os.symlink(target, link)
         for folder in self._scratch:
-            os.utime(folder)
+            renames.set_times(folder, now := time.time_ns(), now)
 
 
 def _mount_table() -> object:
