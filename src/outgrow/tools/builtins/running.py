@@ -63,8 +63,10 @@ class RunningTools:
         paths = [
             text for text in constants if _OUTSIDE.match(text) and text.strip("./") and text.isprintable()
         ]
-        paths += ["~/"] * (".home()" in code)
-        task = replace(task, mentions=self._named_outside(" ".join(paths)))  # an empty glob raises nothing
+        named = [path for text in paths[:_MENTIONS] for path in self._paths_in(text)] + [Path.home()] * (
+            ".home()" in code
+        )
+        task = replace(task, mentions=_real(named))  # an empty glob raises nothing
         wanted = [
             *self._confinement.needs_of("run_python", uses),
             *self._confinement.secrets_named(run, "run_python", " ".join(constants)),
@@ -85,7 +87,7 @@ class RunningTools:
             source=program("run_bash"),
             args=(command,),
             timeout=run.budget.clamp(timeout),
-            mentions=self._named_outside(needs.with_tildes(command) + " ~/" * names_home),
+            mentions=_real(self._paths_in(needs.with_tildes(command)) + [Path.home()] * names_home),
         )
         if _MAY_RUN_GIT.search(command):
             workspace = str(self._workspace)
@@ -133,12 +135,12 @@ class RunningTools:
                     return result
                 raise declined()
 
-    def _named_outside(self, code: str) -> tuple[str, ...]:
-        """The real paths of the words that may lead out of the workspace, also through a link in it."""
+    def _paths_in(self, code: str) -> list[Path]:
+        """The words that may lead out of the workspace, also through a link in it."""
         words = itertools.islice(_INSIDE.finditer(code), _MENTIONS)
         linked = [word[0] for word in words if (self._workspace / word[1]).is_symlink()]
-        named = (self._workspace / needs.expanded(word) for word in (*_OUTSIDE.findall(code), *linked))
-        return tuple(dict.fromkeys(map(os.path.realpath, itertools.islice(named, _MENTIONS))))
+        named = (*_OUTSIDE.findall(code), *linked)[:_MENTIONS]
+        return [self._workspace / needs.expanded(word) for word in named]
 
     def _missed(self, result: ToolResult, wanted: list[str]) -> bool:
         """Whether a command that names paths outside went wrong without them, or saw only a part of one."""
@@ -169,3 +171,7 @@ class RunningTools:
 
     def _is_local(self, name: str) -> bool:
         return any((self._workspace / path).is_file() for path in (f"{name}.py", f"{name}/__init__.py"))
+
+
+def _real(paths: Sequence[Path]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(os.path.realpath, paths[:_MENTIONS])))
