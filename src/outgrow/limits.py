@@ -116,6 +116,7 @@ MCP_TOOLS = 1_000  # from one server
 TOOLS_IN_PROMPT = 40
 TOOLS_IN_FULL = 6  # of those; the others are listed without types or optional arguments
 TOOLS_FOUND = 10  # by search_tools
+NOTES_CHARS = 600  # of what an MCP server says of one tool's parameters
 DESCRIPTION_CHARS = 160  # of each of the best matches there; the others get a third
 LEARNED_WORDS = 120  # from the requests that a tool has served
 TOOL_LIST_SIZE = 4_700  # learned tools in the prompt

@@ -19,7 +19,11 @@ def used_by(chain: Sequence[str], uses: Iterable[str], find: Callable[[str], Too
             raise InvalidCode(f"tools may not use each other in a circle: {path}")
         if len(chain) > limits.TOOL_DEPTH:
             raise InvalidCode(f"tools may use tools at most {limits.TOOL_DEPTH} deep: {path}")
-        if not (tool := find(name)) or tool.server:
+        if (tool := find(name)) and tool.server:
+            raise InvalidCode(
+                f"{chain[-1]} imports {name}, but an MCP server's tool can only be called directly"
+            )
+        if not tool:
             raise InvalidCode(
                 f"{chain[-1]} imports {name}, which is neither a learned tool "
                 f"nor one of {', '.join(FILE_TOOLS)}"

@@ -14,6 +14,7 @@ _HOLDS_NAMED = ("properties", "patternProperties")
 _DROPPED = ("$ref", "$defs", "definitions", "$schema", "$id", "discriminator", "python", "keys")
 _PYTHON = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 _PYTHON |= {"array": "list", "object": "dict"}
+_FORMS = {"date": "str (YYYY-MM-DD)", "date-time": "str (YYYY-MM-DDThh:mm:ssZ)"}
 
 
 def self_contained(root: Schema) -> Schema:
@@ -76,6 +77,8 @@ def spelled(schema: Schema, depth: int) -> str:
         return f"list[{spelled(schema['items'], depth) or 'Any'}]"
     if schema.get("additionalProperties") and depth:
         return f"dict[str, {inner(schema['additionalProperties'])}]"
+    if schema.get("type") == "string" and depth and (form := _FORMS.get(str(schema.get("format")))):
+        return form
     return _PYTHON.get(str(schema.get("type")), "")
 
 

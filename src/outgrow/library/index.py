@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS usage (
 CREATE TABLE IF NOT EXISTS skills (id INTEGER PRIMARY KEY, folder TEXT UNIQUE, stamp TEXT, header BLOB);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(name, description, details, served, tokenize = 'porter');
 """
-_FORMAT = 2  # of a tool's record: under another, every tool is read again
+_FORMAT = 3  # of a tool's record: under another, every tool is read again
 _RANK = "bm25(words, 2.0, 1.0, 0.7, 0.7)"
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*|\d+")

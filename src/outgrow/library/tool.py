@@ -81,7 +81,8 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     @property
     def notes(self) -> str:
         """What an MCP server says of its parameters, such as their units."""
-        return f" ({one_line('; '.join(self.doc.splitlines()), 300)})" if self.server and self.doc else ""
+        said = one_line("; ".join(self.doc.splitlines()), limits.NOTES_CHARS)
+        return f" ({said})" if self.server and said else ""
 
     @property
     def short_line(self) -> str:

@@ -48,7 +48,8 @@ _READS_ELSEWHERE = frozenset(
 )
 _CHECK = """
 def _as_the_user_said(result, expected):
-    assert _agrees(result, expected), f"got {result!r}, expected {expected!r}"
+    if not _agrees(result, expected):
+        raise AssertionError(f"got {result!r}, expected {expected!r}")
     return True
 
 
