@@ -142,7 +142,7 @@ class Agent:
         try:
             for event in (start, *map(Notice, notices)):
                 self._emit(event)
-            answer, routed = self._serve(run, turn, route, partial(self._fit_to_send, corrections))
+            answer, routed = self._serve(run, turn, route, partial(self._fit_to_send, run, corrections))
             failure = guards.unrecovered(turn) if strict else ""
             result = self._end(turn, budget, "error" if failure else "success", failure, answer, routed)
         except Halt as halt:
@@ -290,10 +290,14 @@ class Agent:
         with self.models.meanwhile(self.sandbox.warm):
             return loop.serve(context, corrections), False
 
-    def _fit_to_send(self, corrections: Callable[[], Iterable[Corrected]]) -> Iterator[Corrected]:
+    def _fit_to_send(self, run: Run, corrections: Callable[[], Iterable[Corrected]]) -> Iterator[Corrected]:
         for each in corrections():
-            text = ToolResult(self.keys.mask(encodable(each.text)))
-            yield replace(each, text=results.observed(text, self._attachments).text)
+            text = results.observed(ToolResult(self.keys.mask(encodable(each.text))), self._attachments).text
+            attached = briefing.Attached(run, self.toolbox)
+            attached.add_mentioned(text)
+            for notice in attached.notices:
+                self._emit(Notice(notice))
+            yield Corrected(text, each.pasted, "\n\n".join(attached.texts), tuple(map(str, attached.images)))
 
     def _news_of_undo(self, run: Run) -> list[str]:
         """Earlier turns tell of changes that the user may since have taken back."""

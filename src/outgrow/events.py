@@ -92,6 +92,8 @@ class Corrected(Event, frozen=True):
 
     text: str
     pasted: bool = False
+    attached: str = ""  # the agent fills in these two, from the files that the text names with @
+    images: tuple[str, ...] = ()
 
 
 class Forestalled(Event, frozen=True):

@@ -92,6 +92,11 @@ class Turn(Struct):
         return "\n".join([self.start.request, *(each.text for each in self.corrections)])
 
     @property
+    def attached(self) -> str:
+        """To the request, and to what the user added."""
+        return "\n\n".join(filter(None, [self.start.attached, *(each.attached for each in self.corrections)]))
+
+    @property
     def is_typed(self) -> bool:
         """Whether those are surely the user's own."""
         said = [Corrected(self.start.request, self.start.pasted), *self.corrections]
@@ -100,7 +105,7 @@ class Turn(Struct):
     @property
     def holds_outside_text(self) -> bool:
         results = any(act.outcome and act.call.action not in _OWN_WORDS for act in self.acts)
-        return bool(results or self.start.attached or self.previewed or not self.is_typed)
+        return bool(results or self.attached or self.previewed or not self.is_typed)
 
     def record(self, event: Event) -> None:
         acts = self.steps[-1].acts if self.steps else []

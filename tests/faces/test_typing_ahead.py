@@ -9,6 +9,7 @@ from rich.cells import cell_len
 
 from outgrow.terminal.editing import Line, edited
 from outgrow.terminal.live import draft_rows
+from tests.support.model_server import KEY
 
 LEFT, RIGHT, UP, DOWN = "\x1b[D", "\x1b[C", "\x1b[A", "\x1b[B"
 HOME, END, DELETE = "\x1b[H", "\x1b[F", "\x1b[3~"
@@ -120,3 +121,17 @@ def test_the_rows_that_are_shown_fit_and_hold_the_cursor(text, after, width):
     rows = draft_rows(Line(text, after=min(after, len(text))), width)
     assert len(rows) <= 3 and all(cell_len(row.plain) <= width for row in rows)
     assert any(span.style == "reverse" and span.end > span.start for row in rows for span in row.spans)
+
+
+def test_at_attaches_files_and_images_as_at_the_prompt(world, working):
+    from PIL import Image
+
+    world.file("notes.txt", f"VAT is 19%, and the key {KEY}")
+    Image.new("RGB", (4, 4)).save(world.workspace / "shot.png")
+    chat = working("Done.")
+    chat.type("see @not\t, @shot.png and @gone.txt\r")
+    assert len(heard(world, chat)) == 1
+    asked = world.asked()[1]
+    assert "[The file notes.txt]" in asked.last and "VAT is 19%" in asked.last and KEY not in asked.text
+    assert len(asked.images) == 1
+    assert "@gone.txt is not attached" in chat.text

@@ -139,18 +139,20 @@ class Context:
         decision = step.decision
         results = [_result(act, chars, among_others=len(step.acts) > 1) for act in step.acts]
         results += [_FORESTALLED] * step.forestalled
-        stored = tuple(path for act in step.acts if act.outcome for path in act.outcome.stored)
+        stored = tuple(path for each in step.corrections for path in each.images)
+        stored += tuple(path for act in step.acts if act.outcome for path in act.outcome.stored)
+        added = _added([step], chars)
         if self._native and chars > _BRIEF and len(decision.native) == len(results) > 0:
             reply = Message("model", decision.thought, decision.native)
             return [
                 reply,
-                replace(self._with_images(_added([step]).strip(), stored, chars), results=tuple(results)),
+                replace(self._with_images(added.strip(), stored, chars), results=tuple(results)),
             ]
         results += [decision.problem] if decision.problem else []
         if not results:
             return [Message("model", truncate_middle(decision.reply, max(chars, 4 * _BRIEF)))]
         said = truncate_middle(decision.thought, chars) + decision.reply.removeprefix(decision.thought)
-        return [Message("model", said), self._with_images("\n".join(results) + _added([step]), stored, chars)]
+        return [Message("model", said), self._with_images("\n".join(results) + added, stored, chars)]
 
     def _with_images(self, text: str, stored: tuple[str, ...], chars: int) -> Message:
         images = self._images(stored)
@@ -196,11 +198,17 @@ def _left_out(steps: Sequence[Step]) -> str:
     acts = [act for step in steps for act in step.acts]
     last = "".join(f"\n{one_line(_result(act, _BRIEF, among_others=True), 150)}" for act in acts[-5:])
     calls = f"\n\n[Left out here: {counted(len(acts), 'call')} that you made, ending with:]{last}"
-    return calls * bool(acts) + _added(steps)
+    return calls * bool(acts) + _added(steps, _BRIEF)
 
 
-def _added(steps: Sequence[Step]) -> str:
-    return "".join(f"\n\n[The user adds:] {each.text}" for step in steps for each in step.corrections)
+def _added(steps: Sequence[Step], chars: int) -> str:
+    """The user's words are never cut, but the files that came with them may be."""
+    return "".join(
+        f"\n\n[The user adds:] {each.text}"
+        + (each.attached and f"\n\n{truncate_middle(each.attached, chars)}")
+        for step in steps
+        for each in step.corrections
+    )
 
 
 def _images_in(stored: tuple[str, ...]) -> tuple[Image, ...]:

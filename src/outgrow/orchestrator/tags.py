@@ -79,7 +79,7 @@ def decided(reply: Reply, cues: Cues) -> Decision:
 def quoted_from(turn: Turn | None, request: str) -> Callable[[str], bool]:
     """Recognises a tag that stands in what files and tools said during a turn, and not in the request."""
     texts = (
-        [turn.start.attached, turn.previews, *(act.outcome.observation for act in turn.acts if act.outcome)]
+        [turn.attached, turn.previews, *(act.outcome.observation for act in turn.acts if act.outcome)]
         if turn
         else []
     )
