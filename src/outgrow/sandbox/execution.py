@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _BLOCK = 256 * limits.KIB
 _HIDDEN = "OUTGROW_HIDDEN"  # run_bash keeps these paths from git
+_SCRATCH_FILES, _SCRATCH_SIZE = 16, limits.MIB  # the most that are read
 _TICK = 0.1  # seconds between looks at the stage
 _SENT = ("source", "function", "args", "kwargs", "directory", "uses", "only_reading")
 
@@ -55,6 +56,7 @@ class Execution:
         self.status: int | None = None  # of the child, once the worker has cleared up after it
         self.limit = ""
         self.discarded: dict[str, tuple[int, int]] = {}
+        self.contents: dict[str, bytes] = {}  # of a few small ones
         self.hidden: list[str] = []  # what its sandbox masks
         self.ended = 0
         self.remounted = False  # a file was replaced meanwhile, which takes its mask away
@@ -191,8 +193,15 @@ class Execution:
 
     def _finish(self, worker: Worker) -> bool:
         with suppress(ConnectionResetError):
-            if message := worker.control.recv(_BLOCK):
+            message, files, *_ = socket.recv_fds(worker.control, _BLOCK, _SCRATCH_FILES)
+            contents = list(map(_read_if_small, files))
+            if message:
                 ending = json.loads(message)
+                self.contents = {
+                    path: each
+                    for path, each in zip(ending["opened"], contents, strict=False)
+                    if each is not None
+                }
                 self.status, self.discarded = ending["status"], ending["discarded"]
                 self.ended, self.remounted = ending["ended"], ending["remounted"]
                 self.limit = self.limit or ending["limit"]
@@ -246,6 +255,11 @@ def _paused(worker: Worker) -> Iterator[None]:
     yield
     with suppress(OSError):
         worker.control.send(b"resume")
+
+
+def _read_if_small(descriptor: int) -> bytes | None:
+    with open(descriptor, "rb") as file:
+        return file.read(_SCRATCH_SIZE) if os.fstat(descriptor).st_size <= _SCRATCH_SIZE else None
 
 
 def _send(channel: socket.socket, data: memoryview) -> memoryview:

@@ -102,6 +102,7 @@ def explain(execution: Execution, layout: Layout, policy: Policy) -> Outcome:
         discarded={
             text.encodable(path.replace(HOME, "~")): size for path, size in execution.discarded.items()
         },
+        contents=execution.contents,
         ended=execution.ended,
         suspended=execution.suspended,
         unseen=tuple(path for path in execution.task.mentions if _is_unseen(path, layout, policy)),

@@ -66,6 +66,7 @@ class Outcome(Struct, frozen=True):
     printed: str = ""  # stdout and stderr
     needs: tuple[str, ...] = ()  # when denied, what would allow it, as `--allow` spells it
     discarded: dict[str, tuple[int, int]] = field(default_factory=dict)  # left in /tmp or ~: size and time
+    contents: dict[str, bytes] = field(default_factory=dict)  # of a few small ones of those
     ended: int = 0  # processes that were still running when it returned
     suspended: float = 0  # seconds spent under Ctrl-Z
     unseen: tuple[str, ...] = ()  # of the paths that it `mentions`, those that its sandbox does not show

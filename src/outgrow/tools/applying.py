@@ -249,12 +249,14 @@ class Applier:
         return hard_links.with_names_elsewhere(written, folders, is_plain)
 
     def _is_hidden(self, path: str, staged: Staged) -> bool:
-        return within(path, staged.stage.covered) or self._policy.hidden(path)
+        return within(path, staged.stage.secrets) or self._policy.hidden(path)
 
     def _check_allowed(self, staged: Staged) -> None:
         policy, arrived = self._policy, set(staged.hidden_moves.values())
         for source, path in staged.hidden_moves.items():
-            if not (policy.hidden(path, source) and scanner.is_searched(path)):
+            # A pipe or a socket is masked under any name.
+            stays_hidden = not self._is_hidden(source, staged) or policy.hidden(path, source)
+            if not (stays_hidden and scanner.is_searched(path)):
                 raise Unappliable(source, "is hidden, and would not be where it was moved")
         for edit in staged.edits:
             if edit.private or edit.is_passage:
@@ -264,7 +266,7 @@ class Applier:
             if policy.is_fixed(edit.path) or (is_diversion and policy.leads_to_fixed(edit.path)):
                 raise Unappliable(edit.path, "is protected: no tool may change it")
             # A new file may have a secret's name, as in a clone. It is hidden from then on.
-            replaces = within(edit.path, staged.stage.covered) or (edit.before and policy.hidden(edit.path))
+            replaces = within(edit.path, staged.stage.secrets) or (edit.before and policy.hidden(edit.path))
             if is_placed and replaces and edit.path not in arrived:
                 raise Unappliable(edit.path, "is hidden: no tool may write it")
             folder = parent(edit.path)

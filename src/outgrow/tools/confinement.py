@@ -292,10 +292,11 @@ def _result(task: Task, outcome: Outcome, stage: Stage | None) -> ToolResult:
 
 def _hidden_in(printed: str, stage: Stage | None) -> list[str]:
     """The hidden files that a program has named. It will have blamed their modes, or local changes."""
-    names = {path: Path(path).name for path in (stage.covered if stage and printed else ())}
+    modes = stage.secrets if stage and printed else {}
+    names = {path: Path(path).name for path in modes}
     present = [name for name in {*names.values()} if name in printed]  # far quicker than the pattern
     named = {name for name in present if re.search(rf"(?<![\w.]){re.escape(name)}(?!\.?\w)", printed)}
-    return sorted(path for path, name in names.items() if name in named)
+    return sorted(f"{path} (real mode {modes[path]:03o})" for path, name in names.items() if name in named)
 
 
 def _promised(task: Task, outcome: Outcome) -> list[str]:
@@ -342,7 +343,24 @@ def _lost(task: Task, outcome: Outcome, result: ToolResult) -> list[str]:
     if lost or not (gone or deleted):
         return lost
     promised = (path for path in _promised(task, outcome) if not path.endswith("/"))
-    return [path for path in promised if deleted or _is_at_home(path)]
+    return [
+        path
+        for path in promised
+        if _is_at_home(path) or (deleted and not _only_names(outcome.contents.get(path), deleted))
+    ]
+
+
+def _only_names(content: bytes | None, deleted: set[str]) -> bool:
+    """Whether a scratch file is empty, or is a list of files that has all the deleted ones among them."""
+    if not content:
+        return content is not None
+    lines = set(os.fsdecode(content).split("\0" if b"\0" in content else "\n")) - {""}
+    for start in Path(min(deleted)).parents:
+        listed = {os.path.normpath(start / line) for line in lines}
+        named = listed & deleted
+        if all(within(path, named) for path in deleted) and all(map(os.path.lexists, listed)):
+            return True
+    return False
 
 
 def _refused_for(lost: str, task: Task, result: ToolResult) -> ToolResult:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from outgrow import limits
 from outgrow.workspace import git, in_use, placing
 from outgrow.workspace.changes import Edit, Entry
-from outgrow.workspace.places import opened, parent, within
+from outgrow.workspace.places import is_channel, opened, parent, within
 from outgrow.workspace.stage import OPAQUE, Stage
 
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
@@ -94,11 +94,14 @@ class Staged:
             raise Unappliable(f"{path[:200]}…", "is too long a path")
         new = os.lstat(staged)
         was_folder = old is not None and stat.S_ISDIR(old.st_mode)
+        source = self.stage.stand_ins.get(new.st_ino, ("",))[0]
+        if is_channel(new) and source == path:
+            return  # the real one stays, whatever its program has done with it meanwhile
         if not stat.S_ISDIR(new.st_mode):
             if old:
                 self._remove(path, old)
-            # A deletion is a device here. Pipes and sockets end with their call.
-            if stat.S_ISREG(new.st_mode) or stat.S_ISLNK(new.st_mode):
+            # A deletion is a device here. New pipes and sockets end with their call.
+            if stat.S_ISREG(new.st_mode) or stat.S_ISLNK(new.st_mode) or source:
                 self._new[path] = new, staged
             return
         self._new[path] = new, staged
@@ -125,7 +128,7 @@ class Staged:
         after: dict[str, Entry] = {}
         for number, (path, (new, staged)) in enumerate(self._new.items()):
             entry = Entry.of(new, f"new{number}-{own}")
-            if entry.kind == "file" and new.st_ino in self.stage.stand_ins:
+            if new.st_ino in self.stage.stand_ins:
                 after[path] = before[self._hidden_source(path, new)]
                 continue
             if entry.kind == "file":
@@ -200,7 +203,8 @@ class Staged:
         source, real = self.stage.stand_ins[double.st_ino]
         is_intact = (double.st_size, double.st_mtime_ns) == (real.st_size, real.st_mtime_ns)
         # Once it is readable, a copy or an archive would hold its zeros, and pass for the real thing.
-        if not is_intact or double.st_mode & stat.S_IRUSR or double.st_nlink != 2 or source not in self._old:
+        is_intact = is_channel(double) or (is_intact and not double.st_mode & stat.S_IRUSR)
+        if not is_intact or double.st_nlink != 2 or source not in self._old:
             raise Unappliable(source, "is hidden: it can be moved or deleted, but not changed or copied")
         if path != source:
             self.hidden_moves[source] = path

@@ -1,6 +1,7 @@
 """Absolute paths as plain strings: every call plans with them, and pathlib would double its cost."""
 
 import os
+import stat
 from collections.abc import Container, Iterable
 from io import BufferedReader
 
@@ -51,6 +52,11 @@ def links_to(resolved: dict[str, str], roots: Container[str]) -> dict[str, str]:
 def opened(path: str) -> BufferedReader:
     """For reading what a call may have put there: no link is followed, and no pipe waited for."""
     return open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
+
+
+def is_channel(status: os.stat_result) -> bool:
+    """A pipe or a socket: it leads to a program, and holds nothing."""
+    return stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode)
 
 
 def is_on_network(device: int) -> bool:

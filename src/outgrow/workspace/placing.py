@@ -16,7 +16,7 @@ from typing import Any
 
 from outgrow.workspace import in_use
 from outgrow.workspace.changes import Edit, Entry
-from outgrow.workspace.places import opened
+from outgrow.workspace.places import is_channel, opened
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 _NO_REPLACE, _HERE = 1, -100
@@ -222,6 +222,9 @@ def _copy(source: str, draft: str, target: str) -> None:
         if stat.S_ISLNK(status.st_mode):
             os.symlink(os.readlink(source), draft)
             os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
+        elif is_channel(status):
+            os.mknod(draft, stat.S_IFMT(status.st_mode) | 0o600)
+            _dress_channel(draft, status)
         else:
             with (
                 opened(source) as old,
@@ -237,6 +240,16 @@ def _copy(source: str, draft: str, target: str) -> None:
     except BaseException:
         _clear(draft)
         raise
+
+
+def _dress_channel(path: str, like: os.stat_result) -> None:
+    """By a descriptor, since a link could take its place."""
+    descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    try:
+        os.chmod(channel := f"/proc/self/fd/{descriptor}", stat.S_IMODE(like.st_mode))
+        os.utime(channel, ns=(like.st_atime_ns, like.st_mtime_ns))
+    finally:
+        os.close(descriptor)
 
 
 def _rename(source: str, target: str) -> None:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from outgrow import files, limits
 from outgrow.errors import OutgrowError
 from outgrow.paths import Home
-from outgrow.workspace.places import entries, parent, within
+from outgrow.workspace.places import entries, is_channel, parent, within
 from outgrow.workspace.placing import remove_tree
 
 OPAQUE = "user.overlay.opaque"
@@ -44,6 +44,7 @@ class Stage:
         self.layers: list[Layer] = []
         self.stand_ins: dict[int, tuple[str, os.stat_result]] = {}  # by inode: the hidden file, as it was
         self.covered: set[str] = set()  # the hidden paths that those stand in for
+        self.secrets: dict[str, int] = {}  # those less the pipes and sockets, each with its real mode
         self.spoiled = False  # a nested call failed after it had written
         self._home = home
         self._remove: weakref.finalize[[str, int], Stage] | None = None
@@ -125,12 +126,15 @@ class Stage:
         return [*above, folder]
 
     def _stand_in(self, layer: Layer, secret: str) -> list[str]:
-        """A double can be moved and deleted. It has the real size and time, and none of the bytes."""
+        """A double can be moved and deleted. It has the real size and time, and none of the bytes.
+
+        Its owner may not read it, or a copy would hold zeros. That of a pipe or a socket leads nowhere.
+        """
         try:
             found = list(islice(_tree(secret), _MOST_STAND_INS + 1))
         except OSError:
             return []
-        plain = all(stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode) for _, status in found)
+        plain = all(stat.S_ISREG(s.st_mode) or stat.S_ISDIR(s.st_mode) or is_channel(s) for _, s in found)
         if not plain or len(found) > _MOST_STAND_INS:
             return []  # it stays under a mount
         folders = []
@@ -141,14 +145,17 @@ class Stage:
             if is_folder:
                 os.setxattr(double, OPAQUE, b"y")
                 continue
-            os.close(os.open(double, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-            os.truncate(double, status.st_size)
+            os.mknod(double, stat.S_IFMT(status.st_mode) | 0o600)
+            if not is_channel(status):
+                os.truncate(double, status.st_size)
             os.utime(double, ns=(status.st_atime_ns, status.st_mtime_ns))
             inode = os.lstat(double).st_ino
             os.link(double, f"{self.folder}/double-{inode}")  # so that no new file gets its number
-            os.chmod(double, status.st_mode & 0o111)
+            os.chmod(double, status.st_mode & 0o177)
             self.stand_ins[inode] = path, status
         self.covered.add(secret)
+        if not is_channel(status := found[0][1]):
+            self.secrets[secret] = stat.S_IMODE(status.st_mode)
         return folders
 
 

@@ -26,7 +26,7 @@ from . import child, kernel, libraries, renames, seccomp, usage
 _TICK = 0.01  # seconds between looks at what a call is using
 _RLIMITS = range(16)
 _ORDER_SIZE, _MOST_DESCRIPTORS = 1 << 17, 250
-_LEFT_BEHIND = 100
+_LEFT_BEHIND, _HANDED_OUT = 100, 16
 
 
 class Worker:
@@ -70,7 +70,7 @@ class Worker:
             for descriptor in descriptors:
                 os.close(descriptor)
             self._control.send(b"started")
-            self._control.send(json.dumps(self._run(pid)).encode())
+            self._report(self._run(pid))
 
     def _fork(self) -> tuple[int, socket.socket]:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -94,6 +94,17 @@ class Worker:
             "ended": ended,
             "remounted": remounted,
         }
+
+    def _report(self, ending: dict[str, Any]) -> None:
+        """With the first scratch files, open but unread: a later child would inherit what is read here."""
+        files: dict[str, int] = {}
+        for path in islice(filter(os.path.isfile, ending["discarded"]), _HANDED_OUT):
+            with suppress(OSError):
+                files[path] = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        message = json.dumps(ending | {"opened": list(files)}).encode()
+        socket.send_fds(self._control, [message], list(files.values()))
+        for file in files.values():
+            os.close(file)
 
     def _enter_stage(self, mounts: bytes, overlays: list[int]) -> None:
         """In the child, before it reads its task: the overlays, then the masks that those cover."""
