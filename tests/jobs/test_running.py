@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 import time
@@ -25,6 +26,17 @@ def test_capital():
 
 def fire(world, name="weekly"):
     return world.cli("jobs", "run", "--scheduled", name, cwd="/")
+
+
+def test_a_job_tells_of_every_run_if_that_was_asked_for(world, machine):
+    world.tool("remind", "", "return 'Bins out'")
+    world.script("[TOOL: schedule('weekly', 'remind', {}, 'Mon 7:00', tell_unchanged=True)]", "Done.")
+    world.agent(user=(user := Person("once"))).run("remind me each week")
+    assert "tells of every run" in user.questions[0].shown
+    assert [fire(world).stdout.split()[5] for _ in range(2)] == ["new", "same"]
+    assert len(machine.calls("notify-send")) == 2
+    again = world.cli("jobs", "remove", "weekly").stdout.partition("outgrow jobs ")[2]
+    assert "tells of every run" in world.cli("jobs", *shlex.split(again)).stdout
 
 
 def test_the_order_of_a_set_is_no_news(world, machine):

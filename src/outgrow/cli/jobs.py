@@ -47,18 +47,26 @@ def jobs(context: click.Context) -> None:
 @click.option(
     "--when", metavar="SPEC", default="", help='Such as "Mon 08:00" or daily. With none, only by hand.'
 )
+@click.option("--tell-unchanged", is_flag=True, help="Tell of every run, and not only of a changed result.")
 @click.option("--allow", metavar="LIST", multiple=True, help="What it may do beyond reading this folder.")
 @pass_session
 def add(
-    session: Session, name: str, tool: str, arguments: tuple[str, ...], when: str, allow: tuple[str, ...]
+    session: Session,
+    name: str,
+    tool: str,
+    arguments: tuple[str, ...],
+    when: str,
+    tell_unchanged: bool,
+    allow: tuple[str, ...],
 ) -> int:
     """Make a job in this folder, or replace the one of that name."""
     from outgrow.library import needs
     from outgrow.tools.result import ToolFailure
 
     agent, call = session.agent, call_from_words(session, tool, arguments)
+    allowed = needs.parse(",".join(allow))
     try:
-        session.out(agent.jobs.add(agent.begin(), name, call, when, needs.parse(",".join(allow))))
+        session.out(agent.jobs.add(agent.begin(), name, call, when, allowed, tell_unchanged=tell_unchanged))
     except ToolFailure:
         session.out("No job was made.")
         return 1

@@ -83,7 +83,11 @@ class JobRun:
                 failing = ending.status != "success"
                 outcome = hashlib.sha256((ending.cause or ending.text).encode()).hexdigest()
                 changed = (failing, outcome) != (before.failing, before.outcome)
-                news = _news(job, ending, before) if scheduled and changed else ""
+                news = (
+                    _news(job, ending, before, changed)
+                    if scheduled and (changed or job.tell_unchanged)
+                    else ""
+                )
                 if news or (changed and not scheduled):  # what waits for a chat is out of date
                     self._store.leave_news(job.name, news)
                 due = (news or before.undelivered) if scheduled else ""
@@ -160,6 +164,7 @@ class JobRun:
         return files.locked(self._store.place(name) / "lock", taken)
 
 
-def _news(job: Job, ending: _Ending, before: Standing) -> str:
-    what = "failed" if ending.status != "success" else "works again" if before.failing else "has a new result"
+def _news(job: Job, ending: _Ending, before: Standing, changed: bool) -> str:
+    worked = "works again" if before.failing else "has a new result" if changed else "has the same result"
+    what = worked if ending.status == "success" else "failed"
     return f"The job {job.name} {what}:\n{truncate_middle(ending.text.rstrip(), limits.JOB_LOG_CHARS)}"

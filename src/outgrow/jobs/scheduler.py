@@ -36,14 +36,22 @@ class Scheduler:
         self._keys = keys
         self._folder = toolbox.access.workspace
 
-    def schedule(self, run: Run, name: str, tool: str, arguments: dict, when: str) -> str:  # type: ignore[type-arg]
-        """run a learned tool at "Mon..Fri 8:00", "*-*-1 9:00", "*-*~1" (last day)…, reporting changed
-        results. With a model: tool="", arguments={"request":…}"""
+    def schedule(
+        self,
+        run: Run,
+        name: str,
+        tool: str,
+        arguments: dict,  # type: ignore[type-arg]
+        when: str,
+        tell_unchanged: bool = False,
+    ) -> str:
+        """run a learned tool at "Mon..Fri 8:00", "*-*-1 9:00", "*-*~1" (last day)… With a model: tool="",
+        arguments={"request":…}"""
         refuse_masks(self._keys.labels_in(str(arguments)))
         try:
             if not tool:
                 return self._for_cron(run, arguments, when)
-            job = self.planned(run, name, Call(tool, (), arguments), when)
+            job = self.planned(run, name, Call(tool, (), arguments), when, tell_unchanged)
             run.check_real("make a job")
             if not run.user:
                 wish = f"The agent would make a job of {tool}, which only you can approve."
@@ -57,12 +65,21 @@ class Scheduler:
         seen = left_to_do and f"The user has seen what follows, so do not repeat it: {left_to_do}"
         return "\n".join(filter(None, [job_summary(job), seen]))
 
-    def add(self, run: Run, name: str, call: Call, when: str, allowed: Iterable[str]) -> str:
+    def add(
+        self,
+        run: Run,
+        name: str,
+        call: Call,
+        when: str,
+        allowed: Iterable[str],
+        *,
+        tell_unchanged: bool = False,
+    ) -> str:
         """The user's own command: only what neither it nor an earlier grant allows is asked about."""
         given = [needs.anchored(need, self._folder) for need in allowed]
         if refused := [needs.flag(need) for need in given if need.partition(":")[0] not in _GRANTABLE]:
             raise OutgrowError(f"A job cannot have {refused[0]}.", f"It can have {', '.join(_GRANTABLE)}.")
-        job, before = self.planned(run, name, call, when, given), self.store.find(name)
+        job, before = self.planned(run, name, call, when, tell_unchanged, given), self.store.find(name)
         if lacking := [need for need in job.grants if not (need in given or run.holds(call.name, need))]:
             if not run.user:
                 wish = f"The job would {' and '.join(map(needs.in_words, lacking))}."
@@ -71,7 +88,9 @@ class Scheduler:
         replaced = f"It replaces: {self._command_for(before)}" if before else ""
         return "\n".join(filter(None, [job_summary(job), replaced, self.keep(job)]))
 
-    def planned(self, run: Run, name: str, call: Call, when: str, given: Sequence[str] = ()) -> Job:
+    def planned(
+        self, run: Run, name: str, call: Call, when: str, tell_unchanged: bool, given: Sequence[str] = ()
+    ) -> Job:
         """A job that could run, with all that it would need."""
         from outgrow.jobs.timers import Timer
 
@@ -90,7 +109,7 @@ class Scheduler:
         anywhere_here = self._toolbox.confinement.write
         if needs.written_paths(wanted) and anywhere_here not in (*given, *run.grants.stored(tool.name)):
             wanted.pop(anywhere_here, None)  # those paths are all that it is to change
-        job = Job(name, call, folder, tuple(wanted), when.strip())
+        job = Job(name, call, folder, tuple(wanted), when.strip(), tell_unchanged)
         if job.when:
             Timer(self.store.home, name).check(job.when)
             for secret in needs.values("secret", job.grants):
@@ -157,7 +176,7 @@ class Scheduler:
         call = job.call
         tool = self._toolbox.get(call.name) or Tool(call.name, "", "")
         words = [job.name, call.name, *tool.as_words(call.args, call.kwargs)]
-        words += ["--when", job.when] * bool(job.when)
+        words += ["--when", job.when] * bool(job.when) + ["--tell-unchanged"] * job.tell_unchanged
         words += ["--allow", ",".join(dict.fromkeys(map(needs.flag, job.grants)))] * bool(job.grants)
         return in_folder(job.folder, f"outgrow jobs add {shlex.join(words)}")
 
@@ -204,13 +223,16 @@ class Scheduler:
 def job_summary(job: Job) -> str:
     from outgrow.jobs.times import Times
 
+    tells = (
+        "of every run" if job.tell_unchanged else "of a changed result or a failure, and is otherwise silent"
+    )
     facts = {
         "calls": spelled_call(job.call.name, job.call.args, job.call.kwargs),
         "in": job.folder,
         "may": ", ".join(["read that folder", *map(needs.in_words, job.grants)]),
         "when": job.when or f"only by hand: {job_command('run', job.name)}",
         "next": job.when and Times(job.when),
-        "tells": job.when and "of a changed result or a failure, and is otherwise silent",
+        "tells": job.when and tells,
     }
     return "\n".join([f"Job {job.name}", *(f"  {label:6}{fact}" for label, fact in facts.items() if fact)])
 

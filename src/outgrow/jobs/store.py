@@ -23,6 +23,7 @@ class Job(Struct, frozen=True):
     folder: str
     grants: tuple[str, ...] = ()  # anchored, and all that it has
     when: str = ""  # as systemd's OnCalendar; with none it runs only by hand
+    tell_unchanged: bool = False  # whether every scheduled run is news
 
 
 class Standing(Struct, frozen=True):

@@ -171,7 +171,8 @@ class Admission(ABC):
         first, trial = self._first_call, self._trial
         summary = f"{verb} {tool.name}: it passes {counted(trial.passed, 'test')}."
         summary += f" Tests of the real data are not stored: {trial.unstored} here." * bool(trial.unstored)
-        summary += f" Dropped: {counted(trial.retired, 'earlier test')}." * bool(trial.retired)
+        if retired := one_line(", ".join(sorted(trial.retired)), 200):
+            summary += f" Dropped by consent, as they went against the change: {retired}."
         self._run.emit(
             BuildProgressed(
                 "admitted", summary if first.result else f"{summary} {first.remark}".strip(), detail, syntax

@@ -33,7 +33,8 @@ class Trial:
     def __init__(self, run: Run, prover: Prover, brief: Brief, basis: Version) -> None:
         self.basis = basis  # carries the tests from draft to draft
         self.earlier = suites.tests_in(basis.tests)
-        self.passed = self.unstored = self.retired = 0
+        self.passed = self.unstored = 0
+        self.retired: set[str] = set()
         self._run = run
         self._prover = prover
         self._brief = brief
@@ -129,7 +130,7 @@ class Trial:
         reason = f"{self.basis.reason} (retired: {', '.join(sorted(cases))})"
         self.basis = replace(self.basis, tests=tests, reason=reason)
         self.earlier -= emptied
-        self.retired += len(cases)
+        self.retired |= cases
 
     def to_store(self, draft: Draft) -> Version:
         """A draft that has just passed, without the tests that need the user's files."""
