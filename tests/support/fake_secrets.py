@@ -65,6 +65,52 @@ PASSWORDS = [
     "postgres://app:{}@db.test/shop",
 ]
 UNQUOTED = ["DB_PASSWORD={}", "PGPASSWORD={} psql", "  password: {}", "password = {}"]
+# Where even a password of plain words is known.
+SETTINGS = [
+    "password = {}",
+    "password: {}",
+    "db_pass={}",
+    "export DB_PW={}",
+    "[mail]\n\tsmtpPass = {}",
+    "spring.datasource.password={}",
+    "app.ini:12:password = {}",
+    "     5\tpassword = {}",
+    "+password={}",
+    "- name: DB_PASSWORD\n  value: {}",
+    "ENV DB_PASSWORD {}",
+    "host=db password={} dbname=shop",
+    "Server=db;Password={};",
+    "<password>{}</password>",
+    '{{"password": "{}"}}',
+    'connect(password="{}")',
+    "define('DB_PASSWORD', '{}');",
+]
+COMMANDS = [
+    "mysql -u root -p{} shop",
+    'mysql -e "select 1; select 2" -p{}',
+    'run(["mysql", "-p{}", "shop"])',
+    "sshpass -p {} ssh -p 2222 a",
+    "curl -su admin:{} https://shop.test",
+    "http -a admin:{} shop.test",
+    "deploy --password {}",
+    "deploy --db-password={} --now",
+    'run(["deploy", "--password", "{}"])',
+    "docker login -u ci -p {} registry.test",
+    "echo {} | docker login --password-stdin",
+    "redis-cli -h cache -a {} ping",
+    "mongosh -u app -p {} shop",
+    "sqlcmd -U sa -P '{}'",
+    "openssl rsa -passin pass:{} -in a.pem",
+    "keytool -list -storepass {}",
+    "ssh-keygen -N {} -f id",
+    "zip -r -P {} a.zip docs",
+    "7z a -p{} a.7z",
+    "ldapsearch -x -w {} -b dc=a",
+    "smbclient //nas/a -U ana%{}",
+    "htpasswd -b users ana {}",
+    "echo 'ana:{}' | chpasswd",
+    "ALTER USER app WITH PASSWORD '{}';",
+]
 
 
 def drawn(random, alphabet=ALNUM, length=36):
@@ -109,3 +155,10 @@ def samples(random):
         random.choice([block, repr(block), block[:-60], block[60:]]),
         block.split("\n")[2][:20],
     )
+    for group, forms in (("plain words in settings", SETTINGS), ("passwords in commands", COMMANDS)):
+        words = random.sample(["heron", "marmalade", "winter", "copper", "lantern", "otter"], 2)
+        secret = random.choice(["", "_", "-"]).join(words)
+        secret = random.choice([secret, drawn(random, ALNUM, 16)]) if forms is COMMANDS else secret
+        yield group, random.choice(forms).format(secret), secret
+    secret = drawn(random, random.choice([ALNUM, HEX, URL_SAFE, ALNUM + "+/"]), random.randrange(24, 65))
+    yield "keys named after a service", f'maps_key = "{secret}"', secret
