@@ -136,6 +136,18 @@ def odf(kind, body, styles=""):
     return zipped(mimetype=f"application/vnd.oasis.opendocument.{kind}", **parts)
 
 
+def book(body, css=""):
+    package = (
+        '<package xmlns="http://www.idpf.org/2007/opf"><metadata/><manifest>'
+        '<item id="one" href="one.xhtml" media-type="application/xhtml+xml"/></manifest>'
+        '<spine><itemref idref="one"/></spine></package>'
+    )
+    root = '<container><rootfiles><rootfile full-path="book.opf"/></rootfiles></container>'
+    page = f'<html xmlns="http://www.w3.org/1999/xhtml"><body><p>{body}</p></body></html>'
+    parts = {"META-INF/container.xml": root, "book.opf": package, "one.xhtml": page, "book.css": css}
+    return zipped(mimetype="application/epub+zip", **parts)
+
+
 def tarred(*names):
     with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
         for name in names:

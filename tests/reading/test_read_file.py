@@ -2,6 +2,7 @@ import gzip
 import io
 import re
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import docx
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from outgrow import limits
+from outgrow.sandbox.inside.reading import office, pages
 from outgrow.sandbox.inside.reading.pdfs import Pdf
 from outgrow.sandbox.inside.reading.pictures import sendable
 from outgrow.sandbox.inside.reading.sources import Source
@@ -249,6 +251,32 @@ def test_raised_and_lowered_digits_stay_apart_in_rich_text(world, agent):
     assert "12⁹⁹ for 10₂é⁻³5" in agent.call("read_file", "f.rtf").text
 
 
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("10<sup>-2</sup>5 of H<sub class='x'>2</sub>O", "10⁻²5 of H₂O"),
+        ("<span>10<sup><span>2</span><a id='n1'/>3</sup>4</span><sup/>5", "10²³45"),
+        ('10<span style="font-size:70%; vertical-align: super">2</span>5', "10²5"),
+        ('<span class="note">10<span class="small up">2</span>5<a class="down">7</a></span>', "10²5₇"),
+    ],
+)
+def test_raised_and_lowered_digits_stay_apart_in_a_book(world, agent, html, text):
+    css = "span.up, .note sup {vertical-align: super} .up {color: red} .down{vertical-align:sub}"
+    world.file("f.epub", samples.book(html, css))
+    assert text in agent.call("read_file", "f.epub").text.splitlines()
+
+
+@given(
+    st.lists(
+        st.sampled_from(["<sup>", "</sup>", "<sub/>", "<span class='a1'>", "</span>", "&#49;", "2", "<"])
+    )
+)
+def test_nothing_but_the_height_of_digits_changes_in_a_book(pieces):
+    content, _ = office.prepared(samples.book(html := "".join(pieces)), "epub")
+    page = zipfile.ZipFile(io.BytesIO(content)).read("one.xhtml").decode()
+    assert f"<p>{html}</p>" in page.replace("²", "2")
+
+
 def test_raised_digits_stay_apart_on_a_slide(world, agent):
     deck = pptx.Presentation()
     paragraph = deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text_frame.paragraphs[0]
@@ -314,3 +342,9 @@ def test_a_tiff_is_shown_page_by_page(world, agent, pages, said):
     result = agent.call("read_file", "fax.tiff")
     assert result.text.endswith(said)
     assert [Image.open(io.BytesIO(image.content)).height for image in result.images] == [40, 41, 42]
+
+
+@given(st.lists(st.text("a\n", max_size=6)), st.integers(1, 5), st.integers(1, 9), st.integers(1, 9))
+def test_a_page_is_the_same_however_the_text_comes_in_chunks(chunks, line, column, chars):
+    rest = "\n".join("".join(chunks).split("\n")[line - 1 :])
+    assert pages._from(chunks, line, column, chars) == rest[column - 1 :][: chars + 1]

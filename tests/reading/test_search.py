@@ -1,4 +1,6 @@
 import gzip
+import random
+import re
 import shutil
 
 import pytest
@@ -19,7 +21,7 @@ def files_in(text):
 def test_each_matching_line_is_given_once_with_its_number(world, search):
     world.file("a.py", "x = 1\n\ntotal = total + 1\r\nlast total")
     world.file("sub/b.txt", "filler\n" * 400_000 + "total\r\n")
-    world.file("blob.bin", b"\0total")
+    world.file("blob.bin", b"\0\1\2total")
     assert search("total") == "a.py:3: total = total + 1\na.py:4: last total\nsub/b.txt:400001: total"
     assert search("^total$", "sub/b.txt") == "sub/b.txt:400001: total"
 
@@ -189,3 +191,60 @@ def test_east_asian_code_pages_are_searched(world, search, name, encoding, path)
 def test_a_file_that_matches_only_in_another_encoding_than_it_seems_to_have_is_named(world, search):
     world.file("f.csv", "山田,100\n".encode("cp932"))
     assert "f.csv (taken for cp1252, but it matches as cp932)" in search("山田")
+
+
+LARGE = 60_000  # lines: too many for the walk itself to read
+
+
+@pytest.mark.parametrize("path", [".", "f.txt"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"a\rb\rhit\rc",
+        b"10%\r99%\nhit\n",
+        b"a\r\r\nhit\r\n",
+        "a\rb\rhit\r".encode("utf-16"),
+        b"a\n\0\0\0\nhit\0\0\n",
+        bytes(100_000) + b"a\nb\nhit\n",
+        bytes(1_000_000) + b"a\nb\nhit\n",
+        b"a\nb\n" + bytes(1_000_000) + b"hit\n" + b"line\n" * LARGE,
+    ],
+    ids=range(8),
+)
+def test_lines_are_those_of_read_file_whatever_ends_them_and_despite_zeros(
+    world, agent, search, content, path
+):
+    world.file("f.txt", content)
+    assert search("hit", path) == search("hit", path, "*.txt") == "f.txt:3: hit"
+    assert re.search(r"(?m)^\0?hit", agent.call("read_file", "f.txt", line=3, lines=1).text)
+
+
+def test_each_of_several_such_files_has_its_own_lines(world, search):
+    world.file("a.csv", "Name\rMüller\rMüller".encode("cp1252"))
+    world.file("b.log", "Müller\n".encode() + b"line\n" * LARGE + "cut\0\0\0Müller\n".encode())
+    world.file("c.log.gz", gzip.compress(bytes(50_000) + "Müller\n".encode()))
+    world.file("d.txt", "Müller\r\n")
+    lines = ["a.csv:2: ", "a.csv:3: ", "b.log:1: ", f"b.log:{LARGE + 2}: cut ", "c.log.gz:1: ", "d.txt:1: "]
+    for pattern in ("Müller", "ller"):
+        assert search(pattern).split("\n") == [f"{line}Müller" for line in lines]
+
+
+def test_anchors_hold_at_a_lone_cr_and_after_zeros(world, search):
+    world.file("a.txt", "a hit\rhit\rhit b\r")
+    world.file("b.log", b"a hit\n\0\0hit\n")
+    assert (search("^hit$", "a.txt"), search("^hit$", "b.log")) == ("a.txt:2: hit", "b.log:2: hit")
+
+
+def test_true_binaries_are_passed_over_but_large_text_is_not(world, search):
+    world.file("program", b"\x7fELF\2\1\1" + bytes(500) + b"\3\4\nhit\n")
+    world.file("film", random.Random(1).randbytes(1_000_000) + b"\nhit\n")
+    world.file("records", b"hit\n".rjust(32, b"\0").ljust(40, b"x") * 50)
+    world.file("files.tgz", samples.tarred("hit"))
+    world.file("fix.log", b"8=FIX\0019=1\001\n" * LARGE + b"hit\n")
+    assert search("hit") == f"fix.log:{LARGE + 1}: hit"
+    assert "program (binary)" in search("hit", "program")
+
+
+def test_a_search_of_such_files_stops_when_it_has_enough(world, search):
+    world.file("f.txt", "hit\r" * 500_000)
+    assert search("hit").endswith("f.txt:50: hit\n[there are more: narrow the pattern, path or glob]")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 
 from .. import libraries
-from .shapes import counted
 from .sources import Source, Unreadable
 
 
@@ -58,13 +57,9 @@ def _markdown(content: bytes, kind: str) -> str:
     with libraries.borrowed():
         import anydoc
 
-    # Sections repeat their headers.
-    margins = dict.fromkeys(office.margins(content) if kind == "docx" else ())
-    if count := kind in office.ZIPPED and office.pictures(content):
-        margins[f"[not shown: {counted(count, 'picture')}]"] = None
-    content = office.spelled_out(content, kind)
+    content, notes = office.prepared(content, kind)
     body = anydoc.to_markdown_bytes(content, kind, ocr="reject")  # type: ignore[arg-type]
-    return body + "".join(f"\n{margin}\n" for margin in margins)
+    return body + "".join(f"\n{note}\n" for note in notes)
 
 
 def members(source: Source) -> Iterator[tuple[str, int]]:

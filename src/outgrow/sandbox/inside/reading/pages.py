@@ -1,12 +1,9 @@
 """One page of any file, in memory that does not grow with a text file."""
 
-import io
-from typing import IO
+from collections.abc import Iterable
 
 from .shapes import counted
 from .sources import Source
-
-_CHUNK = 1 << 20
 
 
 def page(
@@ -23,7 +20,7 @@ def page(
     if source.kind == "text":
         about = [source.size, f"read as {source.encoding}"]
         is_usual = source.is_plain and source.encoding.startswith("utf-8")
-        text = _from(source.text(), line, column, chars)
+        text = _from(source.chunks(), line, column, chars)
         return noted(text, chars, "" if is_usual else ", ".join(about)), []
     from . import documents, pdfs, previews, sheets
 
@@ -31,13 +28,13 @@ def page(
         return previews.preview(source, name, True, chars=chars, side=side, pictures=pictures)
     if source.kind == "pdf":
         pdf = pdfs.Pdf(source)
-        text = _from(io.StringIO(pdf.start(line - 1, column + chars)), line, column, chars)
+        text = _from([pdf.start(line - 1, column + chars)], line, column, chars)
         if len(scans := list(pdfs.SCANNED.finditer(text))) > pictures:
             chars = min(chars, scans[pictures].start())
         shown = noted(text, chars, f"pdf as text, {counted(pdf.length, 'page')}")
         return shown, pdf.pictures(shown, side, pictures)
     whole = documents.text(source)
-    text = _from(io.StringIO(whole), line, column, chars)
+    text = _from([whole], line, column, chars)
     length = f"{counted(len(whole), 'character')} in {counted(whole.count(chr(10)), 'line')}"
     kind = documents.format_of(source)
     gaps = sheets.lacks(source) if kind == "workbook" else []
@@ -57,13 +54,16 @@ def _noted(text: str, chars: int, name: str, line: int, column: int, heading: st
     return f"{top}{text[:chars]}\n[{more}: read_file({name!r}, line={line}, column={column + chars})]"
 
 
-def _from(file: IO[str], line: int, column: int, chars: int) -> str:
+def _from(chunks: Iterable[str], line: int, column: int, chars: int) -> str:
     """What follows a place: more than `chars` characters, if there are that many."""
-    lines, characters, rest = line - 1, column - 1, ""
-    while lines and (chunk := file.read(_CHUNK)):
-        if (count := chunk.count("\n")) >= lines:
-            rest = chunk.split("\n", lines)[-1]
-        lines -= min(lines, count)
-    while characters > len(rest) and (chunk := file.read(_CHUNK)):
-        characters, rest = characters - len(rest), chunk
-    return (rest[characters:] + file.read(chars + 1))[: chars + 1]
+    lines, characters, text = line - 1, column - 1, ""
+    for chunk in chunks:
+        if lines > (count := chunk.count("\n")):
+            lines -= count
+            continue
+        rest, lines = chunk.split("\n", lines)[-1], 0
+        text += rest[characters:]
+        characters = max(0, characters - len(rest))
+        if len(text) > chars:
+            break
+    return text[: chars + 1]

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from typing import IO, Literal
 
@@ -47,6 +47,9 @@ _LATIN = {
     ),
     "cp1254": (("\u011f\u0131\u015f", "âçîöü"),),
 }
+_CONTROLS = bytes([*range(0x07), *range(0x0E, 0x1A)])
+_OPENING = 8192  # bytes that tell text from what is not
+_CHUNK = 1 << 16
 _PIECES = 32  # of a sample
 _PIECE = 32 * 1024
 
@@ -57,6 +60,13 @@ class Unreadable(Exception):
 
 def signature(start: bytes) -> Kind | None:
     return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
+
+
+def _is_text(start: bytes) -> bool:
+    """Text may have a few control characters. Among lines, the zeros of a crash count as one at most."""
+    if b"\0" in start and (b"\n" in start or b"\r" in start):
+        start = re.sub(b"\0\0+", b"\0", start).removeprefix(b"\0").replace(b"\n\0", b"\n")
+    return len(start) - len(start.translate(None, _CONTROLS)) <= max(1, len(start) // 100)
 
 
 def _has_letters_of(page: str, evidence: bytes) -> bool:
@@ -126,10 +136,24 @@ class Source:
     def kind(self) -> Kind:
         if kind := signature(self.head):
             return kind
-        start = self.head[:8192].decode(self.encoding, "replace")
-        if len(re.findall(r"[\0-\x06\x0e-\x19]", start)) > max(1, len(start) // 100):  # text may have a few
+        start = self._opening()
+        if not _is_text(start.decode(self._marked, "replace").encode() if self._marked else start):
             return "binary"
         return "notebook" if self.suffix == ".ipynb" else "text"
+
+    def _opening(self) -> bytes:
+        """A log that was cut to nothing while in use starts with as many zeros as it had bytes."""
+        if (start := self.head[:_OPENING]) != bytes(_OPENING):
+            return start
+        stream = self.stream()
+        if not self.packer:
+            stream.seek(-_OPENING, os.SEEK_END)
+        blocks = iter(partial(stream.read, _OPENING), b"")
+        return next((block + stream.read(_OPENING) for block in blocks if block != start), start)
+
+    @cached_property
+    def _marked(self) -> str | None:
+        return next((name for name, mark in _MARKS.items() if re.match(mark, self.head)), None)
 
     @property
     def is_plain(self) -> bool:
@@ -138,8 +162,8 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        if marked := next((name for name, mark in _MARKS.items() if re.match(mark, self.head)), None):
-            return marked
+        if self._marked:
+            return self._marked
         try:
             codecs.utf_8_decode(self.head, "strict", self.is_whole)
         except UnicodeDecodeError as error:
@@ -149,11 +173,27 @@ class Source:
                 return _code_page(b"".join(lines))  # half a character would rule out its encoding
         return "utf-8-sig" if self.head.startswith(codecs.BOM_UTF8) else "utf-8"
 
-    def text(self) -> IO[str]:
+    def text(self, encoding: str = "") -> io.TextIOWrapper:
         """A byte that the encoding lacks is spelled out, as \\x81."""
-        encoding = self.encoding  # before the stream is rewound, as finding it reads
+        encoding = encoding or self.encoding  # before the stream is rewound, as finding it reads
         self._text = io.TextIOWrapper(self.stream(), encoding, "backslashreplace")  # or it would close
         return self._text
+
+    def chunks(self) -> Iterator[str]:
+        """The text a part at a time, with one zero for each run of them."""
+        is_in_run = False
+        for chunk in iter(partial(self.text().read, _CHUNK), ""):
+            short = re.sub("\0\0+", "\0", chunk) if "\0" in chunk else chunk
+            if short := short.removeprefix("\0" * is_in_run):
+                yield short
+            is_in_run = chunk.endswith("\0")
+
+    def has_lone_cr(self, lines: int) -> bool:
+        """Whether one of its first so many lines, or of those just after, ends in a CR alone."""
+        text = self.text(self._marked or "latin-1")
+        while lines > 0 and (chunk := text.read(_CHUNK)):
+            lines -= chunk.count("\n")
+        return text.newlines == "\r" or (isinstance(text.newlines, tuple) and "\r" in text.newlines)
 
     def sample(self) -> tuple[list[str], float]:
         """The text with its own line ends, or pieces from all over it; and which share of it that is."""

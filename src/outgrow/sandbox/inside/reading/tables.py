@@ -203,9 +203,8 @@ def _preamble(rows: Sequence[Row], filled: list[int]) -> int:
     has_figures = ["figures" in map(_sort, row) for row in top]
     for count in range(1, min(_PREAMBLE, len(filled) // 2)):
         is_comment = str(top[count - 1][0]).startswith("# ")
-        is_apart = (count > 1 or has_figures[0]) and filled[count] - filled[count - 1] > 1 == filled[
-            count + 1
-        ] - filled[count]
+        above, here, below = filled[count - 1 : count + 2]
+        is_apart = (count > 1 or has_figures[0]) and here - above > 1 and below - here == 1
         is_full = sum(map(_has, top[count])) >= max(2, sum(map(_has, top[count + 1])))
         if (is_comment or is_apart) and is_full and has_figures[count : count + 2] == [False, True]:
             is_table = count > 2 and not has_figures[0] and all(has_figures[1:count])
