@@ -1,10 +1,16 @@
 """Hard links, pipes and hidden files come out of a stage as they would out of a plain shell."""
 
 import os
+import socket
+import stat
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
+from outgrow import Halt
+from outgrow.sandbox import worker
 from tests.workspace.trees import tree
 
 # All share one time of access, as files do that were unpacked together.
@@ -52,3 +58,119 @@ def test_a_file_whose_times_are_set_changes_under_the_same_names(world, bash, tm
 def test_an_object_that_git_shares_with_a_clone_is_touched_unasked(world, git, bash, tmp_path):
     git("clone", "-q", ".", tmp_path / "clone")
     assert bash("touch .git/objects/??/*; cp src/a.txt b; git add b").ok
+
+
+def with_channels(folder):
+    shell("mkdir d; echo 1 > d/a; mkfifo d/pipe", folder)
+    os.mknod(folder / "d/socket", stat.S_IFSOCK | 0o750)
+
+
+@pytest.mark.parametrize("disks", [1, 2])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -r d",
+        "mv d e",
+        "mv d/pipe p",
+        "rm d/pipe; echo 1 > d/pipe",
+        "mv d e; mv e d; touch b",
+        "mv d/pipe d/a",
+    ],
+)
+def test_pipes_and_sockets_are_deleted_and_moved_like_files(world, bash, tmp_path, command, disks):
+    with_channels(direct := tmp_path / "direct")
+    shell(command, direct)
+    with_channels(here := world.workspace)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        world.home = Path(elsewhere) if disks == 2 else world.home
+        before = tree(here)
+        assert (result := bash(command)).ok, result.text
+        assert tree(here, times=False) == tree(direct, times=False)
+        assert world.agent().begin().changes.undo() and tree(here) == before
+
+
+def test_a_pipe_that_stays_is_no_change(world, bash):
+    with_channels(world.workspace)
+    assert (result := bash("ls d; chmod u+rw d/pipe; touch d/socket")).ok and not result.changes
+    assert not result.note
+
+
+@pytest.mark.parametrize("landlock", [True, False])
+def test_what_stands_in_for_a_pipe_or_a_socket_leads_nowhere(world, monkeypatch, landlock):
+    monkeypatch.setattr(worker, "USE_LANDLOCK", landlock)
+    monkeypatch.chdir(world.workspace)
+    os.mkfifo("pipe")
+    code = """
+import os, socket
+os.rename('pipe', 'moved')
+os.chmod('moved', 0o600), os.chmod('server', 0o600)
+os.write(os.open('moved', os.O_RDWR), b'hello')
+try:
+    socket.socket(socket.AF_UNIX).connect('server')
+except OSError:
+    print('refused')
+"""
+    with (
+        socket.socket(socket.AF_UNIX) as server,
+        os.fdopen(os.open("pipe", os.O_RDWR | os.O_NONBLOCK), "rb") as pipe,
+    ):
+        server.bind("server")
+        server.listen()
+        assert world.agent(allow="shell,write").call("run_python", code).text == "refused\n"
+        assert pipe.read() is None
+
+
+def test_a_pipe_is_not_moved_to_where_it_would_be_unmasked_nor_a_secret_one_deleted_unasked(world, git, bash):
+    shell("mkfifo pipe .env", world.workspace)
+    assert bash("mv pipe .git/objects/").failure == bash("mv .env plain").failure == "denied"
+    with pytest.raises(Halt, match="deletes what is hidden"):
+        bash("rm .env")
+
+
+def test_a_hidden_file_shows_who_else_may_read_it_and_its_real_mode_is_told(world, bash):
+    world.file(".env", "s3cret").chmod(0o644)
+    world.file(".npmrc", "s3cret").chmod(0o600)
+    result = bash("find . -type f -perm -o+r; cat .env >&- 2>&-")
+    assert result.text == "exit code 1\n./.env" and ".env (real mode 644)" in result.note
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ls d/* > /tmp/list; xargs rm < /tmp/list",
+        "cd d; ls > /tmp/list; xargs rm < /tmp/list",
+        "find $PWD -print0 > /tmp/list; grep -z d/ /tmp/list | xargs -0 rm",
+        "ls > /tmp/list; xargs rm -r < /tmp/list",
+        "rm d/* 2> /tmp/errors",
+    ],
+)
+def test_a_scratch_list_of_what_to_delete_is_not_asked_about(world, bash, command):
+    world.file("d/a", "one"), world.file("d/b", "two")
+    assert bash(command).ok and not any(world.workspace.glob("d/*"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat a playlist > /tmp/all; rm a playlist",
+        "sort playlist > /tmp/sorted; rm playlist",
+        "(ls; cat a) > /tmp/list; rm a",
+        "ls > /tmp/list; rev a > /tmp/kept; rm a",
+        "pwd > /tmp/list; rm a",
+        "ls > ~/list; rm a",
+    ],
+)
+def test_a_scratch_file_that_holds_more_than_their_names_still_saves_them(world, user, bash, command):
+    world.file("a", "one\n"), world.file("playlist", "a\n")
+    with pytest.raises(Halt, match="--allow write:"):
+        bash(command)
+
+
+def test_a_tracked_hidden_file_that_is_moved_past_git_is_told_with_a_remedy_that_works(world, git, bash):
+    world.file("dir/.env", "s3cret"), world.file("dir/plain", "text")
+    git("add", ".")
+    git("commit", "-qm", "second")
+    assert "`git mv`. If this was moved, move it back: dir/.env]" in bash("mv dir other && git add -A").text
+    assert bash("mv other dir").ok
+    assert bash("git mv dir other && git commit -qm moved").text == "exit code 0"
+    assert git("ls-files", "dir", "other") == "other/.env\nother/plain\n"

@@ -2,7 +2,7 @@ import json
 import os
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 
@@ -68,6 +68,7 @@ def _kept_from_git(hidden: list[str], command: str) -> Iterator[None]:
             if tracked := _listed(top, b"H", *paths):
                 afterwards.callback(_unmark, top, tracked, set(_listed(top, b"S")))
                 afterwards.callback(_say_if_rewound, top, tracked, _versions(top, tracked))
+                afterwards.callback(_say_if_left_behind, top, _present(top, tracked))
                 _git(top, "update-index", "--skip-worktree", "--", *tracked)
         if repositories:
             _tell_git([path for paths in repositories.values() for path in paths])
@@ -79,6 +80,17 @@ def _say_if_rewound(top: str, tracked: list[str], before: dict[bytes, bytes]) ->
     after = _versions(top, tracked).items()
     if names := ", ".join(os.fsdecode(path) for path, version in after if version != before.get(path)):
         print(f"[Git now has another version of what is hidden, and only the user can add theirs: {names}]")
+
+
+def _say_if_left_behind(top: str, before: set[str]) -> None:
+    """As by a plain `mv`, after which git would have to read a hidden file to know it again."""
+    gone = before - _present(top, before)
+    if gone and (names := ", ".join(_listed(top, b"S", *gone)[:5])):
+        print(f"[Git follows what is hidden only through `git mv`. If this was moved, move it back: {names}]")
+
+
+def _present(top: str, paths: Iterable[str]) -> set[str]:
+    return {path for path in paths if os.path.lexists(f"{top}/{path}")}
 
 
 def _versions(top: str, paths: list[str]) -> dict[bytes, bytes]:
