@@ -213,6 +213,17 @@ def test_a_package_is_named_approved_pinned_and_kept_apart(world, tmp_path, monk
     assert "ModuleNotFoundError" in agent.call("other").text
 
 
+def test_the_very_same_packages_are_shared_unasked_and_others_are_not(world, tmp_path, monkeypatch):
+    publish(index := local_index(tmp_path, monkeypatch), "tinypkg", "1.2")
+    assert world.agent(allow="install").call("run_python", "import tinypkg", ["tinypkg"]).ok
+    publish(index, "tinypkg", "1.3")
+    world.tool("same", "", "import tinypkg\nreturn tinypkg.VERSION", requires=["tinypkg"])
+    world.tool("newer", "", "return 1", requires=["tinypkg>1.2"])
+    assert world.agent().call("same").text == "1.2"
+    with pytest.raises(Halt, match="--allow install"):
+        world.agent().call("newer")
+
+
 @pytest.mark.parametrize(
     "idle",
     [

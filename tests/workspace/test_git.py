@@ -312,7 +312,7 @@ def test_a_commit_is_told_as_one_change_to_gits_records(world, git, bash):
     result = bash("git switch -qc side\ngit commit -qam two", allow="", user=(person := Person("once")))
     (question,) = person.questions
     assert question.shown == "$ git switch -qc side\n  git commit -qam two\nchanges .git/ (git's own records)"
-    assert result.note == "[Changes git's own records]"
+    assert result.note == "[Applied. Changes git's own records]"
     assert "\n" not in question.diff and "creates" in question.diff
     assert world.cli("undo").stdout.endswith("git's own records\n  changes .git/ (git's own records)\n")
 

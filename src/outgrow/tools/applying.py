@@ -95,7 +95,9 @@ class Applier:
             staged.stage.discard()
         if result.changes:
             run.emit(FilesChanged(_written(result.changes), unseen))
-        return replace(result, staged=None, repeatable=False, note=f"[{told}]" * bool(result.changes))
+        return replace(
+            result, staged=None, repeatable=False, note=f"[Applied. {told}]" * bool(result.changes)
+        )
 
     def may_write_directly(self, run: Run, writer: Writer, why: CannotStage) -> bool:
         """Where there can be no stage, the question comes first. Unattended, the grants answer it."""

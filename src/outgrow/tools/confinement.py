@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from outgrow.library.tool import Call, Tool
 from outgrow.paths import Home
 from outgrow.questions import Question
 from outgrow.sandbox import Outcome, Sandbox, Task, packages, system
+from outgrow.sandbox.packages import Installed
 from outgrow.tools.applying import Applier, Writer
 from outgrow.tools.nesting import NestedCalls
 from outgrow.tools.result import ToolFailure, ToolResult, declined
@@ -232,11 +233,14 @@ class Confinement:
         return pins
 
     def approved_pins(self, run: Run, tool: Tool, source: str) -> tuple[str, ...]:
-        """Install what the tool requires, if the user agrees."""
+        """Install what the tool requires, if the user agrees. The very same set is not asked about twice."""
         if not tool.requires:
             return ()
+        for each in self._installed():
+            if each.pins and set(each.requires) == set(tool.requires):
+                return each.pins
         run.check_real("install packages")
-        question = Question("Only this tool will see them.", code=source, lasting=False)
+        question = Question("They run only in the sandbox.", code=source, lasting=False)
         if not run.obtain(tool.name, [f"install:{', '.join(tool.requires)}"], question):
             raise declined()
         run.emit(BuildProgressed("installing", f"installing {', '.join(tool.requires)}"))
@@ -248,13 +252,14 @@ class Confinement:
 
     def discard_packages(self, pins: tuple[str, ...]) -> None:
         """Unless a tool or the scripts have them."""
-        manifest = self._registry.manifest
-        in_use = (
-            packages.for_scripts(self.home).pins,
-            *(manifest.get(name).pins for name in manifest.names()),
-        )
-        if pins and pins not in in_use:
+        if pins and all(each.pins != pins for each in self._installed()):
             packages.remove(self.home, pins)
+
+    def _installed(self) -> Iterator[Installed]:
+        yield packages.for_scripts(self.home)
+        manifest = self._registry.manifest
+        for entry in map(manifest.get, manifest.names()):
+            yield Installed(entry.requires, entry.pins)
 
     def _secret(self, name: str) -> str:
         if value := self._keys.secret(name):

@@ -156,7 +156,7 @@ class RunningTools:
         if not (new := [each for each in requires if not before.has(each)]):
             return before.pins
         run.check_real("install packages")
-        question = Question("Only scripts will see them.", code=code, lasting=False)
+        question = Question("They run only in the sandbox.", code=code, lasting=False)
         try:
             packages.check(new)
             if not run.obtain("run_python", [f"install:{', '.join(new)}"], question):
