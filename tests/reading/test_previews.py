@@ -81,7 +81,7 @@ def test_subtotals_and_repeated_headers_are_not_counted_as_data():
         ]
     content = "\n".join([*rows, "All,,166.25"]).encode()
     text = previewed("t.csv", content)
-    assert "; 8 rows; 2 empty rows among them;" in text and "Depot: text; 3 distinct" in text
+    assert "; 8 rows; 2 empty rows between them, not counted;" in text and "Depot: text; 3 distinct" in text
     assert "the header again: line 7, 11" in text and "4 subtotals: line 5, 9, 16, 18 (a,a,99.9)" in text
     assert "duplicate" not in text and "Ghent" not in text
 

@@ -113,7 +113,7 @@ class Column:
         if any(mark in label for label in self._formats for mark in "aAt"):
             folded = len({" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts})
             if folded < len(texts):
-                yield f"{folded:,} distinct if case and spaces are ignored"
+                yield f"only {folded:,} distinct if case and spaces are ignored"
             elif any(text != text.strip() for text in texts):
                 yield "some padded with spaces"
         if missing := sum(self._texts[text] for text in _NAN_TO_PANDAS):

@@ -166,7 +166,7 @@ class Table:
     def _flaws(self, body: list[Row], places: list[int]) -> Iterator[str]:
         among = self._filled[self._filled.index(places[0]) : self._filled.index(places[-1])] if places else []
         if among and (blank := places[-1] - places[0] - len(among)):
-            yield f"{counted(blank, 'empty row')} among them"
+            yield f"{counted(blank, 'empty row')} between them, not counted"
         if _aliens(body[::-1], 1):
             yield f"the first, {self._unit} {self._number(places[0])}, is unlike those below"
         if twice := len(body) - len(set(map(tuple, body))):
