@@ -81,7 +81,7 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     @property
     def notes(self) -> str:
         """What an MCP server says of its parameters, such as their units."""
-        said = one_line("; ".join(self.doc.splitlines()), limits.NOTES_CHARS)
+        said = one_line("; ".join(self.doc.splitlines()).replace(".; ", "; "), limits.NOTES_CHARS)
         return f" ({said})" if self.server and said else ""
 
     @property
