@@ -205,7 +205,7 @@ def test_a_file_saved_during_the_call_is_not_overwritten(world):
     ],
 )
 def test_a_file_is_replaced_only_by_a_model_that_knows_all_of_it(world, reading, said):
-    path = world.file("a", "".join(f"line {number:04}\n" for number in range(500)))
+    path = world.file("a", "".join(f"line {number:04}\n" for number in range(600)))
     result = world.run(f'{reading} [TOOL: write_file("a", "new")]', echo, allow="shell,write")
     assert said in result.answer and (path.read_text() == "new") == (said == "Changed a")
 
