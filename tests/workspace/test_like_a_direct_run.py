@@ -55,6 +55,34 @@ def test_a_file_whose_times_are_set_changes_under_the_same_names(world, bash, tm
     assert journal.redo() and tree(here) == after
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv new/a d/a",
+        "rm d/a; mv new/a d",
+        "echo more >> new/a; mv new/a d/a",
+        "cp -p d/a copy; echo more >> copy; mv copy d/a",
+        "python3 -c \"import os; os.rename('new/a', 'd/a')\"",
+        "rm -r d; mv new d",
+        "cp -a d copy; echo more >> copy/a; rm -r d; mv copy d",
+        "mv d/a aside; echo more >> aside; mv aside d/a",
+        "ln -sf ../b d/a; echo more >> b",
+    ],
+)
+def test_a_file_that_takes_the_name_of_a_hard_link_is_not_taken_for_it(world, bash, tmp_path, command):
+    twins = "mkdir d new; echo old > d/a; ln d/a b; ln b c; echo new > new/a; touch -d 2020-01-01 b new/a"
+    shell(f"{twins}; {command}", direct := tmp_path / "direct")
+    shell(twins, world.workspace)
+    assert (result := bash(command)).ok, result.text
+    assert tree(world.workspace, times=False) == tree(direct, times=False)
+
+
+def test_snapshots_that_rotate_still_share_their_files(world, bash):
+    shell("mkdir 1; echo old > 1/a; cp -al 1 2; cp -al 1 3", world.workspace)
+    assert bash("rm -r 3; mv 2 3; mv 1 2; cp -al 2 1").ok
+    assert (world.workspace / "1/a").stat().st_nlink == 3
+
+
 def test_an_object_that_git_shares_with_a_clone_is_touched_unasked(world, git, bash, tmp_path):
     git("clone", "-q", ".", tmp_path / "clone")
     assert bash("touch .git/objects/??/*; cp src/a.txt b; git add b").ok
@@ -132,6 +160,12 @@ def test_a_hidden_file_shows_who_else_may_read_it_and_its_real_mode_is_told(worl
     world.file(".npmrc", "s3cret").chmod(0o600)
     result = bash("find . -type f -perm -o+r; cat .env >&- 2>&-")
     assert result.text == "exit code 1\n./.env" and ".env (real mode 644)" in result.note
+
+
+def test_a_hidden_file_does_not_seem_to_have_been_made_private(world, bash):
+    world.file(".env", "s3cret").chmod(0o644)
+    assert ".env is hidden" in bash("chmod go-r .env").text
+    assert bash("chmod -R u+w,go-w .").ok
 
 
 @pytest.mark.parametrize(

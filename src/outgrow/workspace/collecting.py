@@ -14,12 +14,13 @@ from outgrow import limits
 from outgrow.workspace import git, in_use, placing
 from outgrow.workspace.changes import Edit, Entry
 from outgrow.workspace.places import is_channel, opened, parent, within
-from outgrow.workspace.stage import OPAQUE, Stage
+from outgrow.workspace.stage import DOUBLED_MODE, OPAQUE, Stage
 
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
 _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag
 _LONGEST_PATH = 3_000  # near the kernel's limit, a secret could be neither found nor hidden
 _SET_ID = stat.S_ISUID | stat.S_ISGID
+_ORIGIN = "user.overlay.origin"  # the overlay gives it to each file that it copies, but for hard links
 _FORMER_TIMES = "user.outgrow.times."  # noted in the sandbox, by inside/times.py
 _OWN_ATTRIBUTES = ("user.overlay.", _FORMER_TIMES)
 
@@ -42,6 +43,7 @@ class Staged:
         self._old: dict[str, os.stat_result] = {}
         self._new: dict[str, tuple[os.stat_result, str]] = {}  # with the staged file
         self._private: set[str] = set()
+        self._remade: set[str] = set()  # folders that have taken the place of others
         for layer in stage.layers:
             known = {*self._old, *self._new}
             try:
@@ -111,10 +113,12 @@ class Staged:
             os.chmod(staged, 0o700)
         names, inside = os.listdir(staged), path.rstrip("/")
         replaced = replaced or (OPAQUE in os.listxattr(staged) and os.getxattr(staged, OPAQUE) == b"y")
+        if was_folder and replaced:
+            self._remade.add(path)
         for name in names:
             child = f"{inside}/{name}"
             self._compare(child, f"{staged}/{name}", _status(child) if was_folder else None, replaced)
-        for name in set(os.listdir(path)).difference(names) if was_folder and replaced else ():
+        for name in set(os.listdir(path)).difference(names) if path in self._remade else ():
             self._remove(f"{inside}/{name}", os.lstat(f"{inside}/{name}"))
 
     def _remove(self, path: str, old: os.stat_result) -> None:
@@ -188,6 +192,10 @@ class Staged:
     def _is_same_file(self, path: str) -> bool:
         """Written to, and not replaced: the overlay copies the time of access, and never touches it."""
         old, (new, staged) = self._old[path], self._new[path]
+        if parent(path) in self._remade or _ORIGIN in os.listxattr(staged):
+            # It has come from elsewhere, though it may be another of its names, as when snapshots rotate.
+            entry = Entry.of(old)
+            return entry.matches(new) and _digest(path, entry) == _digest(staged, entry)
         accessed, modified, size = new.st_atime_ns, new.st_mtime_ns, new.st_size
         # Git touches objects that it shares with a clone, which is no reason to ask about the clone.
         if not git.is_object(path):
@@ -201,9 +209,9 @@ class Staged:
 
     def _hidden_source(self, path: str, double: os.stat_result) -> str:
         source, real = self.stage.stand_ins[double.st_ino]
-        is_intact = (double.st_size, double.st_mtime_ns) == (real.st_size, real.st_mtime_ns)
         # Once it is readable, a copy or an archive would hold its zeros, and pass for the real thing.
-        is_intact = is_channel(double) or (is_intact and not double.st_mode & stat.S_IRUSR)
+        now = double.st_size, double.st_mtime_ns, double.st_mode & (stat.S_IRUSR | DOUBLED_MODE)
+        is_intact = is_channel(double) or now == (real.st_size, real.st_mtime_ns, real.st_mode & DOUBLED_MODE)
         if not is_intact or double.st_nlink != 2 or source not in self._old:
             raise Unappliable(source, "is hidden: it can be moved or deleted, but not changed or copied")
         if path != source:

@@ -19,6 +19,7 @@ from outgrow.workspace.places import entries, is_channel, parent, within
 from outgrow.workspace.placing import remove_tree
 
 OPAQUE = "user.overlay.opaque"
+DOUBLED_MODE = 0o177  # the part of a hidden file's mode that its double has
 _REMOVING = "removing a stage"
 _REMOVAL_DELAY = 0.02  # seconds
 _MOST_STAND_INS = 200  # for one hidden folder
@@ -151,7 +152,7 @@ class Stage:
             os.utime(double, ns=(status.st_atime_ns, status.st_mtime_ns))
             inode = os.lstat(double).st_ino
             os.link(double, f"{self.folder}/double-{inode}")  # so that no new file gets its number
-            os.chmod(double, status.st_mode & 0o177)
+            os.chmod(double, status.st_mode & DOUBLED_MODE)
             self.stand_ins[inode] = path, status
         self.covered.add(secret)
         if not is_channel(status := found[0][1]):

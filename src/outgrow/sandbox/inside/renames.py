@@ -35,13 +35,15 @@ def serve(listener: int) -> None:
         fcntl.ioctl(listener, _RECEIVE, notice)
         number, process, _, call, *arguments = _NOTICE.unpack(notice)
         answer = 0, _GO_ON
-        folder, address = [_HERE, arguments[0]] if call in (seccomp.RENAME, seccomp.LINK) else arguments[:2]
+        if call in (seccomp.RENAME, seccomp.LINK):
+            arguments = [_HERE, arguments[0], _HERE, arguments[1]]
         with suppress(OSError, OverflowError, RecursionError):
-            path = _path(process, folder & 0xFFFFFFFF, address)
+            path = _path(process, *arguments[:2])
             if call == seccomp.times_call(os.uname().machine):
                 times.note(path)
             elif not seccomp.is_link(os.uname().machine, call):
                 _loosen(path)
+                times.note_rename(path, _path(process, *arguments[2:4]))
             elif "/objects/" in path:
                 # Linking gives a file a new inode here, at which `git clone` stops. Refused, it copies.
                 answer = -errno.EXDEV, 0
@@ -55,6 +57,7 @@ def set_times(path: str, accessed: int, modified: int) -> None:
 
 
 def _path(process: int, folder: int, address: int) -> str:
+    folder &= 0xFFFFFFFF
     if not address:
         return f"/proc/{process}/fd/{folder}"
     with open(f"/proc/{process}/mem", "rb", buffering=0) as memory:

@@ -63,9 +63,8 @@ class RunningTools:
         paths = [
             text for text in constants if _OUTSIDE.match(text) and text.strip("./") and text.isprintable()
         ]
-        named = [path for text in paths[:_MENTIONS] for path in self._paths_in(text)] + [Path.home()] * (
-            ".home()" in code
-        )
+        named = [path for text in paths[:_MENTIONS] for path in self._paths_in(text)]
+        named += [Path.home()] * (".home()" in code)
         task = replace(task, mentions=_real(named))  # an empty glob raises nothing
         wanted = [
             *self._confinement.needs_of("run_python", uses),
