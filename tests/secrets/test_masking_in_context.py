@@ -36,10 +36,35 @@ def test_a_password_of_plain_words_is_known_in_a_setting_or_a_command(form):
         ("password: {}", "pässwörtchen"),
         ("WIFI_PASSWORD={}", "19840412"),
         ("curl -u {}: https://shop.test", DRAWN),
+        ('curl -u "{}:" https://shop.test', DRAWN),
+        ("Server=db;Password={};", "Password1"),
+        ("setup() {{\n  export DB_PASSWORD={}\n}}", "my_pass_2024"),
+        ('password is set to "{}"', DRAWN),
+        ("cursor:\n  api_key: {}", DRAWN),
     ],
 )
 def test_other_shapes_of_password(form, secret):
     assert_only_it_goes(form, secret)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "mysql.exe -u root -p{0}",
+        "$(which mysql) -p{0}",
+        r'{{"script": "cd shop\nmysql -p{0}"}}',
+        r'{{"script": "curl -u \"ana:{0}\" shop.test"}}',
+        "curl -u ana:'{0}' shop.test",
+        "curl -u ana%40shop.test:{0} shop.test",
+        'curl -u "$USER":{0} shop.test',
+        'create user ana identified by "{0}";',
+        "mysqldump -p{0} shop|mysql -p{0} copy",
+        '["curl -u ana:{0} a.test", "curl -u bo:{0} b.test"]',
+        "sshpass -p {0} ssh gate sshpass -p {0} ssh shop",
+    ],
+)
+def test_a_command_is_known_however_it_is_quoted_or_joined_to_others(form):
+    assert_only_it_goes(form, "Tr0ub4dor3x")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +115,10 @@ def test_code_and_labels_stay_whole(text):
         "sshpass -f login.txt ssh -p 220022 a",
         "psql --password shop_production",
         "docker run --name mongo -p 27017:27017 mongo",
+        "docker run --name mongo -p 27017:27017/tcp mongo",
+        "docker run --name mongo -p 27017-27019:27017-27019 mongo",
+        "encode --two-pass holiday.mkv",
+        "results pass:120345 fail:0",
         "docker exec mongo mkdir -p backups",
         "docker compose -p storefront up",
         "find /var/lib/mysql -printf a",
@@ -149,6 +178,7 @@ def test_a_random_value_under_a_keys_name_is_masked(form):
         f"https://shop.test/?$skiptoken={DRAWN}&key=wc_order_{DRAWN}",
         f"aws s3api list-objects --starting-token {DRAWN}",
         f'password reset for user "{UUID}"',
+        f"gpg --recv-key {drawn(Random(1), HEX, 40).upper()}",
         "sk-2024-A1B2-C3D4-E5F6-G7H8",
     ],
 )

@@ -31,15 +31,15 @@ _WHOLE_VALUE = r"""(?xa)
 # In any other syntax: a type, a default, a call or a tag may stand between a name and the next drawn value.
 _SET_OFF = r"""(?:(?<=["'>])|(?<=\?= )|(?<=:-))[\w+/=-]{20,200}+(?=["'<}\r\n]|\Z)"""
 _LEADING_NAME = r"""(?<![\w-])(?:[\w-]++["']?[^"'\n,;]{0,40}?)(?:(?<=[(\[{>])\s++[^"'\n,;]{0,12}?)?["']?\Z"""
-_NO_NAME = (
-    r"(?i)(?<![\w-])(?:auth\b|token(?=\.| \w)|password(?= \w+ \w+ \w))"  # an object, or a word in a sentence
-)
+_NO_NAME = r"(?i)(?<![\w-])(?:auth\b|token(?=\.| \w))"  # an object, or a word in a sentence
+_IN_SENTENCE = r"(?i)\bpassword \w+ \w+ \w"
 _CALL = r"[\w.:!?&*]+[(\[].*[)\]]"
 _VARIABLE = r"[-*&!@$]*[A-Za-z_]\w*+(?:[?!]?(?:\.|->|::)[A-Za-z_]\w*+)+[?!]?|(?=.*_)\w+"
 # What makes the next name part of an address, or that of a cursor.
-_HARMLESS_LEAD = r"""(?:arn:aws[\w:/-]*|(?:paging|pagination|cursor)["']?):\s*+\{?\s*+["']?\Z"""
+_HARMLESS_LEAD = r"""(?:arn:aws[\w:/-]*|(?:paging|pagination)["']?):\s*+\{?\s*+["']?\Z"""
 _MARKED_WORDS = r"[^\W\d_]+[!?*]"  # a label, an outcry, or an optional type
 _UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+_FINGERPRINT = r"[\dA-F]{40}"  # of a public key, as GPG writes it
 _OF_A_RECORD = r"""["']id\\?["']:|\[\s*+\{"""  # a field beside an id, or in a list of objects
 _ENCODED = r"(?![a-z]{3,}/)(?:base64:)?[\w+/-]+=*"
 _LONGEST_REREAD = 100  # of a value that is no secret, in search of a name inside it
@@ -89,10 +89,11 @@ def near_names(text: str, shape: bytes) -> Iterator[Span]:
         if not compiled(b"|".join(_NAME_PARTS)).search(before.encode("ascii", "replace").lower()):
             continue
         lead = compiled(_LEADING_NAME).search(before)
-        names = re.findall(r"[\w-]+", re.sub(_NO_NAME, "", lead[0])) if lead else ()
-        if lead and compiled(_HARMLESS_LEAD).search(before, 0, lead.start()):
+        if not lead or compiled(_HARMLESS_LEAD).search(before, 0, lead.start()):
             continue
-        kinds = set(map(looks.kind_of, names))
+        if compiled(_UUID).fullmatch(value[0]) and re.search(_IN_SENTENCE, lead[0]):  # whose it is, in a log
+            continue
+        kinds = set(map(looks.kind_of, re.findall(r"[\w-]+", re.sub(_NO_NAME, "", lead[0]))))
         if kinds & {"password", "token"} and not looks.is_stand_in(value[0]):
             yield value.span()
 
@@ -152,7 +153,8 @@ def _secret_in(found: re.Match[str], at: Assignment, kind: looks.SecretKind) -> 
         is_secret = looks.is_random(value, 12)
     else:
         is_numbered = re.fullmatch(r"\D+\d", value) and looks.reads_as_a_variable(value)  # as `password2` is
-        is_code = may_be_code and (is_numbered or found["next"] in (",", ")")) and value.isidentifier()
+        is_variable = (is_numbered and not literals.is_setting(at, value)) or found["next"] in (",", ")")
+        is_code = may_be_code and is_variable and value.isidentifier()
         is_secret = looks.is_random(value) if is_code else looks.is_password(value)
     return (start, start + len(value)) if is_secret else None
 
@@ -161,6 +163,8 @@ def _is_key(value: str, at: Assignment) -> bool:
     """Where the name leaves open whether it is a key to a service or to a record."""
     if compiled(_UUID).fullmatch(value):  # in a reply or a log, that is an id
         return at.sign == " =" and at.name != "key"
+    if compiled(_FINGERPRINT).fullmatch(value):
+        return False
     if at.sign[0] in "\\\"'" and compiled(_OF_A_RECORD).search(at.before() + at.after(at.value_start)):
         return False
     has_drawn_run = any(looks.is_random(run, 12) for run in re.split("[-_]", value[:200]))

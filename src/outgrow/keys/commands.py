@@ -9,7 +9,9 @@ from outgrow.keys.scanning import Span, compiled
 _GAP = r"""(?:[ ]{1,9}(?:\\\n\s{0,40})?|["'],\s{0,40}(?=["']))"""  # in a shell, or in a list of arguments
 _DASH = r"""(?<![^\s"'])-"""
 _ARGUMENT = r"""(?:\\?["'])?((?<=')[^'\n]{1,200}+(?=')|(?<=")[^"\n\\]{1,200}+(?=")|[^\s"'`;|)\\]{1,200}+)"""
-_USER = r"""["']?[^\s:%"']{0,100}+"""
+_USER = r"""(?:\\?["'])?[^\s:"']{0,100}?["']?"""
+_PORTS = r"""["']?[\d.-]+:\d"""  # what a container of the program's name publishes
+_CLOSED = r"""["']?(?![^\s,\])])"""  # the argument ends here
 
 
 def _option(names: str) -> str:
@@ -18,19 +20,19 @@ def _option(names: str) -> str:
 
 # Programs, and what comes before the password among their arguments. With `^`, that starts at the first.
 _COMMANDS = {
-    "mysql mariadb": rf"{_DASH}p(?!rint|rune|[\d.]+:\d|[\"'])|{_DASH}p(?=[\"'][^\s,\]])",
+    "mysql mariadb": rf"{_DASH}p(?!rint|rune|{_PORTS}|{_CLOSED})",
     "mysqladmin nmcli": " password ",
     "7z rar unrar": rf"{_DASH}p",
     "sshpass": rf"^(?:{_GAP}-v)?{_GAP}[\"']?-p{_GAP}?+",
     "docker podman buildah skopeo helm az oc cf": rf"^(?: registry)?{_GAP}[\"']?login\b.*?{_option('p')}",
-    "mongo cqlsh twine": "(?<!mkdir )" + _option("p") + r"(?![\d.:]+(?!\S))",
+    "mongo cqlsh twine": "(?<!mkdir )" + _option("p") + rf"(?!{_PORTS}|\d+(?!\S))",
     "zip unzip sqlcmd bcp mosquitto_ ipmitool": _option("P"),
     "redis-cli valkey-cli": _option("a") + "| (?:AUTH|auth) ",
     "ldap": _option("w"),
     "ssh-keygen": _option("N|P"),
     "openssl": _option("k") + "(?<=[ ])",
     "curl": _option("[a-zA-Z]{0,4}[uU]|-user|-proxy-user")
-    + rf"=?(?:{_USER}:(?![\s\"'])|(?=[\"']?[\w-]{{20,200}}:))",  # a key may stand for the user
+    + rf"=?(?:{_USER}:(?!{_CLOSED})|(?=[\"']?[\w-]{{20,200}}:))",  # a key may stand for the user
     "http": rf"{_option('a|-auth')}{_USER}:",
     "smbclient rpcclient": rf"{_option('U')}{_USER}%",
     "htpasswd": r" -[a-zA-Z]{0,5}b\w{0,5}(?: [^\s-]\S{0,200}){1,2} (?=\S+\s*$)",
@@ -38,17 +40,17 @@ _COMMANDS = {
     "rabbitmqctl": r" (?:add_user|change_password) \S{1,100}+ ",
     "machine": r" login \S{1,100} password ",
 }
-# A match takes in the whole command, even with no password in it, so that nothing is read twice.
-_ARGUMENTS = r"""[\w-]{0,20}+ (?=[ "'])
+# A match takes in the whole command, so that one with no password in it is not read twice.
+_ARGUMENTS = r"""[\w-]{0,20}+ (?:\.exe|[)}])? (?=[ \t"'])
     ( (?: \\\n | [ ]"[^"\n]{0,200}+" | [ ]'[^'\n]{0,200}+' | (?![ ]\||[ ]&&|;[ ])[^\n] ){0,400} )"""
 
 # Places that need no program's name, each under a text that it holds.
 _PLACES = {
-    "pass:": rf"pass:(?<=[ \"']pass:){_ARGUMENT}",
+    "pass:": rf"pass\w{{0,5}}(?:=|{_GAP})[\"']?pass:{_ARGUMENT}",
     "requirepass": rf"requirepass {_ARGUMENT}",
     "masterauth": rf"masterauth {_ARGUMENT}",
     "IDENTIFIED ": rf"IDENTIFIED (?:WITH \w{{1,40}} )?BY (?=['\"]){_ARGUMENT}",
-    "identified ": rf"identified (?:with \w{{1,40}} )?by (?='){_ARGUMENT}",
+    "identified ": rf"identified (?:with \w{{1,40}} )?by (?='|\"[^\s\"]{{0,99}}\d){_ARGUMENT}",
     "PASSWORD '": rf"PASSWORD (?<= PASSWORD )(?='){_ARGUMENT}",
     "with password '": rf"with password (?='){_ARGUMENT}",
     "@tcp(": r":([^\s:\"'`]{6,100})@tcp\(",
@@ -59,7 +61,7 @@ _PLACES = {
 }
 # Any program's `--password`, `--db-pass` or `-storepass`. Manuals name these too, and go on with a sentence.
 _NAMED_OPTION = rf"pass(?:word|wd|phrase)?{_GAP}(?!-|pass:|env:|file:){_ARGUMENT}"
-_OPTIONS_START = rf"{_DASH}(?!-?(?:no|ask|skip|prompt|show|high|low)-)-?(?:[a-z]+-)*(?:\w*(?:store|key))?\Z"
+_OPTIONS_START = rf"{_DASH}-?((?:[a-z]+-)*)(?:\w*(?:store|key))?\Z"
 _ONLY_PROMPTS = r"\b(?:psql|pg_[a-z]+) [^\n|;&]*\Z"
 _NO_COMMAND = r""" (?:an?|the) |["'], \w+="""  # a sentence goes on, or the definition of an option
 _SENTENCE = r"(?<=[.,:])|(?: [a-z]+){2}(?: [a-z]|[.,])|(?: [a-z]+)[.,](?!\w)|  "
@@ -76,11 +78,13 @@ def passwords(text: str) -> Iterator[Span]:
 def _in_commands(text: str) -> Iterator[re.Match[str]]:
     for programs, lead in _COMMANDS.items():
         for program in (program for program in programs.split() if program in text):
-            for command in compiled(rf"(?x){program}(?<![\w.-]{program}){_ARGUMENTS}").finditer(text):
-                start, end = command.span(1)
+            commands = compiled(rf"(?x){program}(?:(?<![\w.-]{program})|(?<=\\[nt]{program})){_ARGUMENTS}")
+            done = 0
+            while command := commands.search(text, done):
                 pattern = compiled(f"(?:{lead.lstrip('^')}){_ARGUMENT}")
-                if found := (pattern.match if lead[0] == "^" else pattern.search)(text, start, end):
+                if found := (pattern.match if lead[0] == "^" else pattern.search)(text, *command.span(1)):
                     yield found
+                done = (found or command).end()  # the rest may hold another command
 
 
 def _in_places(text: str) -> Iterator[re.Match[str]]:
@@ -90,8 +94,10 @@ def _in_places(text: str) -> Iterator[re.Match[str]]:
 
 def _after_named_options(text: str) -> Iterator[re.Match[str]]:
     for found in compiled(_NAMED_OPTION).finditer(text) if "pass" in text else ():
-        is_option = compiled(_OPTIONS_START).search(text, max(0, found.start() - 40), found.start())
-        if not is_option or compiled(_SENTENCE).match(text, found.end()):
+        option = compiled(_OPTIONS_START).search(text, max(0, found.start() - 40), found.start())
+        if not option or compiled(_SENTENCE).match(text, found.end()):
+            continue
+        if not looks.names_a_password(option[1] + re.split(r"\W", found[0])[0]):
             continue
         if not compiled(_ONLY_PROMPTS).search(text, max(0, found.start() - 100), found.start()):
             yield found

@@ -70,6 +70,8 @@ def is_setting(at: Assignment, value: str) -> bool:
     """Whether a value with no quotes is written as a shell or a file of settings has it, and not as code."""
     sign, line, after = at.sign.strip(), at.line_before(), at.after(at.value_start + len(value))
     is_tight = at.text[at.value_start - 1] == at.sign == "="
+    if at.is_of_environment() and ends_line(after, 0):  # even if the next line closes a block
+        return True
     if sign not in ("=", ":") or compiled(_GOES_ON).match(after):
         return False
     if at.is_of_environment() or (is_tight and (at.name[0] == "-" or re.search(r"\w[;?&=]\Z", line[-2:]))):

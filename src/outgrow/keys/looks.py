@@ -30,9 +30,11 @@ _OF_RECORDS = """
     message event job task issue project group parent node thread correlation trace site host
 """
 # First in a name: what is done with a password.
-_SWITCHES = "is has use show hide ask require"
+_SWITCHES = "is has use show hide ask require no skip prompt"
 # Before "pass": one of several over the same thing.
-_ROUNDS = "first second third last next final single multi render compiler forward backward boarding high low"
+_ROUNDS = """
+    first second third last next final single two multi render compiler forward backward boarding high low
+"""
 # After it: what says something about a secret without being one.
 _ABOUT = """
     id ids name names file path dir url uri endpoint host port type kind hash digest sha md fingerprint arn
@@ -114,7 +116,7 @@ def names_a_password(name: str) -> bool:
     """So surely that even a plain word under this name is one."""
     words = _words(name)
     last = words[-2] if words[-2:] == ["secret", "key"] else "".join(words[-1:])
-    if _any_of(words[:1], _SWITCHES):
+    if _any_of(words[:1], _SWITCHES) or not kind_of(name):
         return False
     return last == "psk" or (last != "pin" and bool(re.search(_PASSWORD, last)))
 
