@@ -1,4 +1,5 @@
 import gzip
+import os
 import random
 import re
 import shutil
@@ -248,3 +249,22 @@ def test_true_binaries_are_passed_over_but_large_text_is_not(world, search):
 def test_a_search_of_such_files_stops_when_it_has_enough(world, search):
     world.file("f.txt", "hit\r" * 500_000)
     assert search("hit").endswith("f.txt:50: hit\n[there are more: narrow the pattern, path or glob]")
+
+
+def test_a_glob_does_not_have_a_film_read_to_its_end(world, search, monkeypatch):
+    monkeypatch.setattr(limits, "SEARCH_TIME", 3)
+    os.truncate(world.file("a/film", random.Random(1).randbytes(100_000)), 1 << 36)
+    for name in ("a/large.txt", "large.txt"):
+        world.file(name, "line\n" * LARGE + "hit\n")
+    assert search("hit", glob="a/**") == f"a/large.txt:{LARGE + 1}: hit"
+
+
+def test_a_lone_cr_can_itself_be_searched_for(world, search):
+    world.file("f.txt", "a\nb\rc\n")
+    assert search(r"\r").startswith("f.txt:2: b")
+
+
+def test_a_match_does_not_run_from_one_file_into_the_next(world, search):
+    for name in ("a.txt", "b.txt"):
+        world.file(name, "end\rstart\nend\nstart\n")
+    assert re.findall(r"txt:(\d)", search(r"start\nend")) == ["2", "3", "2", "3"]

@@ -24,7 +24,7 @@ _FAILED = re.compile(rb"^(?:rg: )?\./(.+?): (?:\n-+\n)?(.+)", re.MULTILINE)
 _LOGGED = re.compile(rb"^(?:rg: )?DEBUG\|.*\n", re.MULTILINE)
 _IGNORED = re.compile(rb"ignoring \./(.+?): Ignore\(")
 _LARGE = re.compile(rb"ignoring \./(.+): \d+ bytes\n")
-_FOR_EVER = 1e9  # seconds
+_FOR_EVER = 1e6  # seconds
 
 
 class Hit(NamedTuple):
@@ -40,7 +40,7 @@ class Ripgrep:
     def __init__(self, program: str, folder: str, timeout: float) -> None:
         self.failed: dict[str, str] = {}  # with the reason
         self.ignored: set[str] = set()  # told only with --debug
-        self.large: list[str] = []  # which the last run left out for their size; also only with --debug
+        self.large: set[str] = set()  # left out for their size; also told only with --debug
         self.with_zeros: set[str] = set()  # they match, but it gives no lines past a zero byte
         self._program = program
         self._folder = folder or "."
@@ -59,11 +59,10 @@ class Ripgrep:
     ) -> list[Hit]:
         output = subprocess.DEVNULL if "--files" in arguments else subprocess.PIPE
         given = subprocess.PIPE if feed else subprocess.DEVNULL
-        command = [self._program, *_WALKING, *arguments, *_LEAVING_OUT]  # of two globs, the later wins
         hits = []
         with tempfile.TemporaryFile() as log:
             with subprocess.Popen(
-                command, cwd=self._folder, stdin=given, stdout=output, stderr=log
+                self._command(arguments), cwd=self._folder, stdin=given, stdout=output, stderr=log
             ) as process:
                 clock = threading.Timer(self._deadline - time.monotonic(), process.terminate)
                 feeder = threading.Thread(target=feed, args=[process.stdin])
@@ -84,9 +83,20 @@ class Ripgrep:
             raise ValueError(f"The pattern or glob is not valid: {complaint[-500:]}")
         self.failed |= failed
         self.ignored.update(map(self._located, _IGNORED.findall(said)))
-        self.large = list(map(self._located, _LARGE.findall(said)))
+        self.large.update(map(self._located, _LARGE.findall(said)))
         self._was_stopped |= process.returncode == -signal.SIGTERM
         return hits
+
+    def find_large(self, globs: list[str], size: int) -> None:
+        """Without --debug, which is slow with a glob, as it logs each file that does not fit."""
+        command, folder = self._command(["--files", "--null", *globs, "./"]), os.fsencode(self._folder)
+        with suppress(subprocess.TimeoutExpired):
+            left = self._deadline - time.monotonic()
+            listed = subprocess.run(command, cwd=folder, capture_output=True, timeout=left).stdout
+            for name in listed.split(b"\0")[:-1]:
+                with suppress(OSError):
+                    if os.stat(folder + b"/" + name).st_size > size:
+                        self.large.add(self._located(name))
 
     def run_on_texts(self, arguments: list[str], paths: list[str], most: int) -> list[Hit]:
         """On the files as read_file gives them. They go as one stream, since a run for each would be slow."""
@@ -101,6 +111,9 @@ class Ripgrep:
             hit._replace(path=paths[place], line=hit.line - starts[place])
             for hit, place in zip(hits, places, strict=True)
         ]
+
+    def _command(self, arguments: list[str]) -> list[str]:
+        return [self._program, *_WALKING, *arguments, *_LEAVING_OUT]  # of two globs, the later wins
 
     def _feed(self, paths: list[str], starts: list[int], pipe: IO[bytes]) -> None:
         lines = 0

@@ -18,7 +18,7 @@ _MATCHING = ("--search-zip", "--crlf", "--engine=auto", "--null", "--with-filena
 # A log may hold zeros from a crash. Only in a file that it has not mapped does ripgrep end a line at them.
 _PAST_ZEROS = ("--binary", "--no-mmap")
 # But it must not read through every film and disk image, so large files are left for a look at their start.
-_LEAVING_LARGE = ("--debug", "--max-filesize=256K")
+_LARGE = 256 * 1024
 _PACKED = (".br", ".lz4", ".lzma", ".z", ".zst", ".zstd")  # which only ripgrep unpacks
 _TEXT = ("text", "notebook")
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254")
@@ -52,7 +52,9 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     matching += ["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))
     # Only --debug tells what is left out. With a glob it would also log each file that does not fit.
     globs = _globs(glob, path)
-    places = [*(() if target else globs or _LEAVING_LARGE), f"./{target}"]
+    places = [f"./{target}"] if target else [f"--max-filesize={_LARGE}", *(globs or ["--debug"]), "./"]
+    if globs and not target:
+        ripgrep.find_large(globs, _LARGE)
     # ripgrep knows UTF-16 by its mark. In a Windows code page, only ASCII is the same as in UTF-8.
     pages = [page for page in _CODE_PAGES if _has_letters(page, pattern)]
     pages += [page for page in _WIDE_PAGES if _has_letters(page, "".join(_WIDE.findall(pattern)))]
@@ -63,6 +65,7 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
             few = _walk(ripgrep, [*matching, f"--regexp={_NOT_UTF8}", "--max-count=1"], places, _FEW_FILES)
             if len(few) < _FEW_FILES:
                 places = [ripgrep.place(hit.path) for hit in few]
+                ripgrep.large.clear()
     hits: dict[tuple[str, int], Hit] = {}
     doubtful: dict[str, str] = {}
     for page in ("auto", *pages) if places else ():
@@ -102,13 +105,12 @@ def _walk(ripgrep: Ripgrep, arguments: list[str], places: list[str], most: int) 
     def is_binary(source: Source) -> bool:
         return b"\0" in source.head and source.suffix not in _PACKED and source.kind not in _TEXT
 
+    def run(paths: list[str]) -> list[Hit]:
+        return ripgrep.run([*arguments, *map(ripgrep.place, paths)], most)
+
     hits = ripgrep.run([*arguments, *places], most)
-    large = sorted({*ripgrep.large} - _those(ripgrep, ripgrep.large, is_binary), key=_depth)
-    more: list[Hit] = []
-    for start in range(0, len(large), _FEW_FILES):
-        if not most or len(more) < most:
-            more += ripgrep.run([*arguments, *map(ripgrep.place, large[start : start + _FEW_FILES])], most)
-    return hits + more
+    ripgrep.large -= _those(ripgrep, ripgrep.large, is_binary)
+    return hits + _in_batches(ripgrep, run, ripgrep.large, _FEW_FILES, most)
 
 
 def _as_read(
@@ -121,8 +123,22 @@ def _as_read(
     again |= _those(
         ripgrep, last, lambda source: source.has_lone_cr(last[source.path]) and source.kind in _TEXT
     )
-    found = ripgrep.run_on_texts(matching, sorted(again, key=_depth), most) if again else []
-    return [hit for hit in hits if hit.path not in again] + found
+    together = 1 if "--multiline" in matching else _FEW_FILES  # or a match could run on into the next file
+    found = _in_batches(ripgrep, partial(ripgrep.run_on_texts, matching, most=most), again, together, most)
+    replaced = {hit.path for hit in found}  # a search for the CR itself finds nothing the second time
+    return [hit for hit in hits if hit.path not in replaced] + found
+
+
+def _in_batches(
+    ripgrep: Ripgrep, run: Callable[[list[str]], list[Hit]], paths: set[str], size: int, most: int
+) -> list[Hit]:
+    ordered = sorted(paths, key=_depth)
+    hits: list[Hit] = []
+    for start in range(0, len(ordered), size):
+        if ripgrep.timed_out or 0 < most <= len(hits):
+            break
+        hits += run(ordered[start : start + size])
+    return hits
 
 
 def _those(ripgrep: Ripgrep, paths: Iterable[str], test: Callable[[Source], bool]) -> set[str]:
