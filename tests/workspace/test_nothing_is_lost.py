@@ -85,6 +85,17 @@ def test_two_names_of_one_file_are_not_changed_apart(world, bash, command):
     assert bash("chmod 700 a b").ok
 
 
+@pytest.mark.parametrize(
+    "command", ["echo 2 >> d/a; mv d/a c", "mv d/a c; echo 2 >> c", "mv d e; echo 2 > e/a"]
+)
+def test_a_hard_link_that_is_written_and_renamed_does_not_leave_its_other_name_behind(world, bash, command):
+    os.link(world.file("d/a", "1"), other := world.workspace / "b")
+    os.utime(other, (1e9, 1e9))
+    before = tree(world.workspace)
+    assert "another to rename it" in bash(command).text and tree(world.workspace) == before
+    assert all(bash(each).ok for each in command.split(";")) and "2" in other.read_text()
+
+
 def test_an_edited_file_keeps_its_extended_attributes(world):
     os.setxattr(path := world.file("a", "one"), "user.tag", b"red")
     assert world.agent(allow="write").call("edit_file", "a", "one", "two").ok

@@ -151,6 +151,7 @@ class Staged:
         self._recognise_moves(before, after)
         self._share_times(before, after)
         self._check_hard_links(before, after)
+        self._check_renamed_links(before, after)
         paths = sorted({*before, *after}, key=lambda path: path.split("/"))
         edits = [Edit(path, before.get(path), after.get(path), path in self._private) for path in paths]
         return edits if keep_caches else self._without_caches(edits)
@@ -184,6 +185,23 @@ class Staged:
                 continue
             if entry.slot in kept or (entry.in_place and not self._are_alike(path, other, after)):
                 raise Unappliable(path, "is a hard link to a file that the call also changed by another name")
+
+    def _check_renamed_links(self, before: dict[str, Entry], after: dict[str, Entry]) -> None:
+        """One that was also written to would arrive as a new file, and leave its other names behind."""
+        kept = {entry.slot for entry in after.values()}
+        gone = {
+            old.st_atime_ns: path
+            for path, entry in before.items()
+            if entry.kind == "file"
+            and (old := self._old[path]).st_nlink > 1
+            and not (path in after or entry.slot in kept)
+        }
+        for path, entry in after.items() if gone else ():
+            new, staged = self._new[path]
+            is_written = entry.kind == "file" and entry.modified > self.stage.began - _CLOCK_TICK
+            if is_written and new.st_atime_ns in gone and _ORIGIN not in os.listxattr(staged):
+                reason = "is a hard link, so it takes one call to change it and another to rename it"
+                raise Unappliable(gone[new.st_atime_ns], reason)
 
     def _are_alike(self, one: str, other: str, after: dict[str, Entry]) -> bool:
         contents = {_digest(self._new[path][1], after[path]) for path in (one, other)}
