@@ -109,6 +109,24 @@ def test_a_question_waits_for_a_line_that_is_being_edited(world, open_chat):
     assert not (world.workspace / "a").exists()
 
 
+@pytest.mark.parametrize(
+    ("begun", "rest"), [("use the", " new one"), (f"use the one{LEFT * 3}", "new "), ("use the n", "ew one")]
+)
+def test_a_line_that_a_question_broke_into_is_joined_as_typed_and_shown(world, open_chat, begun, rest):
+    chat = open_chat(program=with_keyboard("_PAUSE = 0"))
+    world.script(
+        lambda request: chat.type(begun) or "[TOOL: datetime_now()]", "[TOOL: write_file('a', 'b')]", "Done."
+    )
+    chat.say("go")
+    chat.see("[y] once")
+    chat.type(f"{rest}\r")
+    chat.see(lambda: chat.text.count("[y] once") == 2)
+    assert "You: use the new one" in chat.text
+    chat.type("n\r")
+    chat.see("Done.")
+    assert world.asked()[2].last.endswith("[The user adds:] use the new one")
+
+
 def test_what_is_left_of_a_paste_is_still_a_paste():
     line = edited(Line("a mail", ("a mail",), after=4), "c-u")
     assert (line.text, line.pastes) == ("mail", ("a mail",))

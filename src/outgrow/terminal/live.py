@@ -177,15 +177,21 @@ class LiveScreen(Screen):
         return read_answer(prompt)
 
     def _not_an_answer(self, typed: str) -> None:
+        """It is the rest of the line that the question broke into, if there is one."""
         if not self._keyboard:
             return
-        line = self._keyboard.draft.with_typed(typed)
+        draft = self._keyboard.draft
+        line = Line(draft.with_typed(typed).text.strip(), draft.pastes)
         if not self._keyboard.is_request(line):
-            self._keyboard.finish(typed)
-            self.line("That command waits until the request has ended.", "dim")
+            fate = "That command waits until the request has ended."
         elif " " in line.text:
-            self._keyboard.finish(typed)
-            self.line("That is not one of the choices, so it goes to the model at its next step.", "dim")
+            fate = "That is not one of the choices, so it goes to the model at its next step."
+        else:
+            return
+        self._keyboard.finish(typed)
+        if draft.text:  # it was out of sight
+            self._print(_said(line.text))
+        self.line(fate, "dim")
 
     def _call_line(self, indent: str, call: CallStarted, event: CallFinished) -> None:
         """One line, if the call and its result fit. A command's end says more than its beginning."""

@@ -91,6 +91,10 @@ def is_terminal(stream: TextIO | None) -> bool:
 
 def ask_line(prompt: str, *, prose: bool = False) -> str:
     """Ctrl-D is an empty answer. What was typed or pasted before the question cannot answer it."""
+    return _ask_with_spaces(prompt, prose=prose).strip()
+
+
+def _ask_with_spaces(prompt: str, *, prose: bool = False) -> str:
     if sys.stdin.isatty():
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     print(prompt, end="", file=sys.stderr, flush=True)
@@ -101,7 +105,7 @@ def ask_line(prompt: str, *, prose: bool = False) -> str:
         prose = prose or " " in typed
         while prose and select.select([sys.stdin], [], [], 0.02)[0] and (more := sys.stdin.readline()):
             typed += more
-        return typed.strip()
+        return typed.rstrip("\n")
     finally:
         if not typed.endswith("\n"):
             print(file=sys.stderr)
@@ -229,7 +233,8 @@ class Screen:
             self.code(question.shown, question.syntax)
         self.line(question.text, "bold")
         while True:
-            typed = ask_line(_choices(question))
+            spaced = _ask_with_spaces(_choices(question))
+            typed = spaced.strip()
             key = typed.lower().rstrip(",:.!")
             if key in _ANSWERS and (question.storable or _ANSWERS[key] != "always"):
                 return _ANSWERS[key]
@@ -242,7 +247,7 @@ class Screen:
             elif key in ("d", "diff") and question.diff:
                 self.code(question.diff, "diff")
             else:
-                self._not_an_answer(typed)
+                self._not_an_answer(spaced)
 
     def _excerpt(self, diff: str, command: str) -> None:
         lines = diff.split("\n")
