@@ -33,7 +33,8 @@ def test_a_job_tells_of_every_run_if_that_was_asked_for(world, machine):
     world.script("[TOOL: schedule('weekly', 'remind', {}, 'Mon 7:00', tell_unchanged=True)]", "Done.")
     world.agent(user=(user := Person("once"))).run("remind me each week")
     assert "tells of every run" in user.questions[0].shown
-    assert [fire(world).stdout.split()[5] for _ in range(2)] == ["new", "same"]
+    told = [f"The job weekly {what}:\nBins out\n" for what in ("has a new result", "has run")]
+    assert [fire(world).stdout for _ in told] == told
     assert len(machine.calls("notify-send")) == 2
     again = world.cli("jobs", "remove", "weekly").stdout.partition("outgrow jobs ")[2]
     assert "tells of every run" in world.cli("jobs", *shlex.split(again)).stdout

@@ -165,6 +165,7 @@ class JobRun:
 
 
 def _news(job: Job, ending: _Ending, before: Standing, changed: bool) -> str:
-    worked = "works again" if before.failing else "has a new result" if changed else "has the same result"
+    # An unchanged result is not called the same: the user may have missed the run that changed it.
+    worked = "works again" if before.failing else "has a new result" if changed else "has run"
     what = worked if ending.status == "success" else "failed"
     return f"The job {job.name} {what}:\n{truncate_middle(ending.text.rstrip(), limits.JOB_LOG_CHARS)}"
