@@ -19,6 +19,8 @@ _MATCHING = ("--search-zip", "--crlf", "--engine=auto", "--null", "--with-filena
 _PAST_ZEROS = ("--binary", "--no-mmap")
 # But it must not read through every film and disk image, so large files are left for a look at their start.
 _LARGE = 256 * 1024
+# That takes time, which is saved where a glob asks for files by their extension.
+_OF_TYPES = re.compile(r"[^!]*\.(\w+|\{[\w,]+\})")
 _PACKED = (".br", ".lz4", ".lzma", ".z", ".zst", ".zstd")  # which only ripgrep unpacks
 _TEXT = ("text", "notebook")
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254")
@@ -52,9 +54,11 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     matching += ["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))
     # Only --debug tells what is left out. With a glob it would also log each file that does not fit.
     globs = _globs(glob, path)
-    places = [f"./{target}"] if target else [f"--max-filesize={_LARGE}", *(globs or ["--debug"]), "./"]
-    if globs and not target:
-        ripgrep.find_large(globs, _LARGE)
+    places = [*(() if target else globs or ["--debug"]), f"./{target}"]
+    if not (target or _OF_TYPES.fullmatch(glob)):
+        places.append(f"--max-filesize={_LARGE}")
+        if globs:
+            ripgrep.find_large(globs, _LARGE)
     # ripgrep knows UTF-16 by its mark. In a Windows code page, only ASCII is the same as in UTF-8.
     pages = [page for page in _CODE_PAGES if _has_letters(page, pattern)]
     pages += [page for page in _WIDE_PAGES if _has_letters(page, "".join(_WIDE.findall(pattern)))]
