@@ -51,6 +51,7 @@ def test_other_shapes_of_password(form, secret):
     "form",
     [
         "mysql.exe -u root -p{0}",
+        "mysql5.7 -p{0}",
         "$(which mysql) -p{0}",
         r'{{"script": "cd shop\nmysql -p{0}"}}',
         r'{{"script": "curl -u \"ana:{0}\" shop.test"}}',
@@ -98,6 +99,8 @@ def test_a_command_is_known_however_it_is_quoted_or_joined_to_others(form):
         "second_pass = finished",
         "secret: shop-certificates",
         "failed to get secret: forbidden",
+        '{"errors": {"password": "too_short"}}',
+        "season_pass: family",
     ],
 )
 def test_code_and_labels_stay_whole(text):

@@ -41,7 +41,7 @@ _COMMANDS = {
     "machine": r" login \S{1,100} password ",
 }
 # A match takes in the whole command, so that one with no password in it is not read twice.
-_ARGUMENTS = r"""[\w-]{0,20}+ (?:\.exe|[)}])? (?=[ \t"'])
+_ARGUMENTS = r"""[\w-]{0,20}+ (?:\.exe|\.\d|[)}])? (?=[ \t"'])
     ( (?: \\\n | [ ]"[^"\n]{0,200}+" | [ ]'[^'\n]{0,200}+' | (?![ ]\||[ ]&&|;[ ])[^\n] ){0,400} )"""
 
 # Places that need no program's name, each under a text that it holds.

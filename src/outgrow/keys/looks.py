@@ -31,9 +31,10 @@ _OF_RECORDS = """
 """
 # First in a name: what is done with a password.
 _SWITCHES = "is has use show hide ask require no skip prompt"
-# Before "pass": one of several over the same thing.
+# Before "pass": one of several over the same thing, or a ticket.
 _ROUNDS = """
-    first second third last next final single two multi render compiler forward backward boarding high low
+    first second third last next final single two multi render compiler forward backward high low
+    boarding season day annual bus ski
 """
 # After it: what says something about a secret without being one.
 _ABOUT = """
@@ -56,6 +57,7 @@ _PROGRAMS_WORDS = f"""{_ABOUT}
     hidden masked redacted filtered removed omitted encrypted hashed plain plaintext raw random generated
     invalid incorrect missing expired changed updated unchanged accepted failed success error reset forgot
     keyring vault bcrypt argon compat postgres mysql redis guest app api latest
+    too short long weak strong mismatch
 """
 _QUALIFIER = "^(?:my|the|test|new|old|bad|wrong|some|user)"
 _CONSTANT = r"[A-Z]+(?:_[A-Z]+)+"

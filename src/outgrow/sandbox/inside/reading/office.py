@@ -23,7 +23,7 @@ _SHIFT = re.compile(
 _REST_OF_RUN = r".*?</(?:[wam]:[rp]|w:pPr|a:br|a:fld|text:span)>"
 _STYLED = re.compile(rf'(?s)<(?:w:rStyle w:val="([^"]*)"|text:span text:style-name="([^"]*)">){_REST_OF_RUN}')
 _SHIFTED = re.compile(rf"(?s)(?=<)(?:{_SHIFT.pattern}){_REST_OF_RUN}")
-_TEXT = re.compile(r"(?<=[>;])[^<>&]+(?=[<&])")  # and neither a tag nor an entity
+_TEXT = re.compile(r"(?<=[>;])[^<>&;]++(?=[<&;])")  # and neither a tag nor an entity
 _BEFORE_INLINE_TAG = re.compile(r"(?=</?(?:sup|sub|span|a)[\s/>])")
 _CLASSES = re.compile(r"""\sclass=["']([^"']*)""")
 _RTF_SHIFTED = re.compile(r"\\(?:super|(sub))\b.*?(?=[{}]|\\(?:nosupersub|plain|super|sub)\b)", re.DOTALL)
