@@ -283,15 +283,17 @@ def test_a_header_that_stands_out_from_words_is_named(preview, text):
     assert f"\n{text[:4]}: text" in preview("t.csv", text).text
 
 
-def test_a_column_of_mixed_formats_is_described_however_many_sheets_share_the_room():
+def test_a_column_of_mixed_formats_or_spellings_is_described_however_many_sheets_share_the_room():
     book = openpyxl.Workbook()
     for month in range(12):
         sheet = book.create_sheet(f"Month {month}")
         sheet.append(["Day", "Supplier", "Category", "Receipt", "Amount"])
         for day in range(1, 20):
-            sheet.append([day, f"Shop {day % 5}", "Travel", day * 7, "€4.50" if day == 9 else day + 0.5])
+            category = "travel " if day == 4 else "Travel"
+            sheet.append([day, f"Shop {day % 5}", category, day * 7, "€4.50" if day == 9 else day + 0.5])
     book.save(file := io.BytesIO())
-    assert previewed("year.xlsx", file.getvalue()).count("Amount: float | text '€9.99' ×1") == 12
+    text = previewed("year.xlsx", file.getvalue())
+    assert text.count("Amount: float | text '€9.99' ×1") == text.count("only 1 distinct if case") == 12
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,11 @@ def test_a_hard_link_that_is_written_and_renamed_does_not_leave_its_other_name_b
     assert all(bash(each).ok for each in command.split(";")) and "2" in other.read_text()
 
 
+def test_output_is_not_taken_for_changes_that_were_discarded(world, bash):
+    os.link(world.file("a", "1"), world.workspace / "b")
+    assert "discarded" in bash("echo 2 >> a; echo 33 >> b; echo done").note
+
+
 def test_an_edited_file_keeps_its_extended_attributes(world):
     os.setxattr(path := world.file("a", "one"), "user.tag", b"red")
     assert world.agent(allow="write").call("edit_file", "a", "one", "two").ok

@@ -28,7 +28,7 @@ _FAILURES = {
     "raised": "it raised an exception",
     "crashed": "its process died",
     "limit": "it ran out of time or memory",
-    "denied": "it lacked a permission",
+    "denied": "it lacked a permission, or its changes could not be applied",
     "missing": "a file or package was not there",
     "network": "the host was down or refused, which passes",
     "declined": "the user said no",
@@ -182,7 +182,8 @@ def _retold(turn: Turn) -> str:
     if malformed := sum(bool(step.decision.problem) for step in turn.steps):
         lines.append(f"{counted(malformed, 'call')} could not be read")
     if (status := turn.result.status) != "success":
-        lines.append(f"Ending: {status} ({_ENDINGS[status]})")
+        meaning = _ENDINGS[status] if turn.acts or turn.steps else "no model answered, which passes"
+        lines.append(f"Ending: {status} ({meaning})")
     opening = f"User: {one_line(request, 500) or '(pasted text, which is not shown)'}"
     return "\n  ".join([opening, *lines, *["(routed)"] * turn.result.routed])
 

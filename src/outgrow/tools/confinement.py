@@ -169,7 +169,9 @@ class Confinement:
             applied = staged if run.draft else self.applier.apply(run, replace(staged, note=""), writer)
             return applied if run.draft else replace(applied, note=f"{applied.note}\n{result.note}".strip())
         except ToolFailure as failure:
-            return replace(result, text=str(failure), failure=failure.kind, value=None, needs=())
+            note = "[That output is of a trial run, whose changes were discarded]" * bool(result.printed)
+            note = f"{note}\n{result.note}".strip()
+            return replace(result, text=str(failure), failure=failure.kind, value=None, needs=(), note=note)
 
     def _confined(
         self, run: Run, task: Task, grants: Collection[str], ask: Callable[[str], bool], stage: Stage | None

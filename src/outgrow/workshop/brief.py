@@ -87,7 +87,9 @@ def gather(run: Run, toolbox: Toolbox, task: str, subject: str, *, fetch: bool =
 
 def evidence_shown(evidence: Evidence, known: tuple[HttpReply, ...] = ()) -> str:
     """Without the traceback, which quotes the code."""
-    values = evidence.values and f"Its variables when it failed:\n{fenced(evidence.values)}"
+    values = (
+        evidence.values and f"The variables of the call that failed, shortened:\n{fenced(evidence.values)}"
+    )
     replies = [_shown(reply) for reply in evidence.replies if reply not in known]
     return "\n".join(filter(None, [values, *replies]))
 

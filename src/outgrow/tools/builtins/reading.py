@@ -104,7 +104,7 @@ class ReadingTools:
         paths = self._paths(run, folder, recursive=True)
         total, *kinds = _census(paths)
         names = self._names(paths[: limits.PREVIEW_NAMES * rows])
-        return "\n".join([f"{self._access.shown(folder)}: folder; {total}", *kinds, *names])
+        return "\n".join([f"{self._access.shown(folder)}: folder; {total} at all depths", *kinds, *names])
 
     def _paths(self, run: Run, folder: Path, recursive: bool) -> list[str]:
         from outgrow.sandbox.inside.reading.folders import walk

@@ -8,7 +8,9 @@ from typing import Any
 
 from .shapes import FEW, cut, form, roughly, shape
 
-OR = " | "  # between the formats of one column
+_OR = " | "  # between the formats of one column
+_FOLDED = "distinct if case and spaces are ignored"
+PITFALLS = (_OR, _FOLDED)  # in a column's line, worst first: a script that did not know would go wrong
 _SHOWN = 7  # formats of one column
 _PATTERNS = 2_000  # of letters and digits: with more, a column holds free text or random ids
 _LETTER = re.compile("[aA]")
@@ -43,7 +45,7 @@ class Column:
             count = f" ×{times:,}" * (times < total and (bool(parts) or times <= total / 2))
             parts.append(label + count + (f" ({cut(example, 40)!r})" if shows else ""))
         parts += [f"{len(ranked) - _SHOWN} more formats"] * (len(ranked) > _SHOWN)
-        return "; ".join([OR.join(parts), *self._remarks(contents)])
+        return "; ".join([_OR.join(parts), *self._remarks(contents)])
 
     def odd_places(self) -> list[int]:
         """Where each rare format or choice first stands, rarest first."""
@@ -113,7 +115,7 @@ class Column:
         if any(mark in label for label in self._formats for mark in "aAt"):
             folded = len({" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts})
             if folded < len(texts):
-                yield f"only {folded:,} distinct if case and spaces are ignored"
+                yield f"only {folded:,} {_FOLDED}"
             elif any(text != text.strip() for text in texts):
                 yield "some padded with spaces"
         if missing := sum(self._texts[text] for text in _NAN_TO_PANDAS):

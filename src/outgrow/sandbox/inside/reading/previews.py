@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice
 
 from . import documents, folders, texts
-from .columns import OR
+from .columns import PITFALLS
 from .pictures import decoded, frames, sendable
 from .shapes import counted, cut
 from .sources import Source
@@ -13,7 +13,7 @@ from .tables import Findings
 _AS_TEXT = "read_file gives its text, also in a script: `from tools import read_file`"
 _PAGES = 8  # looked at in a longer PDF
 _MEMBERS = 10_000
-_MIXED = 3  # fields of a table that are shown whatever the room
+_TRICKY = 3  # fields of a table that are shown whatever the room
 _LEAST_ROOM = 150
 
 
@@ -104,11 +104,11 @@ def _start(lines: Sequence[str], room: int) -> str:
 
 
 def _names(fields: Sequence[str], room: int) -> str:
-    """The name of a later field is worth more than the details of an earlier one, unless it mixes formats."""
+    """The name of a later field is worth more than the details of an earlier one, unless it has a pitfall."""
     names = [field.partition(": ")[0] for field in fields]
     spare = max(room - len(", ".join(names)) - 20, room // 4)
     costs = accumulate(len(field) - len(name) for field, name in zip(fields, names, strict=True))
     whole = sum(cost <= spare for cost in costs)
     shown = _start([*fields[:whole], f"{len(names) - whole:,} more: {', '.join(names[whole:])}"], room)
-    mixed = [cut(field, 80) for field in fields[whole:] if OR in field]  # on which a script would go wrong
-    return "\n".join([shown, *mixed[:_MIXED]])
+    tricky = dict.fromkeys(cut(field, 100) for mark in PITFALLS for field in fields[whole:] if mark in field)
+    return "\n".join([shown, *islice(tricky, _TRICKY)])
