@@ -6,6 +6,7 @@ import pytest
 
 from outgrow import OutgrowError, Refusal, limits
 from outgrow.events import Notice
+from tests.support import model_script
 from tests.support.model_server import server_error, stall
 from tests.support.world import FACTORIAL_TESTS, OFF_BY_ONE, Person, script, suite, tool_source
 
@@ -235,6 +236,14 @@ def test_the_reflector_sees_kinds_of_failure_endings_and_tools_but_nobody_elses_
     for shown in ("(declined:", "(raised:", "(refused:", "drafts had failed", "Ending: error", "notes(path)"):
         assert shown in seen
     assert "Acme" not in seen
+
+
+def test_a_request_that_no_model_answered_is_not_told_as_a_failed_job(world, agent, reflect):
+    world.script(model_script.Refusal(403), "Hello.")
+    assert agent.run("sum up the sales").status == "error"
+    agent.run("hello")
+    reflect()
+    assert "Ending: error (no model answered" in world.asked("reflector")[0].last
 
 
 def test_a_failure_of_the_network_is_not_learned(world, agent, reflect):
