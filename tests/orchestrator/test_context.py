@@ -20,6 +20,11 @@ def test_a_prompt_with_no_place_for_the_tools_still_gets_them(world):
     assert "read_file(" in world.asked()[0].system
 
 
+def test_no_built_in_tools_description_is_cut_short(world):
+    world.run("hi", request="say hi")
+    assert not [line for line in world.asked()[0].system.splitlines() if line.endswith("…")]
+
+
 def test_the_first_request_is_small_with_few_tools_or_many(world):
     world.run("hi", request="say hi")
     for n in range(1000):

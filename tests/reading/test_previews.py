@@ -146,6 +146,12 @@ def test_random_ids_are_not_taken_for_many_formats(count):
     assert previewed("t.csv", f"id\n{ids}".encode()).endswith("id: text; each 36 long; all distinct")
 
 
+def test_random_ids_are_not_given_a_pattern_that_only_two_have():
+    rows = (f"P{number * 2654435761 % 2**28:07x},A{number}\n" for number in range(1, 200))
+    parcel, order = previewed("a.csv", f"Parcel,Order\n{''.join(rows)}".encode()).splitlines()[1:3]
+    assert "other mixes of letters and digits" in parcel and order.startswith("Order: A9…A999;")
+
+
 def test_every_column_of_a_wide_table_is_named():
     names = [f"measure_{n}" for n in range(120)]
     text = previewed("t.csv", (",".join(names) + "\n" + ("1.25," * 119 + "2\n") * 30).encode())

@@ -45,8 +45,8 @@ class Scheduler:
         when: str,
         tell_unchanged: bool = False,
     ) -> str:
-        """run a learned tool at "Mon..Fri 8:00", "*-*-1 9:00", "*-*~1" (last day)… It is silent
-        on a repeated result unless tell_unchanged. If each run needs you: tool="", arguments={"request":…}"""
+        """run a learned tool at "Mon..Fri 8:00", "*-*-1 9:00", "*-*~1" (last day); quiet on repeats unless
+        tell_unchanged. With a model: tool="", arguments={"request":…}"""
         refuse_masks(self._keys.labels_in(str(arguments)))
         try:
             if not tool:

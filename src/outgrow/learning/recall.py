@@ -33,7 +33,7 @@ class Recall:
         self._memory = memory
 
     def remember(self, run: Run, text: str, everywhere: bool = False) -> str:
-        """keep the user's fact or wish for later chats"""
+        """keep the user's fact or wish for later chats in this project"""
         text, where = " ".join(encodable(text).split()), "everywhere" if everywhere else "in this project"
         if not 0 < len(text) <= limits.FACT_CHARS:
             raise ToolFailure(f"Give one fact, in 1 to {limits.FACT_CHARS} characters.", "arguments")

@@ -85,6 +85,7 @@ class Column:
                 ends = dict.fromkeys(shape(pick(members, key=len)[:40]) for pick in (min, max))
                 label = "…".join(repr(end) if self._typed or end != end.strip() else end for end in ends)
                 label = "text " * self._typed + label.replace("\n", r"\n")
+                label += " and other mixes of letters and digits" * _are_mixed(members)
             self._formats[label] += sizes[key]
             self._examples.setdefault(label, firsts.get(members[0], members[0]))
             # Where nearly all are as wide, another width is another format: `03.05.24` among full years.
@@ -124,6 +125,11 @@ class Column:
             yield "leading zeros"
         if any(re.search(r"99?[./-]99?[./-]99", label) for label in self._formats):
             yield from _date_order(texts)
+
+
+def _are_mixed(codes: list[str]) -> bool:
+    """As hexadecimal ids are, for which two shapes would suggest a pattern that most do not have."""
+    return len({re.sub("9+", "9", shape(code[:40])) for code in codes[:100]}) > 2
 
 
 def _only(kind: type, values: Sequence[Any]) -> list[Any]:

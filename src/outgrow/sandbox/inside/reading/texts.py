@@ -91,7 +91,9 @@ def _lines(text: str, share: float, contents: bool, chars: int) -> Findings:
     lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n") if text else []
     facts = ["text", "about " * (share < 1) + counted(round(len(lines) / share), "line")]
     if (shapes := _common_shapes(lines)) and not contents and share == 1:
-        shapes += [f"line {n} is like {shape(line[:200])[:100]}" for n, line in _odd(lines, 4)]
+        shapes += [
+            f"line {n}, and maybe others, like {shape(line[:200])[:100]}" for n, line in _odd(lines, 4)
+        ]
     # In prose and code, every line is unlike the rest.
     first, odd_lines = (5, 6) if shapes else (max(1, text.count("\n", 0, chars * 2 // 3)), 2)
     return Findings(facts, shapes, _excerpts(lines, share, first, odd_lines) if contents else [])
@@ -132,7 +134,7 @@ def _excerpts(lines: list[str], share: float, first: int = 3, odd_lines: int = 6
     return [
         "It starts:",
         *(cut(line, 300) for line in lines[:first]),
-        *["Unlike the rest:"] * bool(odd),
+        *["Unlike the rest, one of each kind:"] * bool(odd),
         *(f"line {number}: " * (share == 1) + cut(line, 200) for number, line in odd),
         "It ends:",
         *(cut(line, 200) for line in lines[-1:]),
