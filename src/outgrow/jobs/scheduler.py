@@ -45,7 +45,7 @@ class Scheduler:
         when: str,
         tell_unchanged: bool = False,
     ) -> str:
-        """run a learned tool at "Mon..Fri 8:00", "*-*-1 9:00", "*-*~1" (last day); quiet on repeats unless
+        """run a learned tool at "Mon..Fri 8:00", "*-*-1 9:00", "*-*~1" (last day); told if changed, or if
         tell_unchanged. With a model: tool="", arguments={"request":…}"""
         refuse_masks(self._keys.labels_in(str(arguments)))
         try:

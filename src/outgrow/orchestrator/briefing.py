@@ -100,7 +100,7 @@ def previewed(run: Run, toolbox: Toolbox) -> Previewed | None:
     shaped = [path for path, text in zip(paths.values(), texts, strict=True) if "\n" in text]
     if shaped and not run.is_local("orchestrator"):  # it would only confuse a small model
         has_values = any(path.is_file() for path in shaped)
-        advice = "Values are withheld: when a script filters a column, print its distinct values too. "
+        advice = "This shows no values: when a script filters a column, print its distinct values too. "
         texts.append(advice * has_values + prompt("shapes"))
     if not paths:  # beside one that is there, it is most often an example, or is yet to be written
         texts += [f"[There is no {each.name} that tools may read in this folder]" for each in named]
