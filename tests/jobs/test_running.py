@@ -32,7 +32,7 @@ def test_a_job_tells_of_every_run_if_that_was_asked_for(world, machine):
     world.tool("remind", "", "return 'Bins out'")
     world.script("[TOOL: schedule('weekly', 'remind', {}, 'Mon 7:00', tell_unchanged=True)]", "Done.")
     world.agent(user=(user := Person("once"))).run("remind me each week")
-    assert "tells of every run" in user.questions[0].shown
+    assert "tells of every run\n  via   the desktop" in user.questions[0].shown
     told = [f"The job weekly {what}:\nBins out\n" for what in ("has a new result", "has run")]
     assert [fire(world).stdout for _ in told] == told
     assert len(machine.calls("notify-send")) == 2

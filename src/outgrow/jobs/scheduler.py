@@ -233,6 +233,7 @@ def job_summary(job: Job) -> str:
         "when": job.when or f"only by hand: {job_command('run', job.name)}",
         "next": job.when and Times(job.when),
         "tells": job.when and tells,
+        "via": job.when and "the desktop or your `notify` command, and your next chat",
     }
     return "\n".join([f"Job {job.name}", *(f"  {label:6}{fact}" for label, fact in facts.items() if fact)])
 
