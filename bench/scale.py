@@ -272,7 +272,12 @@ def search(folder, server):
     def measure(find):
         return ((row, seconds(find, pattern)) for row, pattern in patterns.items())
 
-    patterns = {"One match": "needle", "No match": "absent", "No match, not ASCII": "Müller"}
+    patterns = {
+        "One match": "needle",
+        "No match": "absent",
+        "No match, not ASCII": "Müller",
+        "The same, as a regex": "M[üö]ller",
+    }
     site = Site(folder)
     site.add_files(100_000)
     with site.agent() as agent:

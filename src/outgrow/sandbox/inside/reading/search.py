@@ -65,8 +65,9 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     if pages and target:
         pages *= not _encoding(path).startswith("utf")
     elif pages:  # one walk finds the few files that are worth reading in each
+        signs = [f"--regexp={sign}" for sign in _signs(pattern, pages)]
         with suppress(ValueError):  # PCRE2, which some patterns need, cannot say "not UTF-8"
-            few = _walk(ripgrep, [*matching, f"--regexp={_NOT_UTF8}", "--max-count=1"], places, _FEW_FILES)
+            few = _walk(ripgrep, [*matching, *signs, "--max-count=1"], places, _FEW_FILES)
             if len(few) < _FEW_FILES:
                 places = [ripgrep.place(hit.path) for hit in few]
                 ripgrep.large.clear()
@@ -191,6 +192,16 @@ def _decoded(line: bytes, start: int, find_encoding: Callable[[], str]) -> str:
         page = "cp1252" if (own := find_encoding()).startswith("utf") else own  # a stray line
         return line.decode(page, "replace")[len(line[:start].decode(page, "ignore")) :]
     return line[start:].decode(errors="ignore")
+
+
+def _signs(pattern: str, pages: list[str]) -> set[str]:
+    """What a file holds if it matches in one of the pages. Plain text is found faster by its own bytes."""
+    if set(pattern) & set(r"\.^$*+?()[]{}|"):
+        return {_NOT_UTF8}
+    return {
+        "(?-u:" + "".join(rf"\x{byte:02X}" for byte in pattern.encode(page, "replace")) + ")"
+        for page in pages
+    }
 
 
 def _has_letters(page: str, pattern: str) -> bool:
