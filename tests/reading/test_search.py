@@ -189,6 +189,12 @@ def test_east_asian_code_pages_are_searched(world, search, name, encoding, path)
     assert search(name, path).startswith(f"f.csv:1: 0;{name};0")
 
 
+def test_a_character_with_two_codes_is_found_by_the_one_that_windows_saves(world, search):
+    rows = "".join(f"{n};山田 佐藤;{n * 3}\n" for n in range(30)).encode("cp932")
+    world.file("f.csv", b"\xfb\xfc" + "橋\n".encode("cp932") + rows)
+    assert search("髙橋") == "f.csv:1: 髙橋"
+
+
 def test_a_file_that_matches_only_in_another_encoding_than_it_seems_to_have_is_named(world, search):
     world.file("f.csv", "山田,100\n".encode("cp932"))
     assert "f.csv (taken for cp1252, but it matches as cp932)" in search("山田")

@@ -196,7 +196,8 @@ def _decoded(line: bytes, start: int, find_encoding: Callable[[], str]) -> str:
 
 def _signs(pattern: str, pages: list[str]) -> set[str]:
     """What a file holds if it matches in one of the pages. Plain text is found faster by its own bytes."""
-    if set(pattern) & set(r"\.^$*+?()[]{}|"):
+    # But not in a wide page, where one character may have two codes.
+    if set(pattern) & set(r"\.^$*+?()[]{}|") or _WIDE.search(pattern):
         return {_NOT_UTF8}
     return {
         "(?-u:" + "".join(rf"\x{byte:02X}" for byte in pattern.encode(page, "replace")) + ")"
