@@ -328,3 +328,12 @@ def test_a_single_column_keeps_its_decimal_commas(preview):
 )
 def test_a_row_of_words_after_an_empty_one_does_not_replace_the_header(preview, top):
     assert "\nitem: " in preview("a.csv", top + "".join(f"Bus,{n}\n" for n in range(30))).text
+
+
+@pytest.mark.parametrize(("name", "explained"), [("data/sales.csv", True), ("data/", False)])
+def test_shapes_are_explained_only_where_some_are_shown(world, name, explained):
+    world.file("data/sales.csv", "region,total\nNorth,12\nSouth,30\n")
+    world.run("Read.", request=f"Sum up {name} for me")
+    sent = world.asked()[0].last
+    assert "[data" in sent
+    assert ("9 is a digit" in sent) == explained

@@ -96,12 +96,11 @@ def previewed(run: Run, toolbox: Toolbox) -> Previewed | None:
     named = sorted(named, key=lambda each: not each.path)[: limits.PREVIEWED_FILES]
     paths = {each.name: each.path for each in named if each.path}
     texts = [f"[{toolbox.preview(run, path, rows=False).text}]" for path in paths.values()]
-    # The first line is only kind and size.
-    shaped = [path for path, text in zip(paths.values(), texts, strict=True) if "\n" in text]
+    # The first line is only kind and size, and a folder has only counts.
+    shaped = any("\n" in text and path.is_file() for path, text in zip(paths.values(), texts, strict=True))
     if shaped and not run.is_local("orchestrator"):  # it would only confuse a small model
-        has_values = any(path.is_file() for path in shaped)
         advice = "This shows no values: when a script filters a column, print its distinct values too. "
-        texts.append(advice * has_values + prompt("shapes"))
+        texts.append(advice + prompt("shapes"))
     if not paths:  # beside one that is there, it is most often an example, or is yet to be written
         texts += [f"[There is no {each.name} that tools may read in this folder]" for each in named]
     return Previewed(tuple(paths), "\n".join(texts)) if texts else None

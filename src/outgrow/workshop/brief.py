@@ -147,7 +147,7 @@ def _add_previews(brief: Brief, run: Run, toolbox: Toolbox, paths: list[Path]) -
         brief.context.append(f"The user's {name}:\n{fenced(preview.text)}")
         brief.records |= records.shown_in(preview.text)
         brief.images = (*brief.images, *preview.images)[: limits.IMAGES_IN_PROMPT]
-    brief.context += [prompts.prompt("shapes")] * bool(paths)
+    brief.context += [prompts.prompt("shapes")] * any(path.is_file() for path in shown.values())
 
 
 def _specimens(run: Run, toolbox: Toolbox, folder: Path) -> list[Path]:
