@@ -337,3 +337,10 @@ def test_shapes_are_explained_only_where_some_are_shown(world, name, explained):
     sent = world.asked()[0].last
     assert "[data" in sent
     assert ("9 is a digit" in sent) == explained
+
+
+def test_a_footer_is_shown_with_the_separator_of_its_file(world):
+    rows = "".join(f"{day:02}.03.2025;Nordholz;{day},50\n" for day in range(1, 29))
+    world.file("konto.csv", f"Tag;Konto;Betrag\n{rows}Saldo;;420,00\n")
+    world.run("Read.", request="Sum up konto.csv for me")
+    assert "line 30 (a;;999,99)" in world.asked()[0].last

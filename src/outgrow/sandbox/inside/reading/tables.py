@@ -35,8 +35,8 @@ class Findings:
     contents: Sequence[str] = ()
 
 
-def as_csv(row: Row) -> str:
-    csv.writer(line := io.StringIO()).writerow(row)
+def as_csv(row: Row, mark: str = ",") -> str:
+    csv.writer(line := io.StringIO(), delimiter=mark).writerow(row)
     return line.getvalue().removesuffix("\r\n")
 
 
@@ -66,7 +66,7 @@ def delimited(text: str, mark: str, share: float) -> "Table":
     def shown(place: int) -> str:
         return "".join(lines[starts[place] : starts[place + 1]]).rstrip("\r\n")
 
-    return Table(rows, "line", lambda place: starts[place] + 1, shown, share=share)
+    return Table(rows, "line", lambda place: starts[place] + 1, shown, share=share, mark=mark)
 
 
 class Table:
@@ -79,10 +79,11 @@ class Table:
         *,
         typed: bool = False,
         share: float = 1,
+        mark: str = ",",
     ) -> None:
         """`number` and `shown` give a row's number and text in the file, of which `rows` are a `share`."""
         self._rows, self._unit, self._number, self._shown = rows, unit, number, shown
-        self._typed, self._share = typed, share
+        self._typed, self._share, self._mark = typed, share, mark
         self._filled = [place for place, row in enumerate(rows) if _is_filled(row)]
         above = _preamble(rows, self._filled)
         top, self.has_header = _header([rows[place] for place in self._filled[above:_TOP]])
@@ -140,7 +141,8 @@ class Table:
     def _listed(self, places: list[int]) -> str:
         """Where they are, and the shape of the first."""
         more = "".join(f", {self._number(place)}" for place in places[1:4]) + "…" * (len(places) > 4)
-        shapes = as_csv([shape(cut(str(cell), 30)) if cell else "" for cell in self._rows[places[0]]])
+        cells = [shape(cut(str(cell), 30)) if cell else "" for cell in self._rows[places[0]]]
+        shapes = as_csv(cells, self._mark)
         return f"{self._at(places[0])}{more * (self._share == 1)} ({cut(shapes, 60)})"
 
     def _with_gaps(self, places: list[int]) -> list[str]:
