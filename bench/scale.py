@@ -275,6 +275,7 @@ def search(folder, server):
     patterns = {
         "One match": "needle",
         "No match": "absent",
+        "No match, with wildcards": r"absent.*\w+",
         "No match, not ASCII": "Müller",
         "The same, as a regex": "M[üö]ller",
     }

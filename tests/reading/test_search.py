@@ -274,3 +274,54 @@ def test_a_match_does_not_run_from_one_file_into_the_next(world, search):
     for name in ("a.txt", "b.txt"):
         world.file(name, "end\rstart\nend\nstart\n")
     assert re.findall(r"txt:(\d)", search(r"start\nend")) == ["2", "3", "2", "3"]
+
+
+@pytest.mark.parametrize("path", [".", "old.log"])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Müller", "cp1252"),
+        ("Иванов и Петров", "cp1251"),
+        ("山田さんと田中さん", "cp932"),
+        ("Müller", "utf-16"),
+    ],
+)
+@pytest.mark.parametrize(
+    "pattern", ["ERROR.*timeout", r"ERROR [\w ]+ timeout", r"ERROR (\w+ )+timeout", "(?<=ERROR)[^;]+timeout"]
+)
+def test_a_wildcard_takes_the_letters_of_a_code_page(world, search, pattern, name, encoding, path):
+    world.file("old.log", f"ERROR {name} timeout\nINFO {name}\nERROR Meier timeout\n".encode(encoding))
+    assert search(pattern, path) == f"old.log:1: ERROR {name} timeout\nold.log:3: ERROR Meier timeout"
+
+
+def test_a_wildcard_takes_in_a_code_page_only_what_it_would_in_utf_8(world, search):
+    for encoding in ("cp1252", "utf-8"):
+        world.file(encoding, ("Herr Müller\n" + "Preis 12 €\n" * 100).encode(encoding))
+    world.file("z/deep.txt", "12 apples\n")
+    assert search("M.ller") == "cp1252:1: Herr Müller\nutf-8:1: Herr Müller"
+    assert "no match" in search(r"M..ller|M\Wller")
+    assert search(r"\d+ \w+") == "z/deep.txt:1: 12 apples"
+
+
+@pytest.mark.parametrize("pattern", [r"(\w+", r"[+-\w]"])
+def test_the_complaint_about_a_pattern_with_wildcards_quotes_it_as_given(world, search, pattern):
+    world.file("a.txt", "any words\n")
+    complaint = search(pattern)
+    assert "is not valid" in complaint
+    assert pattern in complaint
+
+
+def test_random_patterns_find_the_same_lines_in_a_code_page_as_in_utf_8(world, search):
+    lines = ["Herr Müller", "Preis 12\xa0€", "Grüße aus Köln", "a-b.c", r"C:\work\sé", "plain 7 words", "[é]"]
+    for encoding in ("cp1252", "utf-8"):
+        world.file(encoding, "\n".join(lines).encode(encoding))
+    parts = [".", ".*", r"\w", r"\w+", r"\W", r"\s", r"\S+", r"\d", r"\D"]
+    parts += [r"[\w.-]+", r"[^\w]", "[^a-z]", r"[\s\d]", r"\\w", r"\.", r"\[", *"erl2a"]
+    chance = random.Random(7)
+    found = 0
+    for _ in range(60):
+        pattern = chance.choice(["", "^"]) + "".join(chance.choices(parts, k=3)) + chance.choice(["", "$"])
+        expected = search(pattern, "utf-8")
+        assert search(pattern, "cp1252") == expected.replace("utf-8", "cp1252"), pattern
+        found += "no match" not in expected
+    assert found > 10

@@ -31,6 +31,9 @@ _WIDE = re.compile("[\u2e80-\ud7af\uff00-\uffef]")
 _BETWEEN_GLOBS = re.compile(r"(?:\s*[,;|]\s*|\s+(?=[*!]))(?![^{\[]*[}\]])")
 # A byte that continues no character, or a character that is cut short.
 _NOT_UTF8 = r"(?-u:(?:^|[\x00-\x7F])[\x80-\xBF]|(?:[\xC0-\xFF]|[\xE0-\xFF][\x80-\xBF])(?:[^\x80-\xBF]|$))"
+_WILDCARD = re.compile(r"(?<!\\)\.|\\[wWsSDpP]|\[\^")
+_ESCAPE_OR_CLASS = re.compile(r"\\.|\[(?:\\.|[^\]\\\[])+\]")
+_LOST = "\ufffd"  # what ripgrep makes of a byte that is not UTF-8, if told that all is
 _FEW_FILES = 500
 
 
@@ -50,8 +53,8 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
     if target:
         _refuse_a_document(path)
     ripgrep, encoding_of = Ripgrep(program, folder, timeout), cache(_encoding)
-    matching = [*_MATCHING, *_PAST_ZEROS, f"--regexp={pattern}"]
-    matching += ["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))
+    manner = [*_MATCHING, *_PAST_ZEROS, *["--multiline"] * bool(re.search(r"\n|(?<!\^)\\n", pattern))]
+    matching, limit = [*manner, f"--regexp={pattern}"], [f"--max-count={most}"] * bool(most)
     # Only --debug tells what is left out. With a glob it would also log each file that does not fit.
     globs = _globs(glob, path)
     places = [*(() if target else globs or ["--debug"]), f"./{target}"]
@@ -73,15 +76,22 @@ def search(pattern: str, path: str, glob: str, most: int = 0, width: int = 0, ti
                 ripgrep.large.clear()
     hits: dict[tuple[str, int], Hit] = {}
     doubtful: dict[str, str] = {}
+    garbled: set[str] = set()
+    if not pages and _WILDCARD.search(pattern):  # which stops at a byte that is not UTF-8
+        loosely = [*manner, *limit, "--encoding=utf-8", f"--regexp={_taking_lost_letters(pattern)}"]
+        with suppress(ValueError):  # the complaint should be of the pattern as it was given
+            loose = _walk(ripgrep, loosely, places, most)
+            if not (garbled := {hit.path for hit in loose if _LOST.encode() in hit.text}):
+                hits, places = {(hit.path, hit.line): hit for hit in loose}, []
     for page in ("auto", *pages) if places else ():
-        options = [*[f"--max-count={most}"] * bool(most), f"--encoding={_WIDE_PAGES.get(page, page)}"]
+        options = [*limit, f"--encoding={_WIDE_PAGES.get(page, page)}"]
         for hit in _walk(ripgrep, [*matching, *options], places, most):
             if page == "auto" or (own := encoding_of(hit.path)) == page:
                 hits[hit.path, hit.line] = hit
             elif not own.startswith("utf"):  # a short file's encoding is only a guess
                 doubtful.setdefault(hit.path, f"taken for {own}, but it matches as {page}")
     named = [os.path.normpath(path)] * bool(target)
-    found = _as_read(ripgrep, matching, list(hits.values()), named, most)
+    found = _as_read(ripgrep, matching, list(hits.values()), named, garbled, most)
     matched = {hit.path for hit in found}
     failed = ripgrep.failed | {name: doubtful[name] for name in sorted(doubtful.keys() - matched)}
     timed_out = ripgrep.timed_out
@@ -119,15 +129,17 @@ def _walk(ripgrep: Ripgrep, arguments: list[str], places: list[str], most: int) 
 
 
 def _as_read(
-    ripgrep: Ripgrep, matching: list[str], hits: list[Hit], named: list[str], most: int
+    ripgrep: Ripgrep, matching: list[str], hits: list[Hit], named: list[str], garbled: set[str], most: int
 ) -> list[Hit]:
-    """ripgrep takes a lone CR for no line end, and a zero for no text. Such files are searched again."""
+    """Searches again the files that ripgrep misreads: those with a lone CR, a zero or garbled letters."""
     last = dict.fromkeys(named, 1) | {hit.path: hit.line for hit in sorted(hits)}
-    again = _those(ripgrep, ripgrep.with_zeros, lambda source: source.kind in _TEXT)
+    again = _those(ripgrep, ripgrep.with_zeros | garbled, lambda source: source.kind in _TEXT)
     ripgrep.failed |= dict.fromkeys(sorted((ripgrep.with_zeros - again) & last.keys()), "binary")
     again |= _those(
         ripgrep, last, lambda source: source.has_lone_cr(last[source.path]) and source.kind in _TEXT
     )
+    for path in again:
+        ripgrep.failed.pop(path, None)  # PCRE2 refuses what is not UTF-8
     together = 1 if "--multiline" in matching else _FEW_FILES  # or a match could run on into the next file
     found = _in_batches(ripgrep, partial(ripgrep.run_on_texts, matching, most=most), again, together, most)
     replaced = {hit.path for hit in found}  # a search for the CR itself finds nothing the second time
@@ -203,6 +215,17 @@ def _signs(pattern: str, pages: list[str]) -> set[str]:
         "(?-u:" + "".join(rf"\x{byte:02X}" for byte in pattern.encode(page, "replace")) + ")"
         for page in pages
     }
+
+
+def _taking_lost_letters(pattern: str) -> str:
+    r"""The other wildcards take them already. \s must too, for a no-break space."""
+
+    def widened(part: re.Match[str]) -> str:
+        if part[0] in (r"\w", r"\s"):
+            return f"[{_LOST}{part[0]}]"
+        return part[0] if part[0].startswith("[^") else re.sub(r"(?<=[^\\]\\[ws])", _LOST, part[0])
+
+    return _ESCAPE_OR_CLASS.sub(widened, pattern)
 
 
 def _has_letters(page: str, pattern: str) -> bool:
