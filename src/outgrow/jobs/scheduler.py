@@ -62,7 +62,7 @@ class Scheduler:
             raise ToolFailure(str(error)) from None
         if left_to_do:
             run.emit(Notice(left_to_do))
-        seen = left_to_do and f"The user has seen what follows, so do not repeat it: {left_to_do}"
+        seen = left_to_do and f"The user has already been shown this: {left_to_do}"
         return "\n".join(filter(None, [job_summary(job), seen]))
 
     def add(
