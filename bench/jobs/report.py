@@ -20,7 +20,7 @@ def figures(rows):
     tuning = [row for row in rows if not row["held_out"]]
     turns = [turn for row in rows for turn in row["turns"]]
     builds = sorted(turn["model_calls"] for turn in turns if turn["built"])
-    again = [row for row in rows if row["recurring"] and len(row["turns"]) > 1]
+    again = [row for row in rows if row["recurring"] and any(turn["built"] for turn in row["turns"][:-1])]
     return {
         "Jobs right": share(rows, "right"),
         "Tuning jobs right": share(tuning, "right"),
@@ -31,7 +31,7 @@ def figures(rows):
         "A new tool, request to answer: median calls": f"{median(builds):g}" if builds else "-",
         "A new tool, request to answer: each": ", ".join(map(str, builds)) or "-",
         "Recurring jobs that end in a kept tool": share([row for row in rows if row["recurring"]], "kept"),
-        "Recurring jobs whose later turn reused it": share(again, "reused"),
+        "Of those with a turn after the build, jobs that reused it": share(again, "reused"),
         "Questions": f"{sum(len(turn['questions']) for turn in turns)} in {len(turns)} turns",
         "Jobs that crashed": share(rows, "crash"),
         "Tuning jobs wrong": ", ".join(row["job"] for row in tuning if not row["right"]) or "-",
