@@ -73,7 +73,7 @@ class ReadingTools:
         return _seen(self._confined(run, "look", "page", file, path, line, column, lines, **room))
 
     def search_files(self, run: Run, pattern: str, path: str = ".", glob: str = "*") -> str:
-        """lines matching a regex"""
+        """lines matching a regex; (?i) ignores case"""
         root = self._access.for_reading(run, "search_files", path)
         root.stat()
         collected = limits.WATCHED_LINES + 1 if run.unpaged else limits.SEARCH_COLLECTED
